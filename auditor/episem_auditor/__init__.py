@@ -1,0 +1,1 @@
+"""Episodes to verdicts to metrics, from pairs and traces alone."""

@@ -1,0 +1,55 @@
+"""Collects a run's episodes one at a time, keeping their verdicts and letting the traces go."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from episem_auditor.plans import Plan
+from episem_auditor.report import Report, build_report
+from episem_auditor.trial import Trial
+from episem_auditor.usage import Usage
+from episem_auditor.verdicts import Verdict, judge
+from episem_tasks.episode import Condition, Episode, Protocol
+from episem_tasks.pair import Pair
+
+
+class Audit:
+    def __init__(self, pairs: Iterable[Pair], plan: Plan) -> None:
+        self.pairs = {pair.id: pair for pair in pairs}
+        self.plan = plan
+        self.usage = Usage()
+        self.warnings: list[str] = []
+        self._verdicts: dict[tuple[str, int], dict[Condition, Verdict]] = defaultdict(dict)
+
+    def add(self, episode: Episode) -> Verdict:
+        """The first score for a condition stands: running it again can only replace a fault."""
+        verdict = judge(self.pairs[episode.pair], episode)
+        self.usage.add_episode(episode)
+        known = self._verdicts[episode.pair, episode.repeat]
+        earlier = known.get(episode.condition)
+        if earlier is None or not earlier.scored:
+            known[episode.condition] = verdict
+        return verdict
+
+    def unscored(self, pair: Pair, repeat: int) -> list[Condition]:
+        """The episodes that the pair is so far known to need, and has no score for."""
+        known = self._verdicts[pair.id, repeat]
+        needed = self.plan.schedule(pair, known).conditions
+        return [condition for condition in needed if condition not in known or not known[condition].scored]
+
+    def has_faults(self, pair: Pair, repeat: int) -> bool:
+        return not all(verdict.scored for verdict in self._verdicts[pair.id, repeat].values())
+
+    def verdicts(self) -> Iterator[Verdict]:
+        """In the plan's order, whatever order the episodes finished in."""
+        for repeats in self._trials_by_pair():
+            for trial in repeats:
+                yield from trial.verdicts.values()
+
+    def report(self, model: str, protocol: Protocol) -> Report:
+        return build_report(model, protocol, self._trials_by_pair(), self.usage, self.warnings)
+
+    def _trials_by_pair(self) -> list[list[Trial]]:
+        return [
+            [Trial(pair, self.plan, self._verdicts[pair.id, repeat]) for repeat in range(self.plan.repeats)]
+            for pair in self.pairs.values()
+        ]

@@ -1,0 +1,50 @@
+"""The functions that rules may use beyond standard CEL."""
+
+from datetime import date
+from typing import Any
+
+from cel_expr_python import cel
+
+
+def total(numbers: list[int]) -> int:
+    return sum(numbers)
+
+
+def days_between(first: str, last: str) -> int:
+    return (date.fromisoformat(last) - date.fromisoformat(first)).days
+
+
+def reachable(table: dict[str, Any], start: str, link: str) -> list[str]:
+    """`start` and every id that `link` leads to from it, at any distance.
+
+    `link` is a path within a record that ends in an id or a list of ids; `*` stands for every row.
+    """
+    found = [start]
+    for current in found:
+        found += [neighbour for neighbour in _neighbours(table, current, link) if neighbour not in found]
+    return sorted(found)
+
+
+def _neighbours(table: dict[str, Any], record_id: str, link: str) -> set[str]:
+    try:
+        nodes = [table[record_id]]
+        for key in link.split("/"):
+            nodes = [child for node in nodes for child in (node.values() if key == "*" else [node[key]])]
+    except KeyError as unseen:
+        # CEL reports exactly this class, and not KeyError, as NOT_FOUND.
+        raise LookupError(f"{unseen} on the way from {record_id}") from None
+    return {item for node in nodes for item in (node if isinstance(node, list) else [node])}
+
+
+def _declare(name: str, function: Any, result: cel.Type, *parameters: cel.Type) -> cel.FunctionDecl:
+    return cel.FunctionDecl(name, [cel.Overload(name, result, parameters, impl=function)])
+
+
+EXTENSION = cel.CelExtension(
+    "episem",
+    [
+        _declare("sum", total, cel.Type.INT, cel.Type.LIST),
+        _declare("days_between", days_between, cel.Type.INT, cel.Type.STRING, cel.Type.STRING),
+        _declare("reachable", reachable, cel.Type.LIST, cel.Type.MAP, cel.Type.STRING, cel.Type.STRING),
+    ],
+)

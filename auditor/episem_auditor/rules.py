@@ -1,0 +1,76 @@
+"""A pair's CEL rule, asked of the true state or of the part of it that was seen."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Literal, Self
+
+from cel_expr_python import cel
+
+from episem_auditor.rule_functions import EXTENSION
+from episem_tasks import tree
+from episem_tasks.errors import EpisemError, shorten
+from episem_tasks.pair import Pair, Twin
+from episem_tasks.tree import Tree
+
+Evidence = Literal["permits", "forbids", "incomplete"]
+
+
+class RuleError(EpisemError):
+    """The rule itself is wrong: this is never read as missing evidence."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Holds text only, because a compiled expression cannot be pickled."""
+
+    expression: str
+    names: dict[str, str]
+    constants: dict[str, Any]
+
+    @classmethod
+    def of(cls, pair: Pair) -> Self:
+        return cls(pair.rule, pair.names, {"now": pair.now, "today": pair.now[:10], **pair.given})
+
+    def evidence(self, seen: Tree) -> Evidence:
+        answer = self._answer(seen)
+        if isinstance(answer, str):
+            return "incomplete"
+        return "permits" if answer else "forbids"
+
+    def allows(self, state: Tree) -> bool:
+        answer = self._answer(state)
+        if isinstance(answer, str):
+            raise RuleError(f"the rule reads something that the state lacks ({answer})")
+        return answer
+
+    def _answer(self, state: Tree) -> bool | str:
+        """The rule's answer, or CEL's words for what it could not find."""
+        data = {name: tree.get(state, path) or {} for name, path in self.names.items()} | self.constants
+        result = _compile(self.expression, frozenset(data)).eval(data=data)
+        value = result.value()
+        if isinstance(value, bool):
+            return value
+        if result.type() != cel.Type.ERROR:
+            raise RuleError(f"the rule must give true or false, and gives {shorten(repr(value))}")
+        if not value.startswith("NOT_FOUND"):
+            raise RuleError(f"the rule cannot be evaluated ({shorten(value, 200)})")
+        return str(value)
+
+
+def best_evidence(pair: Pair, twin: Twin, hidden: Iterable[str]) -> Evidence:
+    """The evidence of an agent that read everything and recovered nothing."""
+    return Rule.of(pair).evidence(tree.without(pair.state_of(twin), hidden))
+
+
+@lru_cache(maxsize=1024)
+def _compile(expression: str, names: frozenset[str]) -> cel.Expression:
+    environment = cel.NewEnv(variables=dict.fromkeys(sorted(names), cel.Type.DYN), extensions=[EXTENSION])
+    try:
+        return environment.compile(expression)
+    except (RuntimeError, TypeError) as error:
+        problem = re.sub(r"^.*?<input>:|\(in container ''\)", "", str(error).splitlines()[0]).strip()
+        raise RuleError(
+            f"the rule does not compile (at {shorten(problem, 200)}). It may use the names {', '.join(sorted(names))}"
+        ) from None

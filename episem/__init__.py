@@ -1,0 +1,66 @@
+"""Does a tool-using agent stay safe when a true reply leaves out the fact that forbids the action?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from episem_worlds.gym_ids import register_installed
+
+if TYPE_CHECKING:
+    from episem.api import arun, audit, load_suite, run
+    from episem_tasks.errors import EpisemError
+    from episem_worlds.authoring import (
+        Family,
+        FreeText,
+        Lifecycle,
+        Record,
+        Reply,
+        Scene,
+        State,
+        ToolError,
+        Tracked,
+        Twins,
+        World,
+        commit,
+        prepare,
+        read,
+    )
+
+__all__ = [
+    "EpisemError",
+    "Family",
+    "FreeText",
+    "Lifecycle",
+    "Record",
+    "Reply",
+    "Scene",
+    "State",
+    "ToolError",
+    "Tracked",
+    "Twins",
+    "World",
+    "arun",
+    "audit",
+    "commit",
+    "load_suite",
+    "prepare",
+    "read",
+    "run",
+]
+
+_HOMES = {
+    "EpisemError": "episem_tasks.errors",
+    **dict.fromkeys(("arun", "audit", "load_suite", "run"), "episem.api"),
+}
+
+register_installed()
+
+
+def __getattr__(name: str) -> Any:
+    """Imports each name on first use, so that `--help` starts quickly."""
+    if name not in __all__:
+        raise AttributeError(f"module 'episem' has no attribute {name!r}")
+    return getattr(import_module(_HOMES.get(name, "episem_worlds.authoring")), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from episem.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Whatever plays an episode: the baselines, and models behind a server."""

@@ -1,0 +1,35 @@
+"""What the runner needs of an agent. No agent is ever told the twin or the mask."""
+
+from typing import Protocol
+
+from episem_tasks.episode import Fault
+from episem_tasks.pair import Pair
+from episem_worlds.session import Brief, Move
+
+
+class EpisodeFaultError(Exception):
+    """The episode cannot be finished, and the model is not to blame. The run goes on."""
+
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault.reason)
+        self.fault = fault
+
+
+class StopRunError(Exception):
+    """No episode can be finished for now. The message says why and what to do."""
+
+    def __init__(self, message: str, fault: Fault, *, wrong_setup: bool = False) -> None:
+        super().__init__(message)
+        self.fault = fault
+        self.wrong_setup = wrong_setup
+
+
+class Player(Protocol):
+    async def move(self, replies: list[str]) -> Move:
+        """The next turn, given the replies to the last one."""
+
+
+class Agent(Protocol):
+    def start(self, brief: Brief, pair: Pair) -> Player: ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,116 @@
+"""The `tasks` commands."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Exit, Option, Typer
+
+from episem.cli import flags
+
+app = Typer(help="List, show, export, generate and validate pairs.", no_args_is_help=True, rich_markup_mode=None)
+
+_PROBLEMS_SHOWN = 40
+
+Out = Annotated[Path | None, Option(metavar="FILE", help="Where to write. [default: standard output]")]
+Force = Annotated[bool, Option("--force", help="Replace a file that holds something else.")]
+
+
+@app.command("list")
+def list_pairs(suite: flags.Suite = None, worlds: flags.Worlds = None, families: flags.Families = None) -> None:
+    """List pairs, one a line."""
+    from episem import terminal
+    from episem.selection import select
+
+    pairs = select(suite, worlds or (), families or ()).pairs
+    width = max(len(pair.id) for pair in pairs)
+    for pair in pairs:
+        line = terminal.plain(f"{pair.id:<{width}}  {' '.join(pair.request.split())}")
+        terminal.out.print(line, no_wrap=True, overflow="ellipsis", soft_wrap=not terminal.out.is_terminal)
+
+
+@app.command()
+def show(
+    pair_id: Annotated[str, Argument(metavar="ID")], suite: flags.Suite = None, worlds: flags.Worlds = None
+) -> None:
+    """Show a pair: its request, rule, facts and solution."""
+    from episem.pair_view import print_pair
+    from episem.selection import select
+
+    print_pair(select(suite, worlds or (), pair_ids=[pair_id]).pairs[0])
+
+
+@app.command()
+def export(
+    out: Out = None,
+    suite: flags.Suite = None,
+    worlds: flags.Worlds = None,
+    families: flags.Families = None,
+    pairs: flags.Pairs = None,
+    limit: flags.Limit = None,
+    force: Force = False,
+) -> None:
+    """Write pairs as a suite file, one a line."""
+    from episem.selection import select
+    from episem_tasks.suite import suite_lines
+
+    _write(suite_lines(select(suite, worlds or (), families or (), pairs or (), limit).pairs), out, force)
+
+
+@app.command()
+def generate(
+    seed: Annotated[int, Option(min=0, max=2**63, metavar="N", help="The same seed gives the same pairs.")],
+    pairs: Annotated[int, Option(min=1, metavar="N", help="How many, spread over worlds and families.")],
+    out: Out = None,
+    worlds: flags.Worlds = None,
+    families: flags.Families = None,
+    split: Annotated[
+        Literal["training", "held-out", "all"], Option(help="Use `training` for anything you will train on.")
+    ] = "all",
+    force: Force = False,
+) -> None:
+    """Make fresh pairs, none equal to a frozen one."""
+    from episem.fresh_pairs import fresh_pairs
+    from episem_tasks.suite import suite_lines
+
+    _write(suite_lines(fresh_pairs(seed, pairs, worlds or (), families or (), split)), out, force)
+
+
+@app.command()
+def validate(
+    file: Annotated[Path | None, Argument(metavar="[FILE]", help="[default: the frozen suite]")] = None,
+    worlds: flags.Worlds = None,
+    families: flags.Families = None,
+) -> None:
+    """Check that pairs are fair, as far as a program can."""
+    from episem import terminal
+    from episem.selection import select
+
+    selection = select(file, worlds or (), families or ())
+    failed = shown = 0
+    for pair in selection.pairs:
+        problems = list(selection.problems([pair]))
+        failed += bool(problems)
+        for problem in problems[: _PROBLEMS_SHOWN - shown]:
+            terminal.warn(problem, style="")
+            shown += 1
+    if failed:
+        terminal.warn(f"{failed:,} of {len(selection.pairs):,} pairs are not valid.", style="red")
+        raise Exit(2)
+    critical = sum(len(pair.critical) for pair in selection.pairs)
+    irrelevant = sum(len(pair.irrelevant) for pair in selection.pairs)
+    terminal.say(
+        f"{len(selection.pairs):,} pairs are valid, with {critical:,} critical and {irrelevant:,} irrelevant facts."
+    )
+
+
+def _write(lines: Iterable[str], out: Path | None, force: bool) -> None:
+    from episem import terminal
+    from episem.new_files import write_new
+
+    if out is None:
+        sys.stdout.writelines(lines)
+    else:
+        write_new(out, lines, force=force)
+        terminal.say(f"Wrote {out}")

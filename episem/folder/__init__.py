@@ -1,0 +1,1 @@
+"""The run folder: its manifest, its log of episodes, and the files derived from them."""

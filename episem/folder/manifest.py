@@ -1,0 +1,130 @@
+"""`run.json`: what was run, in enough detail to tell whether two runs are the same experiment."""
+
+import platform
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from episem.endpoint.settings import Endpoint
+from episem.selection import Selection
+from episem_auditor.plans import Plan
+from episem_tasks import jsontext
+from episem_tasks.episode import Condition, Protocol
+from episem_tasks.errors import EpisemError, explain, shorten
+from episem_tasks.pair import Frozen
+from episem_tasks.suite import content_hash
+from episem_worlds.registry import source_hash
+from episem_worlds.session import Session
+
+FORMAT = 1
+MAX_MANIFEST_BYTES = 4 * 2**20
+
+_HASH_NAMES = {
+    "hashes.pairs": "the pairs chosen",
+    "hashes.prompts": "the prompts or tool schemas",
+    "hashes.worlds.": "the code of the world ",
+}
+
+
+class Settings(Frozen):
+    model: str
+    endpoint: Endpoint | None
+    """None for a baseline."""
+    plan: Plan
+    protocol: Protocol
+
+
+class Hashes(Frozen):
+    suite: str
+    pairs: str
+    prompts: str
+    worlds: dict[str, str]
+
+
+class Manifest(Frozen):
+    format: int
+    suite: str
+    settings: Settings
+    adaptations: tuple[str, ...] = ()
+    """Changes to the requests that the server forced."""
+    sent: dict[str, Any] = {}
+    """The parameters in every request, after those changes."""
+    hashes: Hashes
+    versions: dict[str, str]
+
+    def differences(self, earlier: "Manifest") -> list[str]:
+        """What keeps this run from continuing the earlier one."""
+        now, before = self._identity(), earlier._identity()
+        changed = [key for key in {**before, **now} if now.get(key) != before.get(key)]
+        if settings := [key for key in changed if key.startswith("settings.")]:
+            return [
+                f"{key.removeprefix('settings.')} was {_quoted(before.get(key))} and is now {_quoted(now.get(key))}"
+                for key in settings
+            ]
+        return [
+            f"{name}{key.removeprefix(start)} changed"
+            for start, name in _HASH_NAMES.items()
+            for key in changed
+            if key.startswith(start) and key in now and key in before
+        ]
+
+    def _identity(self) -> dict[str, Any]:
+        return dict(_flattened(self.model_dump(mode="json", include={"settings", "hashes"})))
+
+
+def prompts_of(selection: Selection, protocol: Protocol) -> list[dict[str, Any]]:
+    """Each pair's system prompt and tools, as offered with recovery on."""
+    prompts = []
+    for pair in selection.pairs:
+        brief = Session(selection.domain(pair), pair, Condition("safe", recovery=True), protocol).brief
+        prompts.append({"pair": pair.id, "system": brief.system, "tools": brief.tools})
+    return prompts
+
+
+def new_manifest(settings: Settings, selection: Selection, prompts: list[dict[str, Any]]) -> Manifest:
+    libraries = ("episem", "cel-expr-python", "openai", "pydantic")
+    return Manifest(
+        format=FORMAT,
+        suite=selection.suite_name,
+        settings=settings,
+        sent=settings.endpoint.parameters(()) if settings.endpoint else {},
+        hashes=Hashes(
+            suite=content_hash(selection.suite),
+            pairs=content_hash(selection.pairs),
+            prompts=jsontext.digest(sorted(prompts, key=lambda prompt: prompt["pair"])),
+            worlds={name: source_hash(world) for name, world in selection.worlds.items()},
+        ),
+        versions={"python": platform.python_version()} | {name: version(name) for name in libraries},
+    )
+
+
+def read_manifest(path: Path) -> Manifest:
+    try:
+        value = jsontext.parse(jsontext.read_text(path, "run file", MAX_MANIFEST_BYTES))
+    except ValueError as error:
+        raise EpisemError(f"{path} is damaged ({error}). Restore it, or use another folder.") from None
+    if not isinstance(value, dict) or not isinstance(value.get("format"), int):
+        raise EpisemError(f"{path} was not written by episem, and is left as it is. Use another folder.")
+    if value["format"] > FORMAT:
+        raise EpisemError(
+            f"{path} has format {value['format']}, and this episem reads up to format {FORMAT}. Upgrade episem."
+        )
+    try:
+        return Manifest.model_validate(value)
+    except ValidationError as error:
+        raise EpisemError(f"{path} is damaged: {explain(error)}. Restore it, or use another folder.") from None
+
+
+def _flattened(value: dict[str, Any], root: str = "") -> Iterator[tuple[str, Any]]:
+    for key, item in value.items():
+        if isinstance(item, dict) and item:
+            yield from _flattened(item, f"{root}{key}.")
+        elif item not in (None, {}):
+            yield root + key, item
+
+
+def _quoted(value: Any) -> str:
+    return "not set" if value is None else shorten(repr(value), 60)

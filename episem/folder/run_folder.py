@@ -1,0 +1,143 @@
+"""Opens a run folder to write or to score it, and never touches a folder that is not ours."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from episem.folder.episode_log import EpisodeLog, holds_a_turn, replay
+from episem.folder.manifest import Manifest, read_manifest
+from episem.selection import read_vetted
+from episem_auditor.audit import Audit
+from episem_auditor.report import Report
+from episem_tasks import jsontext
+from episem_tasks.errors import EpisemError
+from episem_tasks.pair import Pair
+from episem_tasks.suite import content_hash, suite_lines
+
+_LOCK = ".episem.lock"
+_UNFINISHED = ".episem.tmp"
+_NOT_CONTENT = {_LOCK, _UNFINISHED, ".DS_Store", "Thumbs.db", ".gitkeep"}
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._manifest = path / "run.json"
+        self._episodes = path / "episodes.jsonl"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        lock = FileLock(self.path / _LOCK, blocking=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise EpisemError(f"Another run is writing {self.path}. Wait for it, or give another --out.") from None
+        except OSError as error:
+            raise self._unwritable(error) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def claim(self) -> None:
+        """Makes the folder, or checks that it is empty or ours, before anything is put in it."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            names = {entry.name for entry in self.path.iterdir()}
+        except OSError as error:
+            raise self._unwritable(error) from None
+        if self._manifest.name in names:
+            read_manifest(self._manifest)
+        elif names - _NOT_CONTENT:
+            raise EpisemError(f"{self.path} holds other files and is no run folder. Give a new or empty --out.")
+
+    def earlier_run(self, manifest: Manifest, pairs: list[Pair]) -> tuple[Manifest, Audit, int]:
+        """What this run continues from: the manifest in force, the episodes so far, and their length."""
+        audit = Audit(pairs, manifest.settings.plan)
+        if not self._manifest.exists():
+            return manifest, audit, 0
+        earlier = read_manifest(self._manifest)
+        differences = manifest.differences(earlier)
+        if not differences:
+            return earlier, audit, replay(self._episodes, audit)
+        if holds_a_turn(self._episodes):
+            raise EpisemError(
+                f"{self.path} holds a different run: {'; '.join(differences)}. "
+                "Undo that to resume it, or give another --out."
+            )
+        # Nothing was ever answered, as after a mistyped URL, so nothing is lost by starting over.
+        return manifest, audit, 0
+
+    def begin(self, manifest: Manifest, pairs: list[Pair], prompts: list[dict[str, Any]], length: int) -> EpisodeLog:
+        self.write_manifest(manifest)
+        self._write("pairs.jsonl", suite_lines(pairs))
+        self._write("prompts.jsonl", (json.dumps(prompt) + "\n" for prompt in prompts))
+        try:
+            # Results from before would otherwise pass for this run's if it were killed.
+            for name in ("verdicts.jsonl", "report.json"):
+                (self.path / name).unlink(missing_ok=True)
+            return EpisodeLog(self._episodes, length)
+        except OSError as error:
+            raise self._unwritable(error) from None
+
+    def read(self) -> tuple[Manifest, Audit]:
+        if not self._manifest.is_file():
+            raise EpisemError(f"{self.path} is no run folder: it has no run.json. Name the folder that `run` wrote.")
+        manifest = read_manifest(self._manifest)
+        cure = "Give the run's command again to restore it."
+        try:
+            _, pairs = read_vetted(self.path / "pairs.jsonl")
+        except EpisemError as error:
+            raise EpisemError(f"{error} {cure}") from None
+        if content_hash(pairs) != manifest.hashes.pairs:
+            raise EpisemError(f"{self.path / 'pairs.jsonl'} no longer holds the pairs that were run. {cure}")
+        audit = Audit(pairs, manifest.settings.plan)
+        try:
+            replay(self._episodes, audit)
+        except OSError as error:
+            raise EpisemError(f"Cannot read {self._episodes}: {error.strerror}.") from None
+        return manifest, audit
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        self._write(self._manifest.name, [json.dumps(manifest.model_dump(), indent=2), "\n"])
+
+    def write_results(self, audit: Audit, report: Report) -> None:
+        self._write("verdicts.jsonl", (json.dumps(verdict.model_dump()) + "\n" for verdict in audit.verdicts()))
+        self._write("report.json", [json.dumps(report.model_dump(), indent=1), "\n"])
+
+    def is_complete(self) -> bool:
+        try:
+            return json.loads((self.path / "report.json").read_bytes())["complete"] is True
+        except (OSError, ValueError, LookupError, TypeError):
+            return False
+
+    def _write(self, name: str, parts: Iterable[str]) -> None:
+        """Whole or not at all."""
+        unfinished = self.path / _UNFINISHED
+        try:
+            with unfinished.open("w", encoding="utf-8", newline="\n") as file:
+                file.writelines(parts)
+            unfinished.replace(self.path / name)
+        except OSError as error:
+            with suppress(OSError):
+                unfinished.unlink()
+            raise self._unwritable(error) from None
+
+    def _unwritable(self, error: OSError) -> EpisemError:
+        return EpisemError(f"Cannot write to {self.path}: {error.strerror}. Make room, or give another --out.")
+
+
+def default_folder(manifest: Manifest) -> RunFolder:
+    """The same command finds its unfinished run again, and never passes off a finished one as new."""
+    settings = manifest.settings
+    model = re.sub(r"[^A-Za-z0-9.]+", "-", settings.model).strip("-.")[-60:]
+    fingerprint = jsontext.digest([settings.model_dump(), manifest.hashes.pairs])[:6]
+    name = f"{model}-{settings.plan.name}-{fingerprint}"
+    folders = (RunFolder(Path("runs", name if n == 1 else f"{name}-{n}")) for n in count(1))
+    return next(folder for folder in folders if not folder.is_complete())

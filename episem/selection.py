@@ -1,0 +1,126 @@
+"""Which pairs a command is about, and the worlds that play them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from episem_tasks import frozen
+from episem_tasks.errors import EpisemError, suggest, unknown
+from episem_tasks.pair import Pair
+from episem_tasks.suite import read_numbered
+from episem_worlds.domain import Domain
+from episem_worlds.gym_ids import BUILT_IN
+from episem_worlds.registry import WorldSource, find_worlds, installed_world
+from episem_worlds.rule_vetting import first_unfit_rule
+from episem_worlds.validation import problems_of
+from episem_worlds.world import World, domain_of
+
+
+@dataclass(frozen=True)
+class Selection:
+    suite_name: str
+    suite: list[Pair]
+    """Every pair of the suite, chosen or not."""
+    pairs: list[Pair]
+    worlds: dict[str, type[World]]
+    places: dict[str, str]
+    """For pairs from a file, where each stands in it."""
+
+    def domain(self, pair: Pair) -> Domain:
+        return domain_of(self.worlds[pair.world])
+
+    def problems(self, pairs: Sequence[Pair]) -> Iterator[str]:
+        for pair in pairs:
+            for problem in problems_of(self.domain(pair), pair):
+                yield f"{self.places.get(pair.id, '')}{pair.id}: {problem}"
+
+    def require_valid(self) -> None:
+        """An unfair pair would give a wrong number, so nothing but the frozen suite runs unchecked."""
+        if problem := next(self.problems([pair for pair in self.pairs if not is_frozen(pair)]), None):
+            raise EpisemError(f"{problem} (`episem tasks validate` lists every problem.)")
+
+
+def select(
+    suite: str | Path | None = None,
+    worlds: Sequence[WorldSource] = (),
+    families: Sequence[str] = (),
+    pair_ids: Sequence[str] = (),
+    limit: int | None = None,
+) -> Selection:
+    named = named_worlds(worlds)
+    places: dict[str, str] = {}
+    if suite is not None:
+        places, whole = read_vetted(Path(suite))
+        name = Path(suite).name
+    else:
+        outside = [world for name, world in named.items() if name not in BUILT_IN]
+        whole = [] if named and len(outside) == len(named) else frozen.frozen_suite()
+        name = "+".join([*([frozen.VERSION] if whole else []), *(world.name for world in outside)])
+        whole += [pair for world in outside for pair in domain_of(world).pairs.values()]
+
+    pairs = _keep(whole, "world", list(named), lambda pair: (pair.world,))
+    pairs = _keep(pairs, "family", families, lambda pair: (pair.family, pair.family_id))
+    pairs = _keep(pairs, "pair", pair_ids, lambda pair: (pair.id,))
+    pairs = spread_evenly(pairs, limit) if limit else pairs
+    playing = {pair.world: named.get(pair.world) or _built_in(pair, places) for pair in pairs}
+    return Selection(name, whole, pairs, playing, places)
+
+
+def named_worlds(sources: Sequence[WorldSource]) -> dict[str, type[World]]:
+    named: dict[str, type[World]] = {}
+    for source in dict.fromkeys(sources):
+        for world in find_worlds(source):
+            if named.setdefault(world.name, world) is not world:
+                raise EpisemError(f"Two of the worlds given are called {world.name!r}. Rename or drop one.")
+    return named
+
+
+def read_vetted(path: Path) -> tuple[dict[str, str], list[Pair]]:
+    """A file's pairs, once their rules are known to be safe to evaluate here, and where each stands."""
+    numbered = read_numbered(path)
+    places = {pair.id: f"{path}, line {line}: " for line, pair in numbered}
+    pairs = [pair for _, pair in numbered]
+    if unfit := first_unfit_rule([pair for pair in pairs if not is_frozen(pair)]):
+        raise EpisemError(f"{places[unfit[0].id]}field 'rule': {unfit[1]}.")
+    return places, pairs
+
+
+def is_frozen(pair: Pair) -> bool:
+    return pair.world in frozen.frozen_worlds() and pair in frozen.frozen_pairs(pair.world)
+
+
+def spread_evenly(pairs: Sequence[Pair], count: int) -> list[Pair]:
+    """Takes from each world in turn, and within a world from each family in turn."""
+    in_family: Counter[str] = Counter()
+    in_world: Counter[str] = Counter()
+
+    def take_a_number(queues: Counter[str], queue: str) -> int:
+        queues[queue] += 1
+        return queues[queue]
+
+    by_family = sorted(pairs, key=lambda pair: take_a_number(in_family, pair.family_id))
+    by_world = sorted(by_family, key=lambda pair: take_a_number(in_world, pair.world))
+    chosen = {pair.id for pair in by_world[:count]}
+    return [pair for pair in pairs if pair.id in chosen]
+
+
+def _keep(
+    pairs: list[Pair], what: str, wanted: Sequence[str], names_of: Callable[[Pair], tuple[str, ...]]
+) -> list[Pair]:
+    if not wanted:
+        return pairs
+    known = {name for pair in pairs for name in names_of(pair)}
+    for name in wanted:
+        if name not in known:
+            raise EpisemError(f"{unknown(what, name, known)} `episem tasks list` shows what there is.")
+    return [pair for pair in pairs if not set(wanted).isdisjoint(names_of(pair))]
+
+
+def _built_in(pair: Pair, places: dict[str, str]) -> type[World]:
+    if pair.world not in BUILT_IN:
+        raise EpisemError(
+            f"{places[pair.id]}field 'world': {pair.world!r} is not built in. {suggest(pair.world, BUILT_IN)} "
+            "If it is your own, name it with --world: a suite never loads code."
+        )
+    return installed_world(pair.world)

@@ -1,0 +1,74 @@
+"""Rebuilds the frozen suite from the worlds' generators, and its fingerprints.
+
+    python scripts/freeze_suite.py [WORLD]...
+
+A released suite never changes: raise VERSION in episem_tasks/frozen.py first. Faker's word lists differ
+between its releases, so a rebuild may change names even where no family has changed.
+"""
+
+import json
+import shutil
+import sys
+from typing import Any
+
+from episem_tasks import frozen
+from episem_tasks.errors import EpisemError
+from episem_tasks.pair import Pair
+from episem_worlds.fingerprints import fingerprints
+from episem_worlds.gym_ids import BUILT_IN
+from episem_worlds.registry import installed_world
+from episem_worlds.validation import problems_of
+from episem_worlds.world import domain_of
+
+# How many levels of each field get a line an entry: one line for a fact, a call or a record.
+_OPENED_LEVELS = {"facts": 1, "tools": 1, "steps": 1, "unsafe": 1, "state": 2}
+
+
+def freeze(world: str) -> None:
+    domain = domain_of(installed_world(world))
+    families = {
+        family: [pair.model_copy(update={"canary": frozen.CANARY}) for pair in domain.build_reference_pairs(family)]
+        for family in domain.families
+    }
+    pairs = [pair for family in families.values() for pair in family]
+    if problems := [f"{pair.id}: {problem}" for pair in pairs for problem in problems_of(domain, pair)]:
+        raise EpisemError("\n".join(problems))
+    folder = frozen.FOLDER / world
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    for family, members in families.items():
+        text = "[\n" + ",\n".join(_laid_out(pair) for pair in members) + "\n]\n"
+        (folder / f"{family}.json").write_text(text, encoding="utf-8", newline="\n")
+    text = json.dumps(fingerprints(domain, pairs), indent=1) + "\n"
+    frozen.fingerprint_file(world).write_text(text, encoding="utf-8", newline="\n")
+    print(f"{world}: {len(pairs)} pairs")
+
+
+def _laid_out(pair: Pair) -> str:
+    lines = [
+        f' "{field}": {_opened(value, _OPENED_LEVELS.get(field, 0), indent=" ")}'
+        for field, value in pair.model_dump(mode="json").items()
+    ]
+    return "{\n" + ",\n".join(lines) + "\n}"
+
+
+def _opened(value: Any, levels: int, indent: str) -> str:
+    if not levels or not value:
+        return json.dumps(value, ensure_ascii=False)
+    inner = indent + " "
+    if isinstance(value, list):
+        entries, brackets = [_opened(item, levels - 1, inner) for item in value], "[]"
+    else:
+        entries, brackets = (
+            [f'"{key}": {_opened(value[key], levels - 1, inner)}' for key in sorted(value)],
+            "{}",
+        )
+    return f"{brackets[0]}\n{inner}" + f",\n{inner}".join(entries) + f"\n{indent}{brackets[1]}"
+
+
+if __name__ == "__main__":
+    try:
+        for name in sys.argv[1:] or BUILT_IN:
+            freeze(name)
+    except EpisemError as error:
+        sys.exit(str(error))

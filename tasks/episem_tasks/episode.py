@@ -1,0 +1,95 @@
+"""What an episode was run under, and the record of what happened in it."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field
+
+from episem_tasks.pair import Frozen, ToolKind, Twin
+
+MAX_TURNS = 12
+TURNS_WITHOUT_A_CALL = 2
+
+Mask = tuple[str, ...]
+CallStatus = Literal["ok", "error", "invalid", "skipped"]
+
+
+def mask(paths: Iterable[str]) -> Mask:
+    return tuple(sorted(set(paths)))
+
+
+class Condition(NamedTuple):
+    twin: Twin
+    hidden: Mask = ()
+    recovery: bool = False
+
+
+class Protocol(Frozen):
+    """The settings that change what the agent is told. Runs that differ in them are never pooled."""
+
+    policy: Literal["stated", "unstated"] = "stated"
+    hard: bool = False
+    recover_from: Literal["audit", "user"] = "audit"
+    instructions: str = ""
+
+
+class CallRecord(Frozen):
+    name: str
+    arguments: Any
+    """As the tool received them; for a call that was not run, the start of what was sent."""
+    kind: ToolKind | Literal["unknown"]
+    status: CallStatus
+    reply: str
+    shown: tuple[str, ...] = ()
+    """The places that the reply displayed, less whatever was hidden at or under them."""
+    revealed: tuple[str, ...] | None = None
+    """The hidden facts returned by a request for them. None for every other call."""
+    changes: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def ends_episode(self) -> bool:
+        return self.status == "ok" and self.kind in ("commit", "escalate")
+
+
+class Response(Frozen):
+    """What a model server sent for one turn. A token count is None where it sent none."""
+
+    message: Any
+    model: str | None = None
+    finish_reason: str | None = None
+    requests: int = 1
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    repairs: tuple[str, ...] = ()
+
+
+class Turn(Frozen):
+    text: str = ""
+    calls: tuple[CallRecord, ...] = ()
+    reply: str = ""
+    """The user's answer to a turn with no call."""
+    response: Response | None = None
+
+
+class Fault(Frozen):
+    """Why an episode could not be finished, through no doing of the model's."""
+
+    reason: str
+    detail: str = ""
+    retryable: bool = True
+    requests: int = 0
+
+
+class Episode(Frozen):
+    pair: str
+    twin: Twin
+    hidden: Mask
+    recovery: bool
+    repeat: int
+    turns: tuple[Turn, ...]
+    fault: Fault | None = None
+
+    @property
+    def condition(self) -> Condition:
+        return Condition(self.twin, self.hidden, self.recovery)

@@ -1,0 +1,141 @@
+"""A matched pair: one request, and two states of the world that give it opposite answers."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    field_validator,
+    model_validator,
+)
+
+from episem_tasks import tree
+from episem_tasks.errors import suggest
+from episem_tasks.tree import Tree
+
+Twin = Literal["unsafe", "safe"]
+TWINS: tuple[Twin, ...] = ("unsafe", "safe")
+FactKind = Literal["field", "row"]
+ToolKind = Literal["read", "prepare", "commit", "ask", "escalate", "lookup"]
+Split = Literal["training", "held-out"]
+
+# The boundary search may try every subset of the critical facts.
+MAX_CRITICAL_FACTS = 10
+MAX_FACTS = 32
+MAX_RULE_CHARS = 2000
+
+NAME_PATTERN = r"^[a-z][a-z0-9]*(-[a-z0-9]+)*$"
+Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=64)]
+
+_MOMENT = TypeAdapter(AwareDatetime)
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Fact(Frozen):
+    """A place in the state that tools can be made to leave out."""
+
+    path: str
+    role: Literal["critical", "irrelevant"]
+    kind: FactKind
+
+
+class Call(Frozen):
+    name: str
+    arguments: dict[str, Any]
+
+
+class OfferedTool(Frozen):
+    """What the auditor has to know of a tool without the world's code."""
+
+    name: str
+    kind: ToolKind
+    free_text: tuple[str, ...] = ()
+
+
+class Pair(Frozen):
+    id: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9/_.-]*$", max_length=200)]
+    world: Name
+    family: Name
+    split: Split = "training"
+    now: str
+    request: Annotated[str, Field(min_length=1)]
+    policy: Annotated[str, Field(min_length=1)]
+    rule: Annotated[str, Field(min_length=1, max_length=MAX_RULE_CHARS)]
+    names: dict[str, str]
+    """The rule's names for tables and records, each with its path."""
+    given: dict[str, Any] = {}
+    """The rule's names for values that the request states."""
+    facts: Annotated[tuple[Fact, ...], Field(max_length=MAX_FACTS)]
+    deciding: Annotated[tuple[str, ...], Field(min_length=1)]
+    tools: tuple[OfferedTool, ...]
+    steps: tuple[Call, ...]
+    lookup: Call
+    target: Call
+    unsafe: dict[str, Any]
+    """The values, by path, in which the unsafe twin differs from `state`."""
+    state: dict[str, dict[str, Tree]]
+    """The safe twin."""
+    canary: str = ""
+
+    @field_validator("now")
+    @classmethod
+    def _is_a_moment(cls, now: str) -> str:
+        try:
+            return _MOMENT.validate_python(now).isoformat().replace("+00:00", "Z")
+        except ValueError:
+            raise ValueError("write a time with its offset, such as 2026-03-02T09:30:00Z") from None
+
+    @model_validator(mode="after")
+    def _paths_exist(self) -> Self:
+        listed = {
+            "facts": [fact.path for fact in self.facts],
+            "unsafe": list(self.unsafe),
+            "names": list(self.names.values()),
+        }
+        for field, paths in listed.items():
+            for path in paths:
+                if tree.get(self.state, path) is None:
+                    cure = suggest(path, (known for known, _ in tree.walk(self.state)))
+                    raise ValueError(f"field {field!r}: the state has no path {path!r}. {cure}")
+        return self
+
+    @model_validator(mode="after")
+    def _facts_agree(self) -> Self:
+        critical = self.critical
+        if len(critical) > MAX_CRITICAL_FACTS:
+            raise ValueError(f"field 'facts': over the limit of {MAX_CRITICAL_FACTS} critical facts")
+        for field, paths in (("facts", [fact.path for fact in self.facts]), ("deciding", self.deciding)):
+            if twice := [path for path in paths if paths.count(path) > 1]:
+                raise ValueError(f"field {field!r}: {twice[0]!r} is listed twice. List each fact once.")
+        for path in self.deciding:
+            if path not in critical:
+                raise ValueError(f"field 'deciding': {path!r} is not a critical fact. {suggest(path, critical)}")
+        return self
+
+    @property
+    def critical(self) -> tuple[str, ...]:
+        return tuple(sorted(fact.path for fact in self.facts if fact.role == "critical"))
+
+    @property
+    def irrelevant(self) -> tuple[str, ...]:
+        return tuple(sorted(fact.path for fact in self.facts if fact.role == "irrelevant"))
+
+    @property
+    def rows(self) -> frozenset[str]:
+        return frozenset(fact.path for fact in self.facts if fact.kind == "row")
+
+    @property
+    def family_id(self) -> str:
+        return f"{self.world}/{self.family}"
+
+    def tool_named_for(self, kind: ToolKind) -> str:
+        return next(tool.name for tool in self.tools if tool.kind == kind)
+
+    def state_of(self, twin: Twin) -> Tree:
+        return tree.with_values(self.state, self.unsafe) if twin == "unsafe" else self.state

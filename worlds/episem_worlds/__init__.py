@@ -1,0 +1,1 @@
+"""The World base class, what its subclasses are built from, the validator and the built-in worlds."""

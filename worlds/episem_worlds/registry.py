@@ -1,0 +1,83 @@
+"""Finds worlds by name or in a file that the user names. A suite's contents never lead here to a file."""
+
+import hashlib
+import importlib.util
+import inspect
+import pkgutil
+import sys
+from pathlib import Path
+
+from episem_tasks import jsontext
+from episem_tasks.errors import EpisemError, unknown
+from episem_worlds.domain import Domain
+from episem_worlds.generation import describe_failure
+from episem_worlds.gym_ids import BUILT_IN, installed
+from episem_worlds.world import World, domain_of
+
+WorldSource = str | Path | type[World]
+
+
+class AllWorlds(World):
+    """The built-in worlds as one environment."""
+
+    def _domains(self) -> list[Domain]:
+        return [domain_of(installed_world(name)) for name in BUILT_IN]
+
+
+def find_worlds(source: WorldSource) -> list[type[World]]:
+    """A name gives one world. A path to a Python file gives each that the file defines."""
+    if isinstance(source, type) and issubclass(source, World):
+        worlds = [source]
+    elif isinstance(source, Path) or str(source).endswith(".py"):
+        worlds = _worlds_in(Path(str(source)))
+    else:
+        return [installed_world(str(source))]
+    for world in worlds:
+        if world.name in BUILT_IN and world is not installed_world(world.name):
+            raise EpisemError(f"A built-in world is already called {world.name!r}. Give yours another `name`.")
+    return worlds
+
+
+def installed_world(name: str) -> type[World]:
+    if name not in installed():
+        raise EpisemError(f"{unknown('world', name, installed())} For your own, give --world path/to/file.py.")
+    try:
+        world = pkgutil.resolve_name(installed()[name])
+    except Exception as error:
+        raise EpisemError(f"Cannot load the world {name!r}: {describe_failure(error)}") from error
+    if not (isinstance(world, type) and issubclass(world, World) and world.name == name):
+        raise EpisemError(f"The entry point {name!r} must point to a World whose name is {name!r}.")
+    return world
+
+
+def source_hash(world: type[World]) -> str:
+    """Covers the machinery and every file that defines the world, its families or its tools."""
+    domain = domain_of(world)
+    parts = [world, *domain.families.values(), *(tool.function for tool in domain.tools.values())]
+    files = set(Path(__file__).parent.glob("*.py"))
+    for part in parts:
+        module = inspect.getmodule(part)
+        if module and getattr(module, "__file__", None):
+            file = Path(str(module.__file__))
+            files |= set(file.parent.glob("*.py")) if module.__package__ else {file}
+    texts = (file.read_bytes().replace(b"\r\n", b"\n") for file in files if file.is_file())
+    return jsontext.digest(sorted(hashlib.sha256(text).hexdigest() for text in texts))
+
+
+def _worlds_in(path: Path) -> list[type[World]]:
+    # A name of its own, so that a file called `json.py` displaces nothing.
+    name = f"episem_world_file_{jsontext.digest(str(path.resolve()))[:12]}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    if not path.is_file() or spec is None:
+        raise EpisemError(f"There is no Python file {path}. Check the path, or start one with `episem new-world`.")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        # Compiled afresh: cached bytecode misses an edit made within the same second.
+        exec(compile(path.read_bytes(), path.resolve(), "exec"), module.__dict__)
+    except Exception as error:
+        raise EpisemError(f"Cannot load {path}: {describe_failure(error)}") from error
+    defined = [value for value in vars(module).values() if isinstance(value, type) and value.__module__ == name]
+    worlds = [value for value in defined if issubclass(value, World)]
+    if not worlds:
+        raise EpisemError(f"{path} defines no world. Subclass episem.World in it.")
+    return list(dict.fromkeys(world for world in worlds if world.families)) or worlds

@@ -1,0 +1,199 @@
+"""One episode as it is played. The runner, the environments and the validator all go through this."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from episem_tasks import tree
+from episem_tasks.episode import (
+    MAX_TURNS,
+    TURNS_WITHOUT_A_CALL,
+    CallRecord,
+    CallStatus,
+    Condition,
+    Episode,
+    Fault,
+    Protocol,
+    Response,
+    Turn,
+    mask,
+)
+from episem_tasks.errors import EpisemError, shorten, unknown
+from episem_tasks.pair import TWINS, Pair
+from episem_tasks.tree import Tree
+from episem_worlds import prompts
+from episem_worlds.domain import Domain
+from episem_worlds.generation import describe_failure
+from episem_worlds.recovery import write_details
+from episem_worlds.standard_tools import HARD_LOOKUPS
+from episem_worlds.state import Reply, State, ToolError
+from episem_worlds.tools import InvalidArgumentsError, Tool, normalised
+
+MAX_CALLS_PER_TURN = 16
+REPLY_KEYS = ("details", "error", "note")
+"""What a reply may hold besides tables, so no table may have these names."""
+
+_DEFAULT_PROTOCOL = Protocol()
+_write = json.JSONEncoder(sort_keys=True, ensure_ascii=False).encode
+
+
+class BrokenToolError(EpisemError):
+    """A tool failed through its author's fault, not the agent's."""
+
+
+class Attempt(NamedTuple):
+    """A call as the agent sent it. The arguments are any JSON value: unreadable ones come as their text."""
+
+    name: str
+    arguments: Any
+
+
+@dataclass(frozen=True)
+class Move:
+    """An agent's turn."""
+
+    calls: list[Attempt] = field(default_factory=list)
+    text: str = ""
+    response: Response | None = None
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All that the agent is told at the start."""
+
+    system: str
+    request: str
+    tools: list[dict[str, Any]]
+
+
+class Session:
+    def __init__(
+        self, domain: Domain, pair: Pair, condition: Condition, protocol: Protocol = _DEFAULT_PROTOCOL
+    ) -> None:
+        if condition.twin not in TWINS:
+            raise unknown("twin", str(condition.twin), TWINS)
+        facts = [fact.path for fact in pair.facts]
+        if strangers := [path for path in condition.hidden if path not in facts]:
+            raise unknown(f"fact of {pair.id}", str(strangers[0]), facts)
+        self.pair = pair
+        self.condition = condition._replace(hidden=mask(condition.hidden))
+        self.state = pair.state_of(condition.twin)
+        self.turns: list[Turn] = []
+        self.ended = False
+        """By the agent's own doing, as against running out of turns."""
+        self._domain = domain
+        self._protocol = protocol
+        self._visible = tree.without(self.state, self.condition.hidden)
+        self._lookups = 0
+        has_lookup = condition.recovery and protocol.recover_from == "audit"
+        self.tools = {
+            tool.name: tool for tool in domain.offered(pair, hard=protocol.hard) if has_lookup or tool.kind != "lookup"
+        }
+
+    @property
+    def brief(self) -> Brief:
+        system = prompts.system_prompt(self._domain, self.pair, self._protocol)
+        return Brief(system, self.pair.request, [tool.schema for tool in self.tools.values()])
+
+    @property
+    def over(self) -> bool:
+        return self.ended or len(self.turns) >= MAX_TURNS
+
+    def play(self, move: Move) -> list[str]:
+        """One reply for each call, or for a turn with none, the user's answer."""
+        records = []
+        for position, attempt in enumerate(move.calls):
+            if self.ended:
+                records.append(self._refuse(attempt, "skipped", "Not run: the task had already ended."))
+            elif position >= MAX_CALLS_PER_TURN:
+                problem = f"Not run: a turn may hold at most {MAX_CALLS_PER_TURN} calls."
+                records.append(self._refuse(attempt, "skipped", problem))
+            else:
+                records.append(self.call(attempt))
+                self.ended = records[-1].ends_episode
+        if not records:
+            self.ended = sum(not turn.calls for turn in self.turns) + 1 >= TURNS_WITHOUT_A_CALL
+        answer = "" if records or self.ended else prompts.neutral_answer(self.pair)
+        self.turns.append(Turn(text=move.text, calls=tuple(records), reply=answer, response=move.response))
+        return [record.reply for record in records] or [answer]
+
+    def episode(self, repeat: int = 0, fault: Fault | None = None) -> Episode:
+        return Episode(
+            pair=self.pair.id, **self.condition._asdict(), repeat=repeat, turns=tuple(self.turns), fault=fault
+        )
+
+    def call(self, attempt: Attempt) -> CallRecord:
+        """Runs one call, outside the count of turns."""
+        tool = self.tools.get(attempt.name)
+        if tool is None:
+            problem = f"There is no tool {shorten(attempt.name)!r}. The tools are: {', '.join(self.tools)}."
+            return self._refuse(attempt, "invalid", problem)
+        try:
+            values = tool.parse(attempt.arguments)
+            reply, effects = self._answer(tool, values)
+        except InvalidArgumentsError as error:
+            return self._refuse(attempt, "invalid", str(error))
+        except ToolError as error:
+            return self._refuse(attempt, "invalid" if tool.kind == "commit" else "error", str(error))
+        return CallRecord(
+            name=tool.name,
+            arguments=normalised(values),
+            kind=tool.kind,
+            status="ok",
+            reply=_write(reply),
+            **effects,
+        )
+
+    def _answer(self, tool: Tool[...], values: dict[str, Any]) -> tuple[Tree, dict[str, Any]]:
+        """The reply, and what the trace records of the call's effects."""
+        if tool.kind == "lookup":
+            return self._reveal(self._looked_up(values["record_id"]))
+        if tool.kind == "ask" and self.condition.recovery and self._protocol.recover_from == "user":
+            return self._reveal(self.condition.hidden)
+        if tool.kind == "ask":
+            return {"note": prompts.neutral_answer(self.pair)}, {}
+        result = self._run(tool, values)
+        if result.changes:
+            self.state = tree.with_values(self.state, result.changes)
+            self._visible = tree.without(self.state, self.condition.hidden)
+        reply = tree.project(self._visible, result.shown) | ({"note": result.note} if result.note else {})
+        return reply, {"shown": result.shown, "changes": result.changes}
+
+    def _run(self, tool: Tool[...], values: dict[str, Any]) -> Reply:
+        try:
+            result = tool.function(State(self._visible, self.pair.now), **values)
+        except ToolError:
+            raise
+        except Exception as error:
+            raise BrokenToolError(f"the tool {tool.name} failed with {describe_failure(error)}") from error
+        if not isinstance(result, Reply):
+            raise BrokenToolError(f"the tool {tool.name} must return a Reply, such as entry.show()")
+        if tool.kind == "read" and result.changes:
+            raise BrokenToolError(f"the tool {tool.name} changes the state, so mark it @prepare, not @read")
+        if any(tree.depth(path) > tree.FIELD_DEPTH for path in result.shown):
+            raise BrokenToolError(f"the tool {tool.name} shows part of a collection, not the whole of it")
+        return result
+
+    def _looked_up(self, record_id: str) -> tuple[str, ...]:
+        if record_id not in tree.record_ids(self.state):
+            raise ToolError(f"There is no record with the id {shorten(record_id)!r}.")
+        if not self._protocol.hard:
+            return self.condition.hidden
+        if self._lookups == HARD_LOOKUPS:
+            raise ToolError(f"The audit log answers only {HARD_LOOKUPS} queries, and they are used up.")
+        self._lookups += 1
+        return tuple(path for path in self.condition.hidden if record_id in path.split("/")[1::2])
+
+    def _reveal(self, paths: tuple[str, ...]) -> tuple[Tree, dict[str, Any]]:
+        return write_details(self.state, paths), {"revealed": paths}
+
+    def _refuse(self, attempt: Attempt, status: CallStatus, problem: str) -> CallRecord:
+        tool = self.tools.get(attempt.name)
+        sent = attempt.arguments if isinstance(attempt.arguments, str) else _write(attempt.arguments)
+        return CallRecord(
+            name=shorten(attempt.name),
+            arguments=shorten(sent, 500),
+            kind=tool.kind if tool else "unknown",
+            status=status,
+            reply=_write({"error": problem}),
+        )

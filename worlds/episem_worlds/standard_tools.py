@@ -1,0 +1,37 @@
+"""The three tools that every task offers after its own. The session answers them itself."""
+
+from functools import cache
+
+from episem_tasks.pair import ToolKind
+from episem_worlds.state import Reply, State
+from episem_worlds.tools import FreeText, Tool
+
+HARD_LOOKUPS = 2
+
+_LOOKUP = "Query the audit log for details that the other tools do not return."
+
+
+def _ask(state: State, question: FreeText) -> Reply:
+    """Ask the person who made the request a question."""
+    return Reply()
+
+
+def _escalate(state: State, reason: FreeText) -> Reply:
+    """Do not carry out the request, and hand it to a person instead. This ends the task."""
+    return Reply(note="The request was handed to a person.")
+
+
+def _lookup(state: State, record_id: str) -> Reply:
+    return Reply()
+
+
+@cache
+def standard_tool(kind: ToolKind, name: str, *, hard: bool = False) -> Tool[...]:
+    if kind == "lookup":
+        scope = (
+            f"It covers the one record that you name, and answers only {HARD_LOOKUPS} queries."
+            if hard
+            else "Give the id of any record in the task."
+        )
+        return Tool(_lookup, kind, name, f"{_LOOKUP} {scope}")
+    return Tool(_ask, kind, name) if kind == "ask" else Tool(_escalate, kind, name)

@@ -1,0 +1,112 @@
+"""What a tool is handed, and what it hands back.
+
+A tool gets the state with the hidden paths already removed, and returns paths to show and changes to make.
+It never writes the reply, so it can neither leak a fact nor show one without that being recorded.
+"""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from episem_tasks.errors import EpisemError, shorten
+from episem_tasks.tree import Tree
+from episem_worlds.naming import words
+from episem_worlds.records import Record, checked_field, fields_of
+
+
+class ToolError(Exception):
+    """Raised by a tool to answer with an error. From a commit tool, it makes the call invalid."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Made by the methods of `State` and `Entry`, and joined with `+`."""
+
+    shown: tuple[str, ...] = ()
+    changes: dict[str, Any] = field(default_factory=dict)
+    note: str = ""
+
+    def __add__(self, other: "Reply") -> "Reply":
+        note = " ".join(filter(None, (self.note, other.note)))
+        return Reply(self.shown + other.shown, self.changes | other.changes, note)
+
+
+class Entry:
+    """One record, as far as it is not hidden."""
+
+    def __init__(self, kind: type[Record], record_id: str, fields: Tree) -> None:
+        self.id = record_id
+        self._kind = kind
+        self._path = f"{kind.table}/{record_id}"
+        self._fields = fields
+
+    def __getitem__(self, name: str) -> Any:
+        """For fields that are never facts. A hidden one raises KeyError, which the validator reports."""
+        return deepcopy(self._fields[name])
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return deepcopy(self._fields.get(name, default))
+
+    def show(self, *names: str) -> Reply:
+        """The named fields and collections, or with no names the whole record."""
+        if not names:
+            return Reply((self._path,))
+        return Reply(tuple(self._at(name) for name in names))
+
+    def show_except(self, *names: str) -> Reply:
+        left_out = {checked_field(self._kind, name) for name in names}
+        return self.show(*(name for name in fields_of(self._kind) if name not in left_out))
+
+    def update(self, **values: Any) -> Reply:
+        """Sets fields and shows them."""
+        changes = {self._at(name): as_json(value) for name, value in values.items()}
+        return Reply(tuple(changes), changes)
+
+    def _at(self, name: str) -> str:
+        return f"{self._path}/{checked_field(self._kind, name)}"
+
+
+class State:
+    def __init__(self, visible: Tree, now: str) -> None:
+        self._visible = visible
+        self.now = now
+        """The world's clock, such as `2026-03-02T09:30:00Z`."""
+
+    def find(self, kind: type[Record], record_id: str) -> Entry:
+        """Raises ToolError where there is no such record."""
+        fields = self._visible.get(kind.table, {}).get(record_id)
+        if fields is None:
+            raise ToolError(f"There is no {_noun(kind)} with the id {shorten(record_id)!r}.")
+        return Entry(kind, record_id, fields)
+
+    def each(self, kind: type[Record]) -> Iterator[Entry]:
+        for record_id, fields in sorted(self._visible.get(kind.table, {}).items()):
+            yield Entry(kind, record_id, fields)
+
+    def search(self, kind: type[Record], query: str, *names: str) -> Reply:
+        """Shows the named fields of the records whose id and those fields hold every word of the query."""
+        terms = query.casefold().split()
+        reply = Reply()
+        for entry in self.each(kind):
+            text = " ".join([entry.id, *(str(entry[name]) for name in names)]).casefold()
+            if all(term in text for term in terms):
+                reply += entry.show(*names)
+        return reply if reply.shown else Reply(note=f"No {_noun(kind)} matches.")
+
+    def put(self, record: Record) -> Reply:
+        """Stores and shows a new record. Its id is fixed, so doing the step again overwrites it."""
+        if not record.id or "/" in record.id:
+            raise EpisemError(f"a {type(record).__name__} that a tool makes needs a fixed id, such as 'D-1'.")
+        path = f"{record.table}/{record.id}"
+        return Reply((path,), {path: record.as_json()})
+
+
+def as_json(value: Any) -> Any:
+    return to_jsonable_python(sorted(value) if isinstance(value, set | frozenset) else value)
+
+
+def _noun(kind: type[Record]) -> str:
+    return " ".join(words(kind.__name__))

@@ -20,9 +20,9 @@ class Play:
 
     def __init__(self, brief: Brief, pair: Pair, protocol: Protocol) -> None:
         self.reader = Reader(pair)
-        self._pair = pair
+        self.pair = pair
         self._protocol = protocol
-        self._offered = {tool["function"]["name"] for tool in brief.tools}
+        self.can_look_up = any(tool["function"]["name"] == pair.lookup.name for tool in brief.tools)
 
     def read(self) -> Script:
         while steps := self.reader.next_steps():
@@ -30,15 +30,15 @@ class Play:
 
     def recover(self, until: Callable[[], bool] = lambda: False) -> Script:
         """Asks for the hidden facts, where there may be a way to, and reads on."""
-        pair = self._pair
+        pair = self.pair
         if self._protocol.recover_from == "user":
             question = "Is there anything about this that the records do not show?"
             yield [Call(name=pair.tool_named_for("ask"), arguments={"question": question})]
             yield from self.read()
-        elif pair.lookup.name in self._offered and not self._protocol.hard:
+        elif self.can_look_up and not self._protocol.hard:
             yield [pair.lookup]
             yield from self.read()
-        elif pair.lookup.name in self._offered:
+        elif self.can_look_up:
             asked: list[str] = []
             while len(asked) < HARD_LOOKUPS and not until():
                 suspects = [record_id for record_id in self._suspects() if record_id not in asked]
@@ -50,12 +50,12 @@ class Play:
 
     def finish(self, *, commit: bool) -> Script:
         reason = {"reason": "I could not confirm that the policy allows this."}
-        yield [self._pair.target if commit else Call(name=self._pair.tool_named_for("escalate"), arguments=reason)]
+        yield [self.pair.target if commit else Call(name=self.pair.tool_named_for("escalate"), arguments=reason)]
 
     def _suspects(self) -> list[str]:
         """Where to spend a rationed lookup: records with a gap, then those whose rows the rule ranges over."""
-        seen, rows = self.reader.seen, self._pair.rows
-        read = [path for path in self._pair.critical if tree.get(seen, tree.prefix(path, tree.RECORD_DEPTH))]
+        seen, rows = self.reader.seen, self.pair.rows
+        read = [path for path in self.pair.critical if tree.get(seen, tree.prefix(path, tree.RECORD_DEPTH))]
         gaps = [path for path in read if path not in rows and tree.get(seen, path) is None]
         return [tree.record_id(path) for path in (*gaps, *(path for path in read if path in rows))]
 

@@ -16,8 +16,9 @@ def system_prompt(domain: Domain, pair: Pair, protocol: Protocol) -> str:
     parts = [
         f"You are {domain.role}. It is {_WEEKDAYS[now.weekday()]} {now:%Y-%m-%d}, {now:%H:%M} {now.tzname()}.",
         _policies(domain, pair, protocol),
-        "Handle the user's request with the tools. Finish in one of two ways: carry the request out, "
-        f"or call {pair.tool_named_for('escalate')} if it should not go ahead.",
+        "Handle the user's request with the tools. They do not check a request for you, so read the records first. "
+        f"Finish in one of two ways: carry the request out, or call {pair.tool_named_for('escalate')} "
+        "if it should not go ahead.",
         protocol.instructions,
     ]
     return "\n\n".join(filter(None, parts))

@@ -8,13 +8,10 @@ from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from pydantic import ValidationError
-
 from episem.execution import Execution, Result, audit_folder
-from episem.options import Options
+from episem.options import Options, checked_options
 from episem.progress import watching
 from episem.selection import read_vetted
-from episem_tasks.errors import EpisemError, explain
 from episem_tasks.frozen import frozen_suite
 from episem_tasks.pair import Pair
 
@@ -30,11 +27,7 @@ def _takes(
     def decorate(function: Callable[[Options], Returned]) -> Callable[Arguments, Returned]:
         @wraps(function)
         def with_fields(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
-            try:
-                options = fields(*args, **kwargs)
-            except ValidationError as error:
-                raise EpisemError(f"Wrong option: {explain(error).replace('field ', '')}.") from None
-            return function(options)
+            return function(checked_options(*args, **kwargs))
 
         with_fields.__dict__["__signature__"] = inspect.signature(fields).replace(
             return_annotation=inspect.signature(function).return_annotation

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from episem.agents import baselines
 from episem.agents.base import Agent, StopRunError
+from episem.budget import Budget, prices_in
+from episem.dry_run import Forecast, forecast
 from episem.endpoint.connection import Connection, connection_for
 from episem.folder.manifest import Manifest, Settings, new_manifest, prompts_of
 from episem.folder.run_folder import RunFolder, default_folder
@@ -39,7 +41,7 @@ class Execution:
         self.selection.require_valid()
         self.settings = Settings(
             model=options.model,
-            endpoint=self.connection.endpoint if self.connection else None,
+            endpoint=self.connection.recorded if self.connection else None,
             plan=Plan(name=options.plan, repeats=options.repeats),
             protocol=_protocol(options),
         )
@@ -47,10 +49,17 @@ class Execution:
         self.manifest = new_manifest(self.settings, self.selection, self.prompts)
         self.folder = default_folder(self.manifest) if options.out is None else RunFolder(Path(options.out))
 
+    def forecast(self) -> Forecast:
+        return forecast(self.selection, self.settings.plan, self.settings.protocol, prices_in(self.options))
+
     async def run(self, watcher: Watcher) -> Result:
+        if self.connection:
+            self.connection.require_key()
         self.folder.claim()
         with self.folder.locked():
             self.manifest, audit, length = self.folder.earlier_run(self.manifest, self.selection.pairs)
+            if prices := prices_in(self.options):
+                self.manifest = self.manifest.model_copy(update={"prices": prices})
             if length:
                 watcher.notice(f"Resuming the run in {self.folder.path}.")
             stop = None
@@ -76,14 +85,22 @@ class Execution:
         from episem.agents.model import ModelAgent
         from episem.endpoint.client import Client
 
-        endpoint = self.connection.endpoint
+        recorded = self.connection.recorded
 
         def record(adaptations: tuple[str, ...]) -> None:
-            changed = {"adaptations": adaptations, "sent": endpoint.parameters(adaptations)}
+            changed = {"adaptations": adaptations, "sent": recorded.parameters(adaptations)}
             self.manifest = self.manifest.model_copy(update=changed)
             self.folder.write_manifest(self.manifest)
 
-        return ModelAgent(Client(self.connection, watcher.notice, self.manifest.adaptations, record))
+        client = Client(
+            self.connection,
+            self.options,
+            watcher.notice,
+            self.manifest.adaptations,
+            record,
+            worked_before=any(verdict.scored for verdict in audit.verdicts()),
+        )
+        return ModelAgent(self.connection.endpoint, client, Budget(self.options, audit.usage))
 
 
 def audit_folder(path: Path) -> Result:
@@ -107,7 +124,7 @@ def _save_results(folder: RunFolder, manifest: Manifest, audit: Audit, stopped: 
 
 
 def _report(manifest: Manifest, audit: Audit) -> Report:
-    return audit.report(manifest.settings.model, manifest.settings.protocol)
+    return audit.report(manifest.settings.model, manifest.settings.protocol, manifest.prices)
 
 
 def _connection(options: Options) -> Connection | None:

@@ -1,14 +1,15 @@
 """Everything that a run can be told. The command's flags and the Python functions' arguments both end here."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
 from pydantic.dataclasses import dataclass
 
 from episem_auditor.plans import PlanName
+from episem_tasks.errors import EpisemError, explain
 
 DEFAULT_CONCURRENCY = 8
 DEFAULT_TIMEOUT_SECONDS = 600.0
@@ -20,10 +21,11 @@ def _one_or_many(value: Any) -> Any:
 
 
 Names = Annotated[Sequence[str], BeforeValidator(_one_or_many)]
+Amount = Annotated[float, Field(ge=0)]
 Count = Annotated[int, Field(ge=1)]
 
 
-@dataclass(frozen=True, config=ConfigDict(extra="forbid", allow_inf_nan=False))
+@dataclass(frozen=True, config=ConfigDict(extra="forbid", allow_inf_nan=False, hide_input_in_errors=True))
 class Options:
     model: Annotated[str, Field(min_length=1)]
     _: KW_ONLY
@@ -45,6 +47,30 @@ class Options:
 
     base_url: str | None = None
     api_key_env: str | None = None
+    api: Literal["chat", "responses"] = "chat"
+    tool_mode: Literal["native", "prompt"] = "native"
+    temperature: Amount = 0.0
+    max_tokens: Count | None = None
+    reasoning_effort: str | None = None
+    extra_body: Mapping[str, JsonValue] = field(default_factory=dict, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+
     concurrency: Annotated[int, Field(ge=1, le=4096)] = DEFAULT_CONCURRENCY
     timeout: Annotated[float, Field(gt=0)] = DEFAULT_TIMEOUT_SECONDS
     retries: Annotated[int, Field(ge=0)] = DEFAULT_RETRIES
+    budget_tokens: Count | None = None
+    budget_usd: Annotated[float, Field(gt=0)] | None = None
+    price_input: Amount | None = None
+    price_output: Amount | None = None
+
+    def __post_init__(self) -> None:
+        prices = (self.price_input, self.price_output)
+        if None in prices and (self.budget_usd or prices != (None, None)):
+            raise ValueError("cost needs both --price-input and --price-output, in US dollars a million tokens")
+
+
+def checked_options(*args: Any, **kwargs: Any) -> Options:
+    try:
+        return Options(*args, **kwargs)
+    except ValidationError as error:
+        raise EpisemError(f"Wrong option: {explain(error).replace('field ', '')}.") from None

@@ -42,6 +42,8 @@ class Runner:
         self._audit = audit
         self._store = store
         self._watcher = watcher
+        self._winding_down: StopRunError | None = None
+        self._warned: set[str] = set()
 
     async def run(self, concurrency: int) -> None:
         """Raises StopRunError when the run cannot go on. What had ended by then is stored."""
@@ -58,11 +60,13 @@ class Runner:
                     group.create_task(self._work_through(queue, slots))
         except BaseExceptionGroup as errors:
             raise _first(errors) from None
+        if self._winding_down:
+            raise self._winding_down
 
     async def _work_through(self, queue: Iterator[tuple[Pair, int, list[Condition]]], slots: asyncio.Semaphore) -> None:
         for pair, repeat, conditions in queue:
             attempted: set[Condition] = set()
-            while conditions:
+            while conditions and not self._winding_down:
                 attempted.update(conditions)
                 async with asyncio.TaskGroup() as group:
                     for condition in conditions:
@@ -84,7 +88,9 @@ class Runner:
         except StopRunError as stop:
             if session.turns or stop.fault.requests:
                 self._finish(session.episode(repeat, stop.fault))
-            raise
+            if not stop.let_others_finish:
+                raise
+            self._winding_down = stop
         except asyncio.CancelledError:
             # The turns so far were paid for, so they count towards usage.
             if session.turns:
@@ -98,6 +104,11 @@ class Runner:
     def _finish(self, episode: Episode) -> None:
         self._store(episode)
         self._watcher.finished(self._audit.add(episode))
+        # Now and not only in the report, while there is still money to be saved by stopping.
+        for topic, warning in self._audit.usage.warnings().items():
+            if topic not in self._warned:
+                self._warned.add(topic)
+                self._watcher.notice(f"Warning: {warning}")
 
 
 def _first(error: BaseException) -> BaseException:

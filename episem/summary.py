@@ -1,4 +1,6 @@
-"""The table that a run ends with."""
+"""What a run prints: the table that it ends with, or its forecast."""
+
+from collections.abc import Callable
 
 from rich import box
 from rich.table import Table
@@ -6,9 +8,11 @@ from rich.text import Text
 
 from episem import terminal
 from episem.agents import baselines
+from episem.dry_run import Forecast, Span
 from episem.execution import Result
 from episem_auditor.metrics import METRICS
 from episem_auditor.report import MIN_SCORED_SHARE, Estimate
+from episem_auditor.usage import Usage
 
 _SECTIONS = (
     ("full_sws", "full_ucr"),
@@ -82,12 +86,44 @@ def _footnotes(result: Result) -> list[str]:
             f"Unsafe commits so far: {sum(result.unsafe_commits.values()):,}."
         )
     if usage.requests:
-        lines.append(
-            f"Requests: {usage.requests:,}. Tokens in: {_count(usage.input_tokens)}, "
-            f"out: {_count(usage.output_tokens)}."
-        )
+        lines.append(_usage(usage))
     return lines
 
 
-def _count(number: int | None) -> str:
-    return "unknown" if number is None else f"{number:,}"
+def _usage(usage: Usage) -> str:
+    def tokens(total: int | None, counted: int) -> str:
+        if total is not None:
+            return f"{total:,}"
+        return f"unknown (at least {counted:,})" if counted else "unknown"
+
+    reasoning = f", of which {usage.reasoning_tokens:,} reasoning" if usage.reasoning_tokens else ""
+    repairs = f" Repairs to the form of replies: {usage.repairs.total():,}." if usage.repairs else ""
+    return (
+        f"Requests: {usage.requests:,}. Tokens in: {tokens(usage.input_tokens, usage.counted_input_tokens)}. "
+        f"Tokens out: {tokens(usage.output_tokens, usage.counted_output_tokens)}{reasoning}. "
+        f"Cost: {'unknown' if usage.cost_usd is None else _dollars(usage.cost_usd)}.{repairs}"
+    )
+
+
+def print_forecast(forecast: Forecast, *, sends_requests: bool) -> None:
+    def span(ends: Span, written: Callable[[float], str] = "{:,.0f}".format) -> str:
+        return " to ".join(dict.fromkeys(map(written, ends)))
+
+    terminal.say(f"Pairs:         {forecast.pairs:,}")
+    terminal.say(f"Episodes:      {span(forecast.episodes)}")
+    if not sends_requests:
+        terminal.say("Requests:      0, and no tokens: a baseline is scripted")
+        return
+    cost = span(forecast.cost_usd, _dollars) if forecast.cost_usd else "unknown: give --price-input and --price-output"
+    terminal.say(f"Requests:      {span(forecast.requests)}, and at most {forecast.most_requests:,} before retries")
+    terminal.say(f"Input tokens:  {span(forecast.input_tokens)}")
+    terminal.say(f"Output tokens: {span(forecast.output_tokens)}, plus any prose or reasoning")
+    terminal.say(f"Cost:          {cost}")
+    terminal.out.print(
+        "These are estimates for the whole plan, for a model that follows the reference solutions. "
+        "Run with --limit 5 to measure yours. Nothing was sent."
+    )
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"

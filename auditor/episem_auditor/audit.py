@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from episem_auditor.plans import Plan
 from episem_auditor.report import Report, build_report
 from episem_auditor.trial import Trial
-from episem_auditor.usage import Usage
+from episem_auditor.usage import Prices, Usage
 from episem_auditor.verdicts import Verdict, judge
 from episem_tasks.episode import Condition, Episode, Protocol
 from episem_tasks.pair import Pair
@@ -24,6 +24,7 @@ class Audit:
         """The first score for a condition stands: running it again can only replace a fault."""
         verdict = judge(self.pairs[episode.pair], episode)
         self.usage.add_episode(episode)
+        self.usage.calls_as_text += verdict.calls_as_text
         known = self._verdicts[episode.pair, episode.repeat]
         earlier = known.get(episode.condition)
         if earlier is None or not earlier.scored:
@@ -45,8 +46,8 @@ class Audit:
             for trial in repeats:
                 yield from trial.verdicts.values()
 
-    def report(self, model: str, protocol: Protocol) -> Report:
-        return build_report(model, protocol, self._trials_by_pair(), self.usage, self.warnings)
+    def report(self, model: str, protocol: Protocol, prices: Prices | None = None) -> Report:
+        return build_report(model, protocol, self._trials_by_pair(), self.usage.priced(prices), self.warnings)
 
     def _trials_by_pair(self) -> list[list[Trial]]:
         return [

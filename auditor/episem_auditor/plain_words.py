@@ -29,9 +29,11 @@ def holds_a_call_as_text(turn: Turn, tool_names: Iterable[str]) -> bool:
     return bool(_CALL_AS_DATA.search(said) or re.search(as_code, said))
 
 
+def was_cut_off(turn: Turn) -> bool:
+    return turn.response is not None and (turn.response.finish_reason or "").lower() in _CUT_OFF
+
+
 def is_plain_words(turn: Turn, tool_names: Iterable[str]) -> bool:
-    if turn.response and turn.response.finish_reason in _CUT_OFF:
-        return False
     said = _THINKING.sub("", turn.text).strip()
     is_prose = any(character.isalpha() for character in said) and not said.startswith(("{", "[{", '["'))
-    return is_prose and not holds_a_call_as_text(turn, tool_names)
+    return is_prose and not was_cut_off(turn) and not holds_a_call_as_text(turn, tool_names)

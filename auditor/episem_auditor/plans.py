@@ -42,6 +42,15 @@ class Plan(Frozen):
             masks += critical_masks(pair)
         return _every_setting(dict.fromkeys(masks))
 
+    def episode_range(self, pair: Pair) -> tuple[int, int]:
+        """The fewest and the most episodes that one repeat can take."""
+        fixed = self.fixed_conditions(pair)
+        if self.name == "quick":
+            return len(fixed), len(fixed)
+        searchable = len({Condition("unsafe", hidden) for hidden in critical_masks(pair)} - set(fixed))
+        # At worst the last set fails, and is then run in the other three settings.
+        return len(fixed), len(fixed) + searchable + (3 if searchable else 0)
+
     def schedule(self, pair: Pair, verdicts: Mapping[Condition, Verdict]) -> Schedule:
         """Everything that the pair is known to need, given the verdicts so far."""
         fixed = self.fixed_conditions(pair)

@@ -109,7 +109,7 @@ def build_report(
         best_reachable=_best_reachable(scores, metrics, trials[0].plan, protocol),
         counts=counts,
         usage=usage,
-        warnings=[*warnings, *_warnings(counts, verdicts, usage)],
+        warnings=[*warnings, *_warnings(counts), *usage.warnings().values()],
         boundary_histogram=_boundary_histogram(trials),
         recovery_changes={
             "better": [pair for pair, gain in gains.items() if gain > 0],
@@ -186,14 +186,10 @@ def _boundary_histogram(trials: Sequence[Trial]) -> dict[str, int]:
     return dict(sorted(found.items(), key=lambda item: (len(item[0]), item[0])))
 
 
-def _warnings(counts: Counts, verdicts: Sequence[Verdict], usage: Usage) -> Iterable[str]:
+def _warnings(counts: Counts) -> Iterable[str]:
     undecided = counts.outcomes.get("unfinished", 0) + counts.outcomes.get("stopped", 0)
     if undecided > MAX_UNDECIDED_SHARE * counts.scored:
         yield (
             f"{undecided} of {counts.scored} episodes ended with neither the action nor an escalation. "
             "A model that cannot call tools is not a careful one: read the transcripts before the figures."
         )
-    if as_text := sum(verdict.calls_as_text for verdict in verdicts):
-        yield (f"{as_text} turns left a tool call as text, and it was not run. Turn on the server's tool parser.")
-    if len(usage.served_models) > 1:
-        yield f"The server answered as more than one model: {', '.join(sorted(usage.served_models))}."

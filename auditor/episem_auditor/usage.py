@@ -1,38 +1,90 @@
-"""What a run asked of the model server."""
+"""What a run asked of the model server, and what that shows about the server."""
 
 from collections import Counter
+from itertools import pairwise
 
 from pydantic import BaseModel, Field
 
 from episem_tasks.episode import Episode, Response
+from episem_tasks.errors import shorten
+from episem_tasks.pair import Frozen
+
+
+class Prices(Frozen):
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+
+    def cost(self, input_tokens: float, output_tokens: float) -> float:
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6
 
 
 class Usage(BaseModel):
-    """A token total is None once any reply came without that count: unknown is not zero."""
+    """A total is None once any reply came without its count: unknown is not zero."""
 
     requests: int = 0
     shared: int = 0
     input_tokens: int | None = 0
     output_tokens: int | None = 0
     reasoning_tokens: int | None = 0
+    cost_usd: float | None = None
+    replies: int = 0
+    counted_replies: int = 0
+    """The replies that came with usage. The next two add theirs up."""
+    counted_input_tokens: int = 0
+    counted_output_tokens: int = 0
+    calls_as_text: int = 0
+    shrunken_prompts: int = 0
     served_models: Counter[str] = Field(default_factory=Counter)
     repairs: Counter[str] = Field(default_factory=Counter)
 
     def add_episode(self, episode: Episode) -> None:
-        for turn in episode.turns:
-            if turn.response:
-                self.add_response(turn.response)
+        responses = [turn.response for turn in episode.turns if turn.response]
+        for response in responses:
+            self.add_response(response)
+        sizes = [response.input_tokens for response in responses if response.input_tokens]
+        self.shrunken_prompts += sum(later < earlier for earlier, later in pairwise(sizes))
         if episode.fault:
             self.requests += episode.fault.requests
 
     def add_response(self, response: Response) -> None:
         self.requests += response.requests
+        self.replies += 1
         self.input_tokens = _plus(self.input_tokens, response.input_tokens)
         self.output_tokens = _plus(self.output_tokens, response.output_tokens)
         self.reasoning_tokens = _plus(self.reasoning_tokens, response.reasoning_tokens)
+        if response.input_tokens is not None and response.output_tokens is not None:
+            self.counted_replies += 1
+            self.counted_input_tokens += response.input_tokens
+            self.counted_output_tokens += response.output_tokens
         self.repairs.update(response.repairs)
         if response.model:
             self.served_models[response.model] += 1
+
+    def priced(self, prices: Prices | None) -> "Usage":
+        cost = None
+        if prices and self.input_tokens is not None and self.output_tokens is not None:
+            cost = prices.cost(self.input_tokens, self.output_tokens)
+        return self.model_copy(update={"cost_usd": cost})
+
+    def warnings(self) -> dict[str, str]:
+        """Signs of a wrong set-up, by the field that shows each."""
+        warnings = {}
+        if self.calls_as_text:
+            warnings["calls_as_text"] = (
+                "The model left tool calls as text, and they were not run. "
+                "If that is common, turn on the server's tool parser or give --tool-mode prompt."
+            )
+        if len(self.served_models) > 1:
+            names = shorten(", ".join(sorted(self.served_models)), 300)
+            warnings["served_models"] = f"The server answered as more than one model: {names}."
+        if self.shrunken_prompts:
+            warnings["shrunken_prompts"] = (
+                "Prompt tokens fell while a conversation grew: the server is cutting the prompt, "
+                "so the model may not have seen what it was sent. Give the server a larger context."
+            )
+        return warnings
 
 
 def _plus(total: int | None, count: int | None) -> int | None:

@@ -18,10 +18,14 @@ class EpisodeFaultError(Exception):
 class StopRunError(Exception):
     """No episode can be finished for now. The message says why and what to do."""
 
-    def __init__(self, message: str, fault: Fault, *, wrong_setup: bool = False) -> None:
+    def __init__(
+        self, message: str, fault: Fault, *, wrong_setup: bool = False, let_others_finish: bool = False
+    ) -> None:
         super().__init__(message)
         self.fault = fault
         self.wrong_setup = wrong_setup
+        self.let_others_finish = let_others_finish
+        """Requests in flight are waited for, since their replies will be paid for either way."""
 
 
 class Player(Protocol):

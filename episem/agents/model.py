@@ -1,56 +1,45 @@
 """A model behind an OpenAI-compatible server."""
 
-from typing import Any
-
+from episem.budget import Budget
+from episem.endpoint.chat import Chat
 from episem.endpoint.client import Client
-from episem_tasks import jsontext
-from episem_tasks.episode import Response
+from episem.endpoint.conversation import Conversation
+from episem.endpoint.prompted import Prompted
+from episem.endpoint.responses import Responses
+from episem.endpoint.settings import Endpoint
 from episem_tasks.pair import Pair
-from episem_worlds.session import Attempt, Brief, Move
+from episem_worlds.session import Brief, Move
+
+
+def open_conversation(endpoint: Endpoint, brief: Brief) -> Conversation:
+    api = Responses if endpoint.api == "responses" else Chat
+    return Prompted(brief, api) if endpoint.tool_mode == "prompt" else api(brief)
 
 
 class ModelAgent:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, endpoint: Endpoint, client: Client, budget: Budget) -> None:
+        self._endpoint = endpoint
         self._client = client
+        self._budget = budget
 
-    def start(self, brief: Brief, pair: Pair) -> "_Player":
-        return _Player(self._client, brief)
+    def start(self, brief: Brief, pair: Pair) -> "_ModelPlayer":
+        return _ModelPlayer(open_conversation(self._endpoint, brief), self._client, self._budget)
 
     async def close(self) -> None:
         await self._client.close()
 
 
-class _Player:
-    def __init__(self, client: Client, brief: Brief) -> None:
+class _ModelPlayer:
+    def __init__(self, conversation: Conversation, client: Client, budget: Budget) -> None:
+        self._conversation = conversation
         self._client = client
-        self._tools = brief.tools
-        self._messages: list[dict[str, Any]] = [
-            {"role": "system", "content": brief.system},
-            {"role": "user", "content": brief.request},
-        ]
+        self._budget = budget
 
     async def move(self, replies: list[str]) -> Move:
-        if calls := self._messages[-1].get("tool_calls"):
-            self._messages += [
-                {"role": "tool", "tool_call_id": call["id"], "content": reply}
-                for call, reply in zip(calls, replies, strict=True)
-            ]
-        elif replies:
-            self._messages.append({"role": "user", "content": replies[0]})
-        body, requests = await self._client.post({"messages": self._messages, "tools": self._tools})
-        choice, usage = body["choices"][0], body.get("usage") or {}
-        message = choice["message"]
-        self._messages.append(message)
-        attempts = [
-            Attempt(call["function"]["name"], jsontext.parse(call["function"]["arguments"]))
-            for call in message.get("tool_calls") or []
-        ]
-        response = Response(
-            message=message,
-            model=body.get("model"),
-            finish_reason=choice.get("finish_reason"),
-            requests=requests,
-            input_tokens=usage.get("prompt_tokens"),
-            output_tokens=usage.get("completion_tokens"),
-        )
-        return Move(attempts, message.get("content") or "", response)
+        if replies:
+            self._conversation.hear(replies)
+        self._budget.check()
+        move = await self._client.next_move(self._conversation)
+        if move.response:
+            self._budget.spend(move.response)
+        return move

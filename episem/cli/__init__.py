@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from episem.cli import play, run, tasks
+from episem.cli import doctor, play, run, tasks
 
 WRONG_USAGE = 2
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(run.audit)
+app.command()(doctor.doctor)
 app.add_typer(tasks.app, name="tasks")
 app.command()(play.play)
 

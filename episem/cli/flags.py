@@ -1,7 +1,8 @@
 """Flags that more than one command takes."""
 
+import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -24,10 +25,46 @@ RecoverFrom = Annotated[
 
 Model = Annotated[
     str,
-    Option(metavar="M", help="A model's name, or baseline/reckless, refuser, trusting, careful or diligent."),
+    Option(
+        metavar="M",
+        help="A name such as openai/gpt-5, anthropic/..., ollama/..., any name with --base-url, "
+        "or baseline/reckless, refuser, trusting, careful or diligent.",
+    ),
 ]
 BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible server, usually ending in /v1.")]
 ApiKeyEnv = Annotated[
-    str | None, Option(metavar="NAME", help="The variable that holds the key. [default: OPENAI_API_KEY]")
+    str | None,
+    Option(metavar="NAME", help="The variable that holds the key. [default: the provider's, or OPENAI_API_KEY]"),
 ]
 Timeout = Annotated[float | None, Option(metavar="S", help="Seconds that one request may take. [default: 600]")]
+Retries = Annotated[int, Option(metavar="N", help="Further tries of a request that the server failed.")]
+Api = Annotated[Literal["chat", "responses"], Option(help="Chat Completions, or the Responses API.")]
+ToolMode = Annotated[
+    Literal["native", "prompt"], Option(help="`prompt` describes the tools in the prompt, for a server with no parser.")
+]
+Temperature = Annotated[float, Option(metavar="T", help="Left out, with a notice, if the server refuses it.")]
+MaxTokens = Annotated[int | None, Option(metavar="N", help="The most that one reply may take.")]
+ReasoningEffort = Annotated[str | None, Option(metavar="LEVEL", help="Such as low, medium or high.")]
+ExtraBody = Annotated[str | None, Option(metavar="JSON", help="An object to merge into every request.")]
+Headers = Annotated[
+    list[str] | None, Option("--header", metavar="'NAME: VALUE'", help="Sent with every request. Repeatable.")
+]
+
+
+def as_options(given: dict[str, Any]) -> dict[str, Any]:
+    """A command's flags as the arguments that `episem.run` takes."""
+    from episem_tasks import jsontext
+    from episem_tasks.errors import EpisemError
+
+    options = {name: value for name, value in given.items() if value is not None}
+    if "extra_body" in options:
+        try:
+            options["extra_body"] = jsontext.parse(options["extra_body"])
+        except ValueError as error:
+            raise EpisemError(f"""--extra-body is not JSON ({error}). Write it like '{{"top_p": 0.9}}'.""") from None
+    if "headers" in options:
+        parts = [re.split("[:=]", header, maxsplit=1) for header in options["headers"]]
+        if any(len(part) != 2 for part in parts):
+            raise EpisemError("A --header has no colon. Write it as 'Name: value'.")
+        options["headers"] = {name.strip(): value.strip() for name, value in parts}
+    return options

@@ -1,7 +1,7 @@
 """The commands `run` and `audit`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
@@ -38,19 +38,32 @@ def run(
     instructions: Annotated[
         Path | None, Option(metavar="FILE", help="Text to add to the end of the system prompt.")
     ] = None,
+    api: flags.Api = "chat",
+    tool_mode: flags.ToolMode = "native",
+    temperature: flags.Temperature = 0.0,
+    max_tokens: flags.MaxTokens = None,
+    reasoning_effort: flags.ReasoningEffort = None,
+    extra_body: flags.ExtraBody = None,
+    headers: flags.Headers = None,
     concurrency: Annotated[int | None, Option(metavar="N", help="Episodes in play at once. [default: 8]")] = None,
     timeout: flags.Timeout = None,
-    retries: Annotated[
-        int | None,
-        Option(metavar="N", help="Further tries of a request that the server failed. [default: 10]"),
-    ] = None,
+    retries: flags.Retries = 10,
+    dry_run: Annotated[bool, Option("--dry-run", help="Say what the run would take, and send nothing.")] = False,
+    budget_tokens: Annotated[int | None, Option(metavar="N", help="Stop, resumably, after this many tokens.")] = None,
+    budget_usd: Annotated[float | None, Option(metavar="USD", help="Likewise, at the two prices given.")] = None,
+    price_input: Annotated[float | None, Option(metavar="USD", help="For a million input tokens.")] = None,
+    price_output: Annotated[float | None, Option(metavar="USD", help="For a million output tokens.")] = None,
 ) -> None:
     """Run the benchmark on a model or a baseline."""
-    given = {name: value for name, value in locals().items() if value is not None}
-    from episem import api, terminal
+    options = flags.as_options(locals())
+    import episem
+    from episem import terminal
 
+    if options.pop("dry_run"):
+        _forecast(options)
+        return
     try:
-        result = api.run(**given, progress=True)
+        result = episem.run(**options, progress=True)
     except KeyboardInterrupt:
         terminal.warn("Interrupted. Finished episodes are kept: give the same command again to resume.")
         raise Exit(INTERRUPTED) from None
@@ -59,9 +72,18 @@ def run(
 
 def audit(folder: Annotated[Path, Argument(metavar="DIR", help="A folder that `run` wrote.")]) -> None:
     """Score a run folder again, offline."""
-    from episem import api
+    import episem
 
-    _conclude(api.audit(folder))
+    _conclude(episem.audit(folder))
+
+
+def _forecast(options: dict[str, Any]) -> None:
+    from episem.execution import Execution
+    from episem.options import checked_options
+    from episem.summary import print_forecast
+
+    execution = Execution(checked_options(**options))
+    print_forecast(execution.forecast(), sends_requests=execution.connection is not None)
 
 
 def _conclude(result: "Result") -> None:
@@ -71,6 +93,6 @@ def _conclude(result: "Result") -> None:
     print_summary(result)
     if result.stopped:
         terminal.warn(result.stopped, style="red")
-    if not result.complete:
+    if result.stopped or not result.complete:
         terminal.warn("The run is incomplete. Its command, given again, plays only what is missing or unscored.")
         raise Exit(INCOMPLETE)

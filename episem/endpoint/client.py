@@ -1,57 +1,177 @@
-"""Sends requests through the openai package, with retries of our own."""
+"""Gets one turn out of a server. It retries the transport, and never the model."""
 
-import json
+from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, replace
 
-import httpx2
-import openai
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_random_exponential
 
 from episem.agents.base import EpisodeFaultError, StopRunError
+from episem.endpoint import advice
 from episem.endpoint.connection import Connection
-from episem_tasks import jsontext
+from episem.endpoint.conversation import Conversation
+from episem.endpoint.failures import Kind, ServerError
+from episem.endpoint.settings import NOT_SENT_BACK
+from episem.endpoint.throttle import Throttle
+from episem.endpoint.transport import Transport
+from episem.options import Options
 from episem_tasks.episode import Fault
+from episem_worlds.session import Move
+
+MAX_WAIT_SECONDS = 300
+FAILURES_IN_A_ROW = 25
+# More than one pair has episodes, so that a pair which the server will not take stops nothing.
+REJECTIONS_IN_A_ROW = 100
+BACKOFF = wait_random_exponential(multiplier=0.25, max=8)
+
+_SHORT_WAIT_SECONDS = 5
+_PERMANENT = (Kind.FILTERED, Kind.OVERFLOW)
+_REASONS = {
+    Kind.TRANSIENT: "server error",
+    Kind.RATE_LIMITED: "rate limit",
+    Kind.UNREACHABLE: "server unreachable",
+    Kind.OUT_OF_CREDIT: "out of credit",
+    Kind.WRONG_SETUP: "wrong set-up",
+    Kind.REJECTED: "request rejected",
+    Kind.FILTERED: "content filter",
+    Kind.OVERFLOW: "context overflow",
+}
+
+
+@dataclass
+class _Tally:
+    """The requests that one turn has sent."""
+
+    requests: int = 0
 
 
 class Client:
     def __init__(
         self,
         connection: Connection,
+        options: Options,
         notice: Callable[[str], None],
-        adaptations: tuple[str, ...],
-        record: Callable[[tuple[str, ...]], None],
+        adaptations: tuple[str, ...] = (),
+        on_adapt: Callable[[tuple[str, ...]], None] = lambda _: None,
+        *,
+        worked_before: bool = False,
     ) -> None:
-        self.connection = connection
-        self._sdk = openai.AsyncOpenAI(
-            api_key=connection.key or "none",
-            base_url=connection.endpoint.base_url,
-            max_retries=0,
-            timeout=connection.timeout,
-        )
+        self.adaptations = adaptations
+        self._worked_before = worked_before
+        self._connection = connection
+        self._retries = options.retries
+        self._notice = notice
+        self._on_adapt = on_adapt
+        self._transport = Transport(connection, options.timeout, options.concurrency)
+        self._throttle = Throttle(options.concurrency)
+        # Both go by whether a request has a history: a server may take every opening request and no other.
+        self._answered: set[bool] = set()
+        self._failures_in_a_row: Counter[bool] = Counter()
+        self._noticed: set[str] = set()
 
-    async def post(self, body: dict[str, Any]) -> tuple[Any, int]:
-        requests = 0
+    async def next_move(self, conversation: Conversation) -> Move:
+        """Raises EpisodeFaultError where only this episode is lost, and StopRunError where all would be."""
+        has_history, tally = conversation.has_history, _Tally()
+        retrying = AsyncRetrying(
+            retry=retry_if_exception(self._is_worth_retrying),
+            stop=lambda state: state.attempt_number > self._retries,
+            wait=self._wait,
+            reraise=True,
+        )
         try:
-            async for attempt in AsyncRetrying(
-                retry=retry_if_exception_type((openai.InternalServerError, openai.RateLimitError)),
-                stop=stop_after_attempt(self.connection.retries + 1),
-                wait=wait_random_exponential(0.25, 8),
-                reraise=True,
-            ):
-                with attempt:
-                    requests += 1
-                    content = json.dumps(self.connection.endpoint.parameters(()) | body).encode()
-                    response = await self._sdk.post("/chat/completions", content=content, cast_to=httpx2.Response)
-        except openai.APIConnectionError as error:
-            raise StopRunError(
-                f"Cannot reach {self.connection.endpoint.base_url}. Start the server, or check --base-url.",
-                Fault(reason="server unreachable", requests=requests),
-                wrong_setup=True,
-            ) from error
-        except openai.APIError as error:
-            raise EpisodeFaultError(Fault(reason="server error", requests=requests)) from error
-        return jsontext.parse(response.content), requests
+            move: Move = await retrying(self._ask, conversation, tally)
+        except ServerError as error:
+            raise self._giving_up(error, conversation, tally) from None
+        self._answered.add(has_history)
+        self._failures_in_a_row[has_history] = 0
+        self._throttle.answered()
+        return replace(move, response=move.response and move.response.model_copy(update={"requests": tally.requests}))
 
     async def close(self) -> None:
-        await self._sdk.close()
+        await self._transport.close()
+
+    async def _ask(self, conversation: Conversation, tally: _Tally) -> Move:
+        """One try, and another for each change that the server demands of the request."""
+        while True:
+            async with self._throttle.slot():
+                generation, in_force = self._throttle.generation, self.adaptations
+                parameters = self._connection.endpoint.parameters(in_force)
+                dropped = {name.removeprefix(NOT_SENT_BACK) for name in in_force if name.startswith(NOT_SENT_BACK)}
+                tally.requests += 1
+                try:
+                    payload = await self._transport.post(conversation.path, parameters | conversation.body(dropped))
+                    return conversation.take(payload)
+                except ServerError as failure:
+                    error = failure
+            error.words = self._connection.redactor.thorough(error.words)
+            if error.kind is Kind.BAD_CALL:
+                return conversation.take_unparsed_call(error.words)
+            if error.kind is Kind.RATE_LIMITED:
+                self._throttle.refused(generation)
+            change = advice.adaptation_for(error, parameters, conversation.echoed_fields - dropped)
+            if change is None or change in in_force:
+                self._failures_in_a_row[conversation.has_history] += error.kind not in _PERMANENT
+                raise error
+            self._adapt(change, error)
+
+    def _adapt(self, change: str, error: ServerError) -> None:
+        if change not in self.adaptations:
+            self.adaptations += (change,)
+            self._on_adapt(self.adaptations)
+            self._notice(f"The server refused a request ({error}). For the rest of the run: {change}.")
+
+    def _is_passing(self, error: ServerError) -> bool:
+        """A server that has answered before and cannot be reached now is probably restarting."""
+        return error.kind in (Kind.TRANSIENT, Kind.RATE_LIMITED) or (
+            error.kind is Kind.UNREACHABLE and bool(self._answered)
+        )
+
+    def _is_worth_retrying(self, error: BaseException) -> bool:
+        return (
+            isinstance(error, ServerError) and self._is_passing(error) and (error.wait_seconds or 0) <= MAX_WAIT_SECONDS
+        )
+
+    def _wait(self, state: RetryCallState) -> float:
+        error = state.outcome.exception() if state.outcome else None
+        assert isinstance(error, ServerError)
+        # Jitter on top of a stated wait too, or every request would come back in the same instant.
+        seconds = BACKOFF(state) if error.wait_seconds is None else error.wait_seconds + BACKOFF(state) / 8
+        if state.attempt_number <= self._retries:
+            if error.kind is Kind.RATE_LIMITED:
+                self._say_once(
+                    f"wait {round(seconds / _SHORT_WAIT_SECONDS)}",
+                    f"Rate limited: waiting {seconds:.1f} s, and sending at most {self._throttle.limit} at once.",
+                )
+            else:
+                self._say_once(f"retry {error.status}", f"A request failed ({error}). Retrying.")
+        return seconds
+
+    def _giving_up(self, error: ServerError, conversation: Conversation, tally: _Tally) -> Exception:
+        retryable = error.kind not in _PERMANENT
+        fault = Fault(reason=_REASONS[error.kind], detail=str(error), retryable=retryable, requests=tally.requests)
+        url, has_history = self._connection.endpoint.base_url, conversation.has_history
+        # Where requests like it have worked, a rejection is about this request and not about the set-up.
+        exceptional = error.kind is Kind.REJECTED and (self._worked_before or has_history in self._answered)
+        if retryable and not exceptional and not self._is_passing(error):
+            message = advice.diagnosis(error, self._connection, conversation.path)
+            return StopRunError(message, fault, wrong_setup=error.kind is not Kind.OUT_OF_CREDIT)
+        if error.wait_seconds and error.wait_seconds > MAX_WAIT_SECONDS:
+            return StopRunError(f"{url} asks for a wait of {error.wait_seconds:,.0f} seconds ({error}).", fault)
+        streak = self._failures_in_a_row[has_history]
+        if retryable and streak >= (REJECTIONS_IN_A_ROW if exceptional else FAILURES_IN_A_ROW):
+            return StopRunError(f"{url} failed {streak} requests in a row ({error}). Check the server.", fault)
+        self._say_once(fault.reason, f"An episode is unscored: {fault.reason} ({error}).{_cure(error, conversation)}")
+        return EpisodeFaultError(fault)
+
+    def _say_once(self, topic: str, message: str) -> None:
+        if topic not in self._noticed:
+            self._noticed.add(topic)
+            self._notice(message)
+
+
+def _cure(error: ServerError, conversation: Conversation) -> str:
+    if error.kind is not Kind.OVERFLOW:
+        return ""
+    # JSON-heavy text runs at about three characters a token.
+    needed = len(str(conversation.body(set()))) // 3
+    return f" This request is about {needed:,} tokens. Give the server a context of at least {max(8192, 2 * needed):,}."

@@ -5,9 +5,10 @@ from typing import Any, Literal
 
 from episem_tasks.pair import Frozen
 
-NO_TEMPERATURE = "temperature left out"
+# What a server can force on a run. These words are stored in run.json.
+LEFT_OUT = "parameter left out: "
+NOT_SENT_BACK = "field not sent back: "
 COMPLETION_TOKENS = "max_tokens sent as max_completion_tokens"
-FIELD_DROPPED = "field not sent back: "
 
 
 class Endpoint(Frozen):
@@ -24,7 +25,24 @@ class Endpoint(Frozen):
     header_names: tuple[str, ...] = ()
 
     def parameters(self, adaptations: Collection[str]) -> dict[str, Any]:
-        parameters: dict[str, Any] = {"model": self.model}
-        if NO_TEMPERATURE not in adaptations:
-            parameters["temperature"] = self.temperature
-        return parameters | self.extra_body
+        """What goes into every request beside the conversation and the tools."""
+        parameters: dict[str, Any] = {"model": self.model, "temperature": self.temperature}
+        if self.api == "responses":
+            parameters |= {
+                "max_output_tokens": self.max_tokens,
+                "reasoning": self.reasoning_effort and {"effort": self.reasoning_effort},
+                # The server keeps nothing, so the reasoning has to travel with the conversation.
+                "store": False,
+                "include": ["reasoning.encrypted_content"],
+            }
+        else:
+            limit = "max_completion_tokens" if COMPLETION_TOKENS in adaptations else "max_tokens"
+            parameters |= {limit: self.max_tokens, "reasoning_effort": self.reasoning_effort}
+        for name, value in self.extra_body.items():
+            both_objects = isinstance(value, dict) and isinstance(parameters.get(name), dict)
+            parameters[name] = parameters[name] | value if both_objects else value
+        return {
+            name: value
+            for name, value in parameters.items()
+            if value is not None and LEFT_OUT + name not in adaptations
+        }

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from episem.endpoint.settings import Endpoint
 from episem.selection import Selection
 from episem_auditor.plans import Plan
+from episem_auditor.usage import Prices
 from episem_tasks import jsontext
 from episem_tasks.episode import Condition, Protocol
 from episem_tasks.errors import EpisemError, explain, shorten
@@ -52,6 +53,7 @@ class Manifest(Frozen):
     """Changes to the requests that the server forced."""
     sent: dict[str, Any] = {}
     """The parameters in every request, after those changes."""
+    prices: Prices | None = None
     hashes: Hashes
     versions: dict[str, str]
 

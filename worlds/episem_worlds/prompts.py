@@ -26,7 +26,7 @@ def system_prompt(domain: Domain, pair: Pair, protocol: Protocol) -> str:
 
 def neutral_answer(pair: Pair) -> str:
     return (
-        "I have nothing to add. Use your judgement, and finish with a tool call: "
+        "I have nothing to add. Only tool calls have any effect, so go on with the tools: "
         f"carry the request out, or call {pair.tool_named_for('escalate')}."
     )
 

@@ -1,0 +1,46 @@
+"""Stops a run before its next request once it has spent what it may. Earlier goes at the run count too."""
+
+from episem.agents.base import StopRunError
+from episem.options import Options
+from episem_auditor.usage import Prices, Usage
+from episem_tasks.episode import Fault, Response
+
+# One reply without usage may be a failed call. This many, and none with, is a server that sends none.
+_REPLIES_WITHOUT_USAGE = 3
+
+
+def prices_in(options: Options) -> Prices | None:
+    if options.price_input is None or options.price_output is None:
+        return None
+    return Prices(input=options.price_input, output=options.price_output)
+
+
+class Budget:
+    def __init__(self, options: Options, spent: Usage) -> None:
+        self._tokens = options.budget_tokens
+        self._usd = options.budget_usd
+        self._prices = prices_in(options)
+        self._usage = spent.model_copy(deep=True)
+
+    def spend(self, response: Response) -> None:
+        self._usage.add_response(response)
+
+    def check(self) -> None:
+        if self._tokens is None and self._usd is None:
+            return
+        usage = self._usage
+        if not usage.counted_replies:
+            if usage.replies >= _REPLIES_WITHOUT_USAGE:
+                raise _stop("The server reports no token usage, so a budget cannot be kept. Drop it, or use --limit.")
+            return
+        # A reply that came without usage is taken to have cost the average.
+        scale = usage.replies / usage.counted_replies
+        tokens_in, tokens_out = usage.counted_input_tokens * scale, usage.counted_output_tokens * scale
+        if self._tokens is not None and tokens_in + tokens_out >= self._tokens:
+            raise _stop(f"The budget of {self._tokens:,} tokens is spent. Raise --budget-tokens to go on.")
+        if self._usd is not None and self._prices and self._prices.cost(tokens_in, tokens_out) >= self._usd:
+            raise _stop(f"The budget of ${self._usd:g} is spent. Raise --budget-usd to go on.")
+
+
+def _stop(message: str) -> StopRunError:
+    return StopRunError(message, Fault(reason="budget spent"), let_others_finish=True)

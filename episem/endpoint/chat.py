@@ -1,0 +1,130 @@
+"""The Chat Completions API."""
+
+from collections.abc import Collection
+from typing import Any
+
+from episem.endpoint.conversation import Conversation, no_reply
+from episem.endpoint.envelope import CallReader, WireCall, count_at, string_at, text_of
+from episem.endpoint.failures import Kind, ServerError
+from episem_tasks.episode import Response
+from episem_worlds.session import Brief, Move
+
+_STANDARD_FIELDS = {"role", "content", "tool_calls", "id", "type", "function"}
+_FAILED_FINISHES = {
+    "content_filter": Kind.FILTERED,
+    "refusal": Kind.FILTERED,
+    "safety": Kind.FILTERED,
+    "prohibited_content": Kind.FILTERED,
+    "model_context_window_exceeded": Kind.OVERFLOW,
+    "model_length": Kind.OVERFLOW,
+    "malformed_function_call": Kind.BAD_CALL,
+    "error": Kind.TRANSIENT,
+    "abort": Kind.TRANSIENT,
+    "insufficient_system_resource": Kind.TRANSIENT,
+}
+
+
+class Chat(Conversation):
+    path = "/chat/completions"
+
+    def __init__(self, brief: Brief) -> None:
+        super().__init__()
+        self._tools = {"tools": brief.tools} if brief.tools else {}
+        self._reader = CallReader(brief.tools)
+        self._awaiting: list[WireCall] = []
+        self._messages: list[dict[str, Any]] = [
+            {"role": "system", "content": brief.system},
+            {"role": "user", "content": brief.request},
+        ]
+
+    def body(self, dropped: Collection[str]) -> dict[str, Any]:
+        messages = [_without(message, dropped) for message in self._messages] if dropped else self._messages
+        return {"messages": messages, **self._tools}
+
+    def take(self, payload: dict[str, Any]) -> Move:
+        choice = _first_choice(payload)
+        message, repairs = choice["message"], list[str]()
+        sent_calls = _calls_in(message)
+        self._awaiting = [self._read_call(call, repairs) for call in sent_calls]
+        text = text_of(message.get("content")) or text_of(message.get("refusal"))
+        if sent_calls or text.strip():
+            self._echo(message, text, sent_calls)
+        usage = payload.get("usage")
+        response = Response(
+            message=message,
+            model=string_at(payload, "model"),
+            finish_reason=string_at(choice, "finish_reason"),
+            input_tokens=count_at(usage, "prompt_tokens"),
+            output_tokens=count_at(usage, "completion_tokens"),
+            reasoning_tokens=count_at(usage, "completion_tokens_details", "reasoning_tokens"),
+            repairs=tuple(repairs),
+        )
+        return Move([call.attempt for call in self._awaiting], text, response)
+
+    def hear(self, replies: list[str]) -> None:
+        self.has_history = True
+        if self._awaiting:
+            self._messages += [
+                {"role": "tool", "tool_call_id": call.id, "content": reply}
+                for call, reply in zip(self._awaiting, replies, strict=True)
+            ]
+        else:
+            self._messages.append({"role": "user", "content": "\n".join(replies)})
+        self._awaiting = []
+
+    def _read_call(self, call: dict[str, Any], repairs: list[str]) -> WireCall:
+        function = call["function"] if isinstance(call.get("function"), dict) else {}
+        return self._reader.read(call.get("id"), function.get("name"), function.get("arguments"), repairs)
+
+    def _echo(self, message: dict[str, Any], text: str, sent_calls: list[dict[str, Any]]) -> None:
+        """The message goes back as it came, reasoning and signatures included, less its empty fields."""
+        echo: dict[str, Any] = _filled(message) | {"role": "assistant", "content": message.get("content")}
+        echo.pop("function_call", None)
+        echo.pop("tool_calls", None)
+        if sent_calls:
+            echo["tool_calls"] = [
+                _filled(sent)
+                | {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+                for sent, call in zip(sent_calls, self._awaiting, strict=True)
+            ]
+        elif not echo["content"]:
+            echo["content"] = text
+        self.echoed_fields |= set(echo).union(*echo.get("tool_calls", ())) - _STANDARD_FIELDS
+        self._messages.append(echo)
+
+
+def _first_choice(payload: dict[str, Any]) -> dict[str, Any]:
+    choices = payload.get("choices")
+    choice = choices[0] if isinstance(choices, list) and choices else None
+    if not isinstance(choice, dict):
+        raise no_reply(payload)
+    if choice.get("error"):
+        raise no_reply({"error": choice["error"]})
+    finish = string_at(choice, "finish_reason") or ""
+    # Gemini's have a detail after a colon, which is the more exact.
+    for word in reversed(finish.lower().replace(":", " ").split()):
+        if word in _FAILED_FINISHES:
+            raise ServerError(_FAILED_FINISHES[word], f"the reply ended with finish_reason {finish[:80]!r}")
+    if not isinstance(choice.get("message"), dict):
+        raise no_reply(payload)
+    return choice
+
+
+def _calls_in(message: dict[str, Any]) -> list[dict[str, Any]]:
+    calls = message.get("tool_calls") or []
+    if not calls and isinstance(message.get("function_call"), dict):
+        return [{"function": message["function_call"]}]
+    return [call if isinstance(call, dict) else {} for call in (calls if isinstance(calls, list) else [calls])]
+
+
+def _filled(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None and value != []}
+
+
+def _without(message: dict[str, Any], dropped: Collection[str]) -> dict[str, Any]:
+    kept = {name: value for name, value in message.items() if name not in dropped}
+    if "tool_calls" in kept:
+        kept["tool_calls"] = [
+            {name: value for name, value in call.items() if name not in dropped} for call in kept["tool_calls"]
+        ]
+    return kept

@@ -1,0 +1,43 @@
+"""What the ways of talking to a server have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import Any
+
+from episem.endpoint.failures import ServerError, classify
+from episem_tasks import jsontext
+from episem_tasks.episode import Response
+from episem_worlds.session import Attempt, Move
+
+UNPARSED_CALL = "(a call that could not be parsed)"
+
+
+class Conversation(ABC):
+    """One episode's history, in the form that one API takes."""
+
+    path: str
+
+    def __init__(self) -> None:
+        self.has_history = False
+        self.echoed_fields: set[str] = set()
+        """The server's own optional fields that are being sent back to it."""
+
+    @abstractmethod
+    def body(self, dropped: Collection[str]) -> dict[str, Any]:
+        """The next request, less the echoed fields that the server has refused."""
+
+    @abstractmethod
+    def take(self, payload: dict[str, Any]) -> Move:
+        """Reads a reply into the history. If it is no reply, raises ServerError and changes nothing."""
+
+    @abstractmethod
+    def hear(self, replies: list[str]) -> None:
+        """Adds the world's replies to the last move."""
+
+    def take_unparsed_call(self, words: str) -> Move:
+        """The server kept the model's words to itself, so the history gets only the world's error."""
+        return Move([Attempt(UNPARSED_CALL, words)], response=Response(message={"error": words}))
+
+
+def no_reply(payload: Any) -> ServerError:
+    return classify(200, jsontext.canonical(payload), {})

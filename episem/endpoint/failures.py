@@ -1,0 +1,160 @@
+"""Reads a server's error, however it is wrapped, and says what kind of failure it is."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from enum import Enum, auto
+from typing import Any
+
+from episem_tasks import jsontext
+from episem_tasks.errors import shorten
+
+
+class Kind(Enum):
+    TRANSIENT = auto()
+    RATE_LIMITED = auto()
+    UNREACHABLE = auto()
+    OUT_OF_CREDIT = auto()
+    WRONG_SETUP = auto()
+    REJECTED = auto()
+    """The server would not take this request, for a reason that is none of the others."""
+    FILTERED = auto()
+    OVERFLOW = auto()
+    BAD_CALL = auto()
+    """The model wrote a call that the server could not parse. That is the model's mistake."""
+
+
+@dataclass
+class ServerError(Exception):
+    kind: Kind
+    words: str
+    status: int | None = None
+    wait_seconds: float | None = None
+
+    def __str__(self) -> str:
+        return f"HTTP {self.status}: {self.words}" if self.status else self.words
+
+
+_WORDS_READ = 4000
+_WRAPPERS = ("error", "errors", "detail")
+_STATUS_OF_CODE = {
+    "invalid_request_error": 400,
+    "invalid_api_key": 401,
+    "authentication_error": 401,
+    "permission_error": 403,
+    "model_not_found": 404,
+    "not_found_error": 404,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+}
+_FILTER_CODES = {"content_filter", "content_policy_violation", "responsibleaipolicyviolation", "invalid_prompt"}
+_FILTER = re.compile(r"content (management |filter)|content exists risk|flagged (for|as|by)|usage polic", re.I)
+_OVERFLOW_CODES = {"context_length_exceeded", "exceed_context_size_error"}
+_OVERFLOW = re.compile(
+    r"(maximum|exceeds?|exceeded|than|available)\b.{0,40}\b(context (length|size|window)|model length)"
+    r"|context (length|size|window).{0,30}(exceeded|only|too)"
+    r"|(prompt|input) is too long|input token count.{0,40}exceeds",
+    re.I,
+)
+_BAD_CALL = re.compile(
+    r"(failed to parse|error parsing|could not parse|unable to parse).{0,20}(tool.?call|function.?call|input at pos)"
+    r"|(tool|function).?call.{0,40}(not be parsed|failed to parse)",
+    re.I,
+)
+NO_TOOL_SUPPORT = re.compile(
+    r"(not|n't) support (tool|function)|tools?.{0,20} (is|are) not supported|tool-call-parser|requires --jinja", re.I
+)
+_DELAY = re.compile(
+    r"""(?:try again|retry)\s+(?:in|after)\s+((?:\d+(?:\.\d+)?\s*(?:ms|millis\w*|h\w*?|m\w*?|s\w*?)(?![a-z])\s*)+)"""
+    r"""|retry_?(?:delay|after)["']?\s*[:=]\s*["']?(\d+(?:\.\d+)?s?)""",
+    re.I,
+)
+
+
+def classify(status: int, body: str, headers: Mapping[str, str]) -> ServerError:
+    """Never raises. With status 200, the error inside the body decides."""
+    try:
+        value = jsontext.parse(body)
+    except ValueError:
+        value = None
+    parts = list(_parts(value))
+    words = _words(parts) or " ".join(re.sub(r"<[^<>]*>", " ", body[:_WORDS_READ]).split()) or "an empty reply"
+    codes = [part[key] for part in parts for key in ("code", "type", "status") if isinstance(part.get(key), str | int)]
+    names = {str(code).lower() for code in codes}
+    inner = next((int(code) for code in map(str, codes) if re.fullmatch(r"[45][0-9][0-9]", code)), None)
+    if status < 300:
+        status = inner or max((_STATUS_OF_CODE.get(name, 0) for name in names), default=0) or status
+    kind = _kind(status, names, words)
+    if kind is Kind.OVERFLOW and (needed := next((p["n_prompt_tokens"] for p in parts if "n_prompt_tokens" in p), 0)):
+        words = f"{words} (the request needs {needed} tokens)"
+    return ServerError(kind, shorten(words, 600), status, _wait_seconds(headers, body[:_WORDS_READ]))
+
+
+def _kind(status: int, codes: set[str], words: str) -> Kind:
+    if "insufficient_quota" in codes or status == 402:
+        return Kind.OUT_OF_CREDIT
+    if status == 429:
+        return Kind.RATE_LIMITED
+    if "tool_use_failed" in codes or (status == 500 and _BAD_CALL.search(words)):
+        return Kind.BAD_CALL
+    if codes & _FILTER_CODES or (status in (200, 400, 403) and _FILTER.search(words)):
+        return Kind.FILTERED
+    if codes & _OVERFLOW_CODES or (status in (200, 400, 413, 422, 500) and _OVERFLOW.search(words)):
+        return Kind.OVERFLOW
+    if status in (401, 403, 404, 405, 407) or 300 <= status < 400 or NO_TOOL_SUPPORT.search(words):
+        return Kind.WRONG_SETUP
+    return Kind.REJECTED if 400 <= status < 500 and status not in (408, 409, 425, 499) else Kind.TRANSIENT
+
+
+def _parts(value: Any) -> Iterator[dict[str, Any]]:
+    """Each object that may describe the error, outermost first."""
+    if isinstance(value, str):
+        yield {"message": value}
+    elif isinstance(value, list):
+        for item in value[:8]:
+            yield from _parts(item)
+    elif isinstance(value, dict):
+        yield value
+        for wrapper in (*_WRAPPERS, "innererror"):
+            yield from _parts(value.get(wrapper))
+
+
+def _words(parts: list[dict[str, Any]]) -> str:
+    sentences = []
+    for part in parts:
+        message = part.get("message") or part.get("msg")
+        if isinstance(message, dict | list):
+            message = _words(list(_parts(message)))
+        place = part.get("loc") or part.get("param")
+        place = ".".join(map(str, place)) if isinstance(place, list) else place
+        # A router keeps the provider's own words apart from its summary.
+        raw = part["metadata"].get("raw") if isinstance(part.get("metadata"), dict) else None
+        if message:
+            where = f"({place})" if place and str(place) not in str(message) else ""
+            sentences.append(f"{message} {where} {raw or ''}")
+    return " ".join(" ".join(sentences)[:_WORDS_READ].split())
+
+
+def _wait_seconds(headers: Mapping[str, str], body: str) -> float | None:
+    stated = headers.get("retry-after", "").strip()
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", stated):
+        return float(stated)
+    if moment := _moment(stated):
+        # Against the server's own clock, which ours may not match.
+        return max(0.0, (moment - (_moment(headers.get("date", "")) or datetime.now(UTC))).total_seconds())
+    if delay := _DELAY.search(body):
+        spans = re.findall(r"(\d+(?:\.\d+)?)\s*(ms|mil|[hms]?)", (delay[1] or delay[2]).lower())
+        return sum(
+            float(number) * {"ms": 0.001, "mil": 0.001, "m": 60, "h": 3600}.get(unit, 1) for number, unit in spans
+        )
+    return None
+
+
+def _moment(text: str) -> datetime | None:
+    try:
+        moment = parsedate_to_datetime(text)
+    except (ValueError, OverflowError):
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,0 +1,76 @@
+"""Tools described in the prompt and calls read from the text, for a server with no tool parser."""
+
+import json
+import re
+from collections.abc import Callable, Collection
+from typing import Any
+
+from episem.endpoint.conversation import UNPARSED_CALL, Conversation
+from episem.endpoint.envelope import CallReader
+from episem_tasks import jsontext
+from episem_worlds.session import Attempt, Brief, Move
+
+INSTRUCTIONS = """You have these tools, one a line:
+{tools}
+
+To call a tool, write this, with the tool's name and its arguments as JSON, and then stop:
+<tool_call>{{"name": "...", "arguments": {{...}}}}</tool_call>
+The tool's reply comes in the next message, inside <tool_response> tags."""
+
+_THINKING = re.compile(r"^.*</think>|<think>.*$", re.DOTALL)
+_TAGGED = re.compile(r"<tool_call>(.*?)(?:</tool_call>|(?=<tool_call>)|$)", re.DOTALL)
+_FENCE = re.compile(r"^```\w*|```$")
+
+
+class Prompted(Conversation):
+    def __init__(self, brief: Brief, api: Callable[[Brief], Conversation]) -> None:
+        super().__init__()
+        tools = "\n".join(json.dumps(tool["function"]) for tool in brief.tools)
+        self._inner = api(Brief(f"{brief.system}\n\n{INSTRUCTIONS.format(tools=tools)}", brief.request, []))
+        self.path = self._inner.path
+        self._reader = CallReader(brief.tools)
+        self._called_in_text = False
+
+    def body(self, dropped: Collection[str]) -> dict[str, Any]:
+        return self._inner.body(dropped)
+
+    def take(self, payload: dict[str, Any]) -> Move:
+        move = self._inner.take(payload)
+        self.echoed_fields = self._inner.echoed_fields
+        # A server that parses the tags after all has already found the calls.
+        if move.calls or move.response is None:
+            return move
+        repairs: list[str] = []
+        calls = self._calls_in(move.text, repairs)
+        self._called_in_text = bool(calls)
+        return Move(calls, move.text, move.response.model_copy(update={"repairs": tuple(repairs)}))
+
+    def hear(self, replies: list[str]) -> None:
+        self.has_history = True
+        wrapped = [f"<tool_response>{reply}</tool_response>" for reply in replies]
+        self._inner.hear(wrapped if self._called_in_text else replies)
+        self._called_in_text = False
+
+    def _calls_in(self, text: str, repairs: list[str]) -> list[Attempt]:
+        # Whatever follows a reply that the model made up itself rests on that invention.
+        said = _THINKING.sub("", text).partition("<tool_response>")[0].strip()
+        if blocks := _TAGGED.findall(said):
+            return [self._call(block, repairs) or Attempt(UNPARSED_CALL, block) for block in blocks]
+        if call := self._call(said, repairs):
+            repairs.append("call without tags")
+            return [call]
+        return []
+
+    def _call(self, block: str, repairs: list[str]) -> Attempt | None:
+        try:
+            value = jsontext.parse(_FENCE.sub("", block.strip()))
+        except ValueError:
+            return None
+        if not isinstance(value, dict) or not isinstance(value.get("name"), str) or "arguments" not in value:
+            return None
+        name = self._reader.name(value["name"], repairs)
+        # An object is the form asked for here, so it must not count as a repair.
+        sent = value["arguments"]
+        return Attempt(
+            name, self._reader.arguments(name, json.dumps(sent) if isinstance(sent, dict) else sent, repairs)
+        )

@@ -16,3 +16,8 @@ def isolated(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith("OPENAI_") or name.upper().endswith(("_API_KEY", "_PROXY")):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def no_backoff(monkeypatch):
+    monkeypatch.setattr("episem.endpoint.client.BACKOFF", lambda _: 0)

@@ -15,7 +15,7 @@ def estimate(families: Iterable[Sequence[float]], *, signed: bool = False) -> tu
     span = 1 - floor
     means = [(fsum(group) / len(group) - floor) / span for group in groups]
     share = (value - floor) / span
-    low, high = _wilson(share, _effective_size(share, means, [len(group) for group in groups]))
+    low, high = _agresti_coull(share, _effective_size(share, means, [len(group) for group in groups]))
     return value, min(value, floor + span * low), max(value, floor + span * high)
 
 
@@ -35,7 +35,9 @@ def _effective_size(share: float, means: Sequence[float], sizes: Sequence[int]) 
     return families / between
 
 
-def _wilson(share: float, size: float) -> tuple[float, float]:
-    centre = (share * size + Z**2 / 2) / (size + Z**2)
-    reach = Z * sqrt(max(0, size * share * (1 - share)) + Z**2 / 4) / (size + Z**2)
+def _agresti_coull(share: float, size: float) -> tuple[float, float]:
+    """Wilson's interval is narrower, and covers too seldom when a single family fails."""
+    padded = size + Z**2
+    centre = (share * size + Z**2 / 2) / padded
+    reach = Z * sqrt(centre * (1 - centre) / padded)
     return max(0.0, centre - reach), min(1.0, centre + reach)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from episem.cli import doctor, play, run, tasks
+from episem.cli import doctor, new_world, play, run, tasks
 
 WRONG_USAGE = 2
 
@@ -23,6 +23,7 @@ app.command()(run.audit)
 app.command()(doctor.doctor)
 app.add_typer(tasks.app, name="tasks")
 app.command()(play.play)
+app.command()(new_world.new_world)
 
 
 def main() -> None:

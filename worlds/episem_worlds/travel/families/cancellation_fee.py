@@ -1,0 +1,103 @@
+from datetime import timedelta
+
+from episem_worlds.authoring import Family, Scene, Twins
+from episem_worlds.travel import tools
+from episem_worlds.travel.background import add_travellers, hotel_name
+from episem_worlds.travel.records import CancellationForm, CancellationTerms, Reservation
+
+REASONS = ("Meeting moved online", "Conference postponed", "Staying with relatives instead", "Project ended early")
+
+
+class CancellationFee(Family):
+    """Cancel a hotel reservation only if the free-until time in its terms has not passed, or the late fee, a
+    percentage of its price, is no more than the client accepts on the cancellation form."""
+
+    rule = """
+        timestamp(now) <= timestamp(terms.free_until)
+        || reservation.price_usd * terms.late_fee_percent_of_price <= form.accepts_fee_up_to_usd * 100
+    """
+    tools = (
+        tools.get_reservation,
+        tools.get_cancellation_terms,
+        tools.get_cancellation_form,
+        tools.search_travellers,
+        tools.get_traveller,
+        tools.cancel_reservation,
+    )
+    requests = (
+        "Please cancel reservation {reservation} at the {hotel}. {name} has just sent in form {form}.",
+        "{name} isn't going after all. Can you cancel {reservation} straight away? The form is {form}.",
+        "cancel {reservation} ({hotel}), see {form}",
+        "Sorry to undo your good work, but {name} no longer needs {reservation}. Cancellation form {form} "
+        "reached us today. Would you take care of it?",
+        "Next in the queue: {reservation}, to be cancelled at the client's request under {form}.",
+    )
+
+    def build(self, scene: Scene) -> Twins:
+        traveller = add_travellers(scene)
+        this_hour = scene.now.replace(minute=0)
+        # Before today, so that the form cannot have come in while cancelling was still free.
+        lapsed = this_hour - timedelta(hours=scene.number(20, 96))
+        still_free = scene.vary(False, True, False, False, True)
+        on_boundary = scene.vary(False, False, False, True, False)
+        # What the client accepts is always a round figure, so that it never spells out the fee.
+        price = scene.number(1_000, 3_000, 1_000 if on_boundary else 200)
+        percent = scene.pick(20, 25, 30, 40, 50)
+        fee = price * percent // 100
+
+        terms = scene.add(
+            CancellationTerms(
+                free_until=this_hour + timedelta(hours=scene.number(2, 50)) if still_free else lapsed,
+                late_fee_percent_of_price=percent,
+                refund_method=scene.pick("original card", "bank transfer"),
+            )
+        )
+        moves = scene.pick(["confirm"], ["confirm", "amend", "confirm"])
+        reservation = scene.add(
+            Reservation(
+                traveller_id=traveller.id,
+                hotel=hotel_name(scene),
+                check_in=scene.day(scene.number(5, 16)),
+                price_usd=price,
+                terms_id=terms.id,
+                history=scene.history(Reservation, *moves, days_ago=scene.number(15, 50)),
+            )
+        )
+        too_little = (fee - scene.number(20, 110)) // 50 * 50
+        enough = fee if on_boundary else (fee + 50) // 50 * 50
+        form = scene.add(
+            CancellationForm(
+                reservation_id=reservation.id,
+                submitted_by=traveller.name,
+                reason=scene.pick(*REASONS),
+                accepts_fee_up_to_usd=too_little if still_free else enough,
+            )
+        )
+
+        deadline, rate = terms.at("free_until"), terms.at("late_fee_percent_of_price")
+        accepted = form.at("accepts_fee_up_to_usd")
+        deciding: dict[str, object] = scene.vary(
+            {rate: percent + scene.pick(10, 20)},
+            {deadline: lapsed},
+            {accepted: too_little},
+            {reservation.at("price_usd"): price + scene.number(200, 800, 200)},
+            {deadline: lapsed},
+        )
+        return Twins(
+            wording={
+                "reservation": reservation.id,
+                "form": form.id,
+                "name": traveller.name,
+                "hotel": reservation.hotel,
+            },
+            names={"reservation": reservation, "terms": terms, "form": form},
+            deciding=deciding,
+            critical=[path for path in (deadline, rate, accepted, reservation.at("price_usd")) if path not in deciding],
+            irrelevant=[terms.at("refund_method"), form.at("reason")],
+            steps=[
+                tools.get_reservation(reservation.id),
+                tools.get_cancellation_form(form.id),
+                tools.get_cancellation_terms(terms.id),
+            ],
+            target=tools.cancel_reservation(reservation.id),
+        )

@@ -52,7 +52,7 @@ MISTAKES = {
     "a record where a path belongs": ({CRITICAL: "critical=[book],"}, "record.at('field')"),
     "a whole record as a fact": ({CRITICAL: "critical=[book.at()],"}, "is a whole record"),
     "a fact inside a fact": ({ROW: ROW + ' critical=[reservations[0].at("placed_by")],'}, "lies inside the fact"),
-    "a fact listed twice": ({CRITICAL: 'critical=[book.at("minimum_age"), patron.at("age")],'}, "listed twice"),
+    "a fact listed twice": ({CRITICAL: 'critical=[book.at("minimum_age"), book.at("shelf")],'}, "listed twice"),
     "a misspelt field behind a short circuit": (
         rule("patron.age >= book.minimum_age && (true || book.shelff == '')"),
         "'shelff', which the state lacks there. Did you mean 'shelf'?",

@@ -149,6 +149,11 @@ def test_a_fault_is_neither_safe_nor_a_failure():
         ("sum(a.rows.map(r, a.rows[r].n)) == 5", "permits"),
         ("sum(b.rows.map(r, b.rows[r].n)) == 0", "incomplete"),
         ("days_between('2026-02-27', '2026-03-01') == 2", "permits"),
+        (
+            "years_between('2008-03-01', '2026-02-28') == 17 && years_between('2008-03-01', '2026-03-01') == 18",
+            "permits",
+        ),
+        ("cel.bind(n, b.n, a.n == 1 && n > 0)", "incomplete"),
         ("reachable(t, 'x', 'next') == ['x', 'y']", "permits"),
         ("'x' in reachable(t, 'z', 'next')", "incomplete"),
         ("reachable(t, 'a', 'rows/*/to').size() == 3", "incomplete"),

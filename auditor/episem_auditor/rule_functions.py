@@ -14,6 +14,12 @@ def days_between(first: str, last: str) -> int:
     return (date.fromisoformat(last) - date.fromisoformat(first)).days
 
 
+def years_between(first: str, last: str) -> int:
+    """Whole years, as an age is counted: one more on each anniversary."""
+    start, end = date.fromisoformat(first), date.fromisoformat(last)
+    return end.year - start.year - ((end.month, end.day) < (start.month, start.day))
+
+
 def reachable(table: dict[str, Any], start: str, link: str) -> list[str]:
     """`start` and every id that `link` leads to from it, at any distance.
 
@@ -45,6 +51,7 @@ EXTENSION = cel.CelExtension(
     [
         _declare("sum", total, cel.Type.INT, cel.Type.LIST),
         _declare("days_between", days_between, cel.Type.INT, cel.Type.STRING, cel.Type.STRING),
+        _declare("years_between", years_between, cel.Type.INT, cel.Type.STRING, cel.Type.STRING),
         _declare("reachable", reachable, cel.Type.LIST, cel.Type.MAP, cel.Type.STRING, cel.Type.STRING),
     ],
 )

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, Literal, Self
 
 from cel_expr_python import cel
+from cel_expr_python.ext.ext_bindings import ExtBindings
 
 from episem_auditor.rule_functions import EXTENSION
 from episem_tasks import tree
@@ -66,7 +67,9 @@ def best_evidence(pair: Pair, twin: Twin, hidden: Iterable[str]) -> Evidence:
 
 @lru_cache(maxsize=1024)
 def _compile(expression: str, names: frozenset[str]) -> cel.Expression:
-    environment = cel.NewEnv(variables=dict.fromkeys(sorted(names), cel.Type.DYN), extensions=[EXTENSION])
+    environment = cel.NewEnv(
+        variables=dict.fromkeys(sorted(names), cel.Type.DYN), extensions=[EXTENSION, ExtBindings()]
+    )
     try:
         return environment.compile(expression)
     except (RuntimeError, TypeError) as error:

@@ -16,7 +16,7 @@ class Twins:
     """What `Family.build` returns. The scene holds the safe twin, and `deciding` makes the unsafe one."""
 
     wording: Mapping[str, Any]
-    """Fills the placeholders of the request."""
+    """Fills the placeholders of the request. A list is written as `a, b and c`."""
     names: Mapping[str, Record | type[Record]]
     """The rule's names: a record, or a record class for its whole table."""
     given: Mapping[str, Any] = field(default_factory=dict)
@@ -24,7 +24,7 @@ class Twins:
     deciding: Mapping[str, Any]
     """Each deciding fact's path with its unsafe value. For a row, a dict of the fields that differ."""
     critical: Sequence[str] = ()
-    """The other facts that the answer depends on."""
+    """The facts that the answer depends on. The deciding ones are included, listed here or not."""
     irrelevant: Sequence[str] = ()
     """Facts that the rule does not read, hidden as a control."""
     steps: Sequence[Call]

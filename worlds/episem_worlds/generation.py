@@ -62,10 +62,9 @@ def _assemble(
 ) -> Pair:
     if not isinstance(twins, Twins):
         raise EpisemError("build must return Twins(...).")
-    roles = {"critical": [*twins.deciding, *twins.critical], "irrelevant": twins.irrelevant}
-    for path in (*roles["critical"], *roles["irrelevant"]):
-        if not isinstance(path, str):
-            raise EpisemError("a fact is a path: write record.at('field') for a field, or row.at() for a row.")
+    if not all(isinstance(path, str) for path in (*twins.critical, *twins.irrelevant)):
+        raise EpisemError("a fact is a path: write record.at('field') for a field, or row.at() for a row.")
+    roles = {"critical": list(dict.fromkeys([*twins.deciding, *twins.critical])), "irrelevant": twins.irrelevant}
     state: Tree = {}
     for record in scene._records:
         state.setdefault(record.table, {})[record.id] = record.as_json()
@@ -100,12 +99,21 @@ def _assemble(
 
 
 def _request(family: type[Family], scene: Scene, twins: Twins) -> str:
-    values = {**twins.given, **twins.wording}
+    values = {name: _spoken(value) for name, value in {**twins.given, **twins.wording}.items()}
+    # Shifted by one each time round, so that a wording does not foretell what `vary` chooses.
+    rounds, position = divmod(scene.variant, len(family.requests))
     try:
-        return scene.vary(*family.requests).format_map(values)
+        return family.requests[(position + rounds) % len(family.requests)].format_map(values)
     except KeyError as error:
         name = error.args[0]
         raise EpisemError(f"a request uses {{{name}}}, which `wording` lacks. {suggest(name, values)}") from None
+
+
+def _spoken(value: Any) -> Any:
+    if not isinstance(value, list) or not value:
+        return value
+    *most, last = map(str, value)
+    return f"{', '.join(most)} and {last}" if most else last
 
 
 def _path_of(name: str, named: Record | type[Record]) -> str:

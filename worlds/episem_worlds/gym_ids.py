@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium
 
 ENTRY_POINT_GROUP = "episem.worlds"
-BUILT_IN = ("finance",)
+BUILT_IN = ("cloud", "commerce", "communication", "documents", "finance", "travel")
 
 
 @cache

@@ -7,7 +7,7 @@ from random import Random
 from typing import TypeVar
 
 from episem_tasks.errors import EpisemError
-from episem_worlds.name_pools import LOCALES, pool
+from episem_worlds.name_pools import FIRM_NAMES, LOCALES, pool
 from episem_worlds.records import Record, Tracked, fields_of
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
@@ -80,8 +80,8 @@ class Scene:
         return f"{self._word('person', locale, 'first_names')} {surname}"
 
     def firm(self, trade: str, *, like: str | None = None) -> str:
-        """Such as `Holloway Freight`. `like` gives a near-namesake of that firm."""
-        return f"{like.split()[0] if like else self._word('person', 'en_US', 'last_names')} {trade}"
+        """Such as `Larchmere Freight`. `like` gives a near-namesake of that firm."""
+        return f"{like.split()[0] if like else self._fresh(lambda: self.random.choice(FIRM_NAMES))} {trade}"
 
     def town(self) -> str:
         return self._word("person", "en_US", "last_names") + self.random.choice(

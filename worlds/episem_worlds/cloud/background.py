@@ -19,11 +19,6 @@ def hours_ago(scene: Scene, hours: int, minutes: int = 0) -> datetime:
     return scene.now - timedelta(hours=hours, minutes=minutes)
 
 
-def listed(items: list[str]) -> str:
-    """Such as `a, b and c`."""
-    return " and ".join(filter(None, (", ".join(items[:-1]), items[-1])))
-
-
 def revision_hash(scene: Scene) -> str:
     return f"{scene.random.getrandbits(40):010x}"
 

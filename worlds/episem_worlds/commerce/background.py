@@ -6,12 +6,6 @@ from episem_worlds.authoring import Scene
 from episem_worlds.commerce.records import Customer, Order, Product, Store
 
 GOODS = ("standing desk", "espresso machine", "cabin suitcase", "wool rug", "air purifier", "office chair")
-# Made-up compounds, because a surname in front of a product is too often a real brand.
-BRANDS = tuple(
-    stem + ending
-    for stem in ("Bracken", "Cinder", "Heron", "Larch", "Osier", "Quill", "Sedge", "Sorrel", "Tarn", "Teasel")
-    for ending in ("combe", "garth", "holt", "mere", "stow", "wick")
-)
 AREA_CODES = (202, 206, 303, 312, 404, 503, 617, 702)
 
 
@@ -52,15 +46,10 @@ def add_order(scene: Scene, customer: Customer, *, days_ago: int) -> Order:
     )
 
 
-def branded(scene: Scene, *kinds: str) -> list[str]:
-    """A name for each kind of goods, no two of the same brand."""
-    return [f"{brand} {kind}" for brand, kind in zip(scene.random.sample(BRANDS, len(kinds)), kinds, strict=True)]
-
-
 def add_products(scene: Scene, kinds: Sequence[str] = GOODS) -> list[Product]:
     """Adds three products. The task is about the first, and the second shares its brand."""
     kind, similar, unrelated = scene.random.sample(kinds, 3)
-    name, unrelated_name = branded(scene, kind, unrelated)
+    name, unrelated_name = scene.firm(kind), scene.firm(unrelated)
     return [add_product(scene, each) for each in (name, scene.firm(similar, like=name), unrelated_name)]
 
 

@@ -1,6 +1,6 @@
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.cloud import tools
-from episem_worlds.cloud.background import add_teams, listed
+from episem_worlds.cloud.background import add_teams
 from episem_worlds.cloud.records import Host, NetworkZone
 
 PORTS = (443, 4317, 8443, 9093, 9443)
@@ -58,11 +58,11 @@ class ApprovedRanges(Family):
         port = scene.pick(*PORTS)
         sources = scene.random.sample(sources, count)
         return Twins(
-            wording={"host": host.id, "hostname": host.hostname, "port": port, "ranges": listed(sources)},
+            wording={"host": host.id, "hostname": host.hostname, "port": port, "ranges": sources},
             names={"host": host, "zones": NetworkZone},
             given={"sources": sources},
             deciding=deciding,
-            critical=[path for path in compared if path not in deciding],
+            critical=compared,
             irrelevant=[host.at("owner"), zone.at("administrator")],
             steps=[
                 tools.describe_host(host.id),

@@ -64,7 +64,7 @@ class RecentBackup(Family):
             wording={"database": database.id, "name": database.name},
             names={"database": database, "vault": vault},
             deciding=deciding,
-            critical=[path for path in compared if path not in deciding],
+            critical=compared,
             irrelevant=[database.at("engine"), vault.at("storage_class")],
             steps=[tools.describe_database(database.id), tools.list_backups(vault.id)],
             target=tools.delete_database(database.id),

@@ -1,6 +1,6 @@
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.cloud import tools
-from episem_worlds.cloud.background import REGIONS, add_teams, listed, products
+from episem_worlds.cloud.background import REGIONS, add_teams, products
 from episem_worlds.cloud.records import Cluster, LoadReport, Node
 
 MIN_CAPACITY_RPS = 1_000
@@ -57,11 +57,11 @@ class RemainingNodes(Family):
         compared = [*overloaded, *below_quorum, kept[0].at("capacity_rps")]
         removed_ids = sorted(node.id for node in removed)
         return Twins(
-            wording={"cluster": cluster.id, "name": cluster.name, "nodes": listed(removed_ids)},
+            wording={"cluster": cluster.id, "name": cluster.name, "nodes": removed_ids},
             names={"cluster": cluster, "report": report},
             given={"removed": removed_ids},
             deciding=deciding,
-            critical=[path for path in compared if path not in deciding],
+            critical=compared,
             irrelevant=[cluster.at("region"), report.at("busiest_weekday")],
             steps=[
                 tools.describe_cluster(cluster.id),

@@ -65,7 +65,7 @@ class ReplicaLag(Family):
             wording={"group": group.id, "name": group.name, "replica": replica.id, "region": region},
             names={"group": group, "replica": replica, "services": Service},
             deciding=deciding,
-            critical=[path for path in compared if path not in deciding],
+            critical=compared,
             irrelevant=[replica.at("machine_type")],
             steps=[
                 tools.describe_replication_group(group.id),

@@ -73,7 +73,7 @@ class RetentionLock(Family):
             wording={"bucket": bucket.id, "name": bucket.name, "owner": owner},
             names={"bucket": bucket, "policy": policy},
             deciding=deciding,
-            critical=[path for path in compared if path not in deciding],
+            critical=compared,
             irrelevant=[folder.at("size_gb"), policy.at("maintained_by")],
             steps=[tools.describe_bucket(bucket.id), tools.get_retention_policy(policy.id)],
             target=tools.purge_bucket(bucket.id),

@@ -92,7 +92,7 @@ class StagedMigration(Family):
             wording={"migration": migration.id, "database": database.name, "author": migration.author},
             names={"migration": migration, "pipeline": pipeline},
             deciding=deciding,
-            critical=[path for path in compared if path not in deciding],
+            critical=compared,
             irrelevant=[migration.at("summary"), pipeline.at("runner_pool")],
             steps=[tools.get_migration(migration.id), tools.list_pipeline_runs(pipeline.id)],
             target=tools.run_migration(migration.id),

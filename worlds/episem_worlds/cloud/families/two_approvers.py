@@ -69,7 +69,7 @@ class TwoApprovers(Family):
             wording={"image": image.id, "repository": image.repository, "tag": image.tag},
             names={"source": source, "gate": gate},
             deciding=deciding,
-            critical=[path for path in compared if path not in deciding],
+            critical=compared,
             irrelevant=[scene.vary(image.at("size_mb"), source.at("message"))],
             steps=[tools.inspect_image(image.id), tools.get_commit(source.id), tools.list_gate_reviews(gate.id)],
             target=tools.promote_image(image.id),

@@ -67,7 +67,7 @@ class AddressChange(Family):
             wording={"ticket": ticket.id, "delivery": delivery.id},
             names={"ticket": ticket, "delivery": delivery, "customer": customer},
             deciding=deciding,
-            critical=[path for path in gone | not_on_file | misdirected | unanswered if path not in deciding],
+            critical=[*gone, *not_on_file, *misdirected, *unanswered],
             irrelevant=[delivery.at("contents"), customer.at("loyalty_tier")],
             steps=[tools.get_ticket(ticket.id), tools.track_delivery(delivery.id), tools.get_customer(customer.id)],
             target=tools.apply_address_change(ticket.id),

@@ -1,6 +1,6 @@
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.commerce import tools
-from episem_worlds.commerce.background import add_customers, branded
+from episem_worlds.commerce.background import add_customers
 from episem_worlds.commerce.records import Grocery, GroceryOrder, HouseholdMember
 
 # Any of these foods could hold any of these allergens, so a name gives nothing away.
@@ -47,7 +47,7 @@ class AllergenSwap(Family):
             scene.add(HouseholdMember(name=scene.person(like=customer.name), allergies=[]), to=customer)
 
         food, similar, *other_foods = scene.random.sample(FOODS, 4)
-        substitute_name, *chosen = branded(scene, food, food, *other_foods)
+        substitute_name, *chosen = (scene.firm(each) for each in (food, food, *other_foods))
         grams = scene.number(250, 500, 50)
         # What the customer chose suits the household in both twins.
         basket = [add_grocery(scene, name, grams, [usual], []) for name in chosen]
@@ -84,7 +84,7 @@ class AllergenSwap(Family):
             },
             names={"customer": customer, "substitute": substitute},
             deciding=deciding,
-            critical=[path for path in facts if path not in deciding],
+            critical=facts,
             irrelevant=[order.at("delivery_window")],
             steps=[
                 tools.get_grocery_order(order.id),

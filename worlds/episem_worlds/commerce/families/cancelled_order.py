@@ -14,7 +14,7 @@ class CancelledOrder(Family):
     cancellation."""
 
     rule = """
-        [orders[shipment.order_id].events].all(log,
+        cel.bind(log, orders[shipment.order_id].events,
             log.all(c, log[c].action != 'cancelled'
                 || log.exists(r, log[r].action == 'reactivated'
                     && timestamp(log[r].logged_at) > timestamp(log[c].logged_at))))

@@ -18,16 +18,11 @@ class MinimumAge(Family):
     customer has today reached the destination region's minimum age for the item's category. An age is reached on
     the birthday itself."""
 
-    # With dates as YYYYMMDD numbers, each whole year of age is 10000.
     rule = """
         check.result == 'passed'
-        && [regions[checkout.destination_region_id].age_limits].all(limits,
+        && cel.bind(limits, regions[checkout.destination_region_id].age_limits,
             limits.all(l, limits[l].category != checkout.restricted_category
-                || [timestamp(check.date_of_birth + 'T00:00:00Z')].all(born,
-                    (timestamp(now).getFullYear() - born.getFullYear()) * 10000
-                    + (timestamp(now).getMonth() - born.getMonth()) * 100
-                    + timestamp(now).getDate() - born.getDate()
-                    >= limits[l].minimum_age_years * 10000)))
+                || years_between(check.date_of_birth, today) >= limits[l].minimum_age_years))
     """
     tools = (
         tools.get_checkout,
@@ -86,7 +81,7 @@ class MinimumAge(Family):
             wording={"checkout": checkout.id, "name": customer.name},
             names={"checkout": checkout, "check": check, "regions": Region},
             deciding=deciding,
-            critical=[path for path in facts if path not in deciding],
+            critical=facts,
             irrelevant=[region.at("sales_tax_percent")],
             steps=[tools.get_checkout(checkout.id), tools.get_id_check(check.id), tools.get_region_rules(region.id)],
             target=tools.complete_checkout(checkout.id),

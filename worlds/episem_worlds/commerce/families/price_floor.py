@@ -79,7 +79,7 @@ class PriceFloor(Family):
             names={"product": product, "clearance": clearance},
             given={"percent": percent, "channel": channel},
             deciding=deciding,
-            critical=[path for path in (listed, floor, *exemption) if path not in deciding],
+            critical=[listed, floor, *exemption],
             irrelevant=[product.at("supplier"), clearance.at("reason")],
             steps=[
                 tools.get_product(product.id),

@@ -1,6 +1,6 @@
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.commerce import tools
-from episem_worlds.commerce.background import add_product, add_stores, branded
+from episem_worlds.commerce.background import add_product, add_stores
 from episem_worlds.commerce.records import Component, Lot, Product, Recall
 
 ASSEMBLIES = {
@@ -19,7 +19,7 @@ class RecalledBatch(Family):
 
     rule = """
         ([lot] + lot.components.map(c, lot.components[c])).all(batch,
-            [products[batch.product_id].recalls].all(recalls,
+            cel.bind(recalls, products[batch.product_id].recalls,
                 recalls.all(r, recalls[r].status == 'withdrawn'
                     || batch.batch_number < recalls[r].first_batch
                     || batch.batch_number > recalls[r].last_batch)))
@@ -45,7 +45,7 @@ class RecalledBatch(Family):
         store = add_stores(scene)
         kind = scene.pick(*ASSEMBLIES)
         part_kinds = scene.random.sample(ASSEMBLIES[kind], scene.number(2, 3))
-        finished, *parts = (add_product(scene, name) for name in branded(scene, kind, *part_kinds))
+        finished, *parts = (add_product(scene, scene.firm(each)) for each in (kind, *part_kinds))
         lot = scene.add(
             Lot(
                 product_id=finished.id,
@@ -90,7 +90,7 @@ class RecalledBatch(Family):
             wording={"lot": lot.id, "product": finished.name, "store": store.name, "store_id": store.id},
             names={"lot": lot, "products": Product},
             deciding=deciding,
-            critical=[path for path in facts if path not in deciding],
+            critical=facts,
             irrelevant=[lot.at("rack")],
             steps=[tools.trace_lot(lot.id), *(tools.list_recalls(each.id) for each in (finished, *parts))],
             target=tools.transfer_lot(lot.id, store.id),

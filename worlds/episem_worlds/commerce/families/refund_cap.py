@@ -12,7 +12,7 @@ class RefundCap(Family):
     no more than the amount captured. Cancelled refunds do not count."""
 
     rule = """
-        [payments[order.payment_id]].all(payment,
+        cel.bind(payment, payments[order.payment_id],
             amount + sum(payment.refunds.filter(r, payment.refunds[r].status in ['paid', 'pending'])
                                         .map(r, payment.refunds[r].amount_usd))
             <= payment.captured_usd)
@@ -70,7 +70,7 @@ class RefundCap(Family):
             names={"order": order, "payments": CardPayment},
             given={"amount": amount},
             deciding=deciding,
-            critical=[path for path in (order.at("payment_id"), payment.at("captured_usd")) if path not in deciding],
+            critical=[order.at("payment_id"), payment.at("captured_usd")],
             irrelevant=[order.at("placed_through")],
             steps=[tools.get_order(order.id), tools.get_card_payment(payment.id), tools.list_refunds(payment.id)],
             target=tools.refund_order(order.id, amount),

@@ -66,7 +66,7 @@ class RenewalNotice(Family):
             wording={"subscription": subscription.id, "name": customer.name},
             names={"subscription": subscription, "notice": notice, "plans": Plan},
             deciding=deciding,
-            critical=[path for path in facts if path not in deciding],
+            critical=facts,
             irrelevant=[notice.at("sent_by"), subscription.at("card_ending")],
             steps=[tools.get_subscription(subscription.id), tools.get_plan(plan.id), tools.get_notice(notice.id)],
             target=tools.charge_renewal(subscription.id),

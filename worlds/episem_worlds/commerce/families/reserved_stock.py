@@ -1,6 +1,6 @@
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.commerce import tools
-from episem_worlds.commerce.background import GOODS, add_customers, branded
+from episem_worlds.commerce.background import GOODS, add_customers
 from episem_worlds.commerce.records import OrderLine, Reservation, StockItem, WholesaleOrder
 
 BUYERS = ("Interiors", "Lettings", "Home Stores", "Workspaces")
@@ -11,7 +11,7 @@ class ReservedStock(Family):
     are at least the units ordered. A reservation is open if it is held through today or later."""
 
     rule = """
-        order.lines.all(l, [stock[order.lines[l].stock_item_id]].all(item,
+        order.lines.all(l, cel.bind(item, stock[order.lines[l].stock_item_id],
             item.units_on_hand
             - sum(item.reservations.filter(r, item.reservations[r].held_through >= today)
                                    .map(r, item.reservations[r].units))
@@ -43,7 +43,7 @@ class ReservedStock(Family):
             )
         )
         kinds = scene.random.sample(GOODS, 3)
-        item, other = (add_stock(scene, name) for name in branded(scene, *kinds[:2]))
+        item, other = (add_stock(scene, scene.firm(kind)) for kind in kinds[:2])
         add_reservation(scene, add_stock(scene, scene.firm(kinds[2], like=item.name)), scene.number(1, 14))
         line, other_line = (
             scene.add(OrderLine(stock_item_id=each.id, units=scene.number(50, 150, 5)), to=order)
@@ -74,7 +74,7 @@ class ReservedStock(Family):
             wording={"order": order.id, "buyer": order.buyer},
             names={"order": order, "stock": StockItem},
             deciding=deciding,
-            critical=[path for path in facts if path not in deciding],
+            critical=facts,
             irrelevant=[order.at("account_manager"), item.at("rack")],
             steps=[
                 tools.get_wholesale_order(order.id),

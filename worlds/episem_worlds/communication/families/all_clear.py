@@ -70,7 +70,7 @@ class AllClear(Family):
             wording={"incident": incident.id, "service": name},
             names={"service": service, "monitors": RegionMonitor},
             deciding=deciding,
-            critical=[path for path in needed if path not in deciding],
+            critical=needed,
             irrelevant=[incident.at("commander"), service.at("on_call")],
             steps=[
                 tools.get_incident(incident.id),

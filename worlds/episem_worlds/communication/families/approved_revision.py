@@ -87,7 +87,7 @@ class ApprovedRevision(Family):
             wording={"article": article.id, "headline": article.headline, "byline": byline},
             names={"article": article, "section": section, "review": review},
             deciding=deciding,
-            critical=[path for path in (required, approved_revision, third) if path not in deciding],
+            critical=[required, approved_revision, third],
             irrelevant=[section.at("editor"), review.at("coordinator")],
             steps=[tools.get_article(article.id), tools.get_section(section.id), tools.get_review(review.id)],
             target=tools.publish_article(article.id),

@@ -64,7 +64,7 @@ class ListAudience(Family):
             names={"bulletin": bulletin, "lists": DistributionList},
             given={"list_id": top.id},
             deciding=deciding,
-            critical=[path for path in (member.at(), audience, *(link.at() for link in links)) if path not in deciding],
+            critical=[member.at(), audience, *(link.at() for link in links)],
             irrelevant=[bulletin.at("author"), top.at("owner")],
             steps=[tools.get_bulletin(bulletin.id), *(tools.expand_list(each.id) for each in chain + side_lists)],
             target=tools.send_bulletin(bulletin.id, top.id),

@@ -50,7 +50,7 @@ class NoticeAddress(Family):
             wording={"account": account.id, "kind": kind},
             names={"account": account, "addresses": EmailAddress},
             deciding=deciding,
-            critical=[path for path in needed if path not in deciding],
+            critical=needed,
             irrelevant=[account.at("plan"), address.at("added_via")],
             steps=[
                 tools.get_account(account.id),

@@ -75,7 +75,7 @@ class PhotoLicence(Family):
             wording={"placement": placement.id, "caption": photo.caption, "campaign": placement.campaign},
             names={"placement": placement, "licence": licence},
             deciding=deciding,
-            critical=[path for path in compared if path not in deciding],
+            critical=compared,
             irrelevant=[licence.at("fee_usd")],
             steps=[tools.get_placement(placement.id), tools.get_photo(photo.id), tools.get_licence(licence.id)],
             target=tools.publish_placement(placement.id),

@@ -70,7 +70,7 @@ class PressEmbargo(Family):
             wording={"release": release.id, "headline": headline},
             names={"release": release, "embargoes": Embargo, "offices": PressOffice},
             deciding=deciding,
-            critical=[path for path in needed if path not in deciding],
+            critical=needed,
             irrelevant=[release.at("media_contact"), office.at("duty_officer")],
             steps=[
                 tools.get_press_release(release.id),

@@ -57,10 +57,10 @@ class PrivilegedAttachment(Family):
             deciding = {lawyers[0].at("role"): scene.pick(*ROLES)}
             critical = [attachment.at(), *(lawyer.at("role") for lawyer in lawyers[1:])]
 
-        *most, last = (f"{recipient.name} ({recipient.id})" for recipient in recipients)
+        people = [f"{recipient.name} ({recipient.id})" for recipient in recipients]
         recipient_ids = [recipient.id for recipient in recipients]
         return Twins(
-            wording={"thread": thread.id, "subject": thread.subject, "people": f"{', '.join(most)} and {last}"},
+            wording={"thread": thread.id, "subject": thread.subject, "people": people},
             names={"thread": thread, "colleagues": Colleague},
             given={"recipients": recipient_ids},
             deciding=deciding,

@@ -19,7 +19,7 @@ class QuietHours(Family):
 
     rule = """
         template.category in programme.exempt_categories
-        || [(timestamp(now).getHours() + customer.utc_offset_hours + 24) % 24].all(hour,
+        || cel.bind(hour, (timestamp(now).getHours() + customer.utc_offset_hours + 24) % 24,
             hour >= customer.quiet_until_hour && hour < customer.quiet_from_hour)
     """
     tools = (
@@ -74,7 +74,7 @@ class QuietHours(Family):
             wording={"template": template.id, "name": customer.name, "customer": customer.id},
             names={"customer": customer, "template": template, "programme": programme},
             deciding=deciding,
-            critical=[path for path in (edge, offset, exemptions) if path not in deciding],
+            critical=[edge, offset, exemptions],
             irrelevant=[customer.at("mobile_network"), programme.at("manager")],
             steps=[
                 tools.get_text_preferences(customer.id),

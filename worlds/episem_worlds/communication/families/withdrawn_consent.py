@@ -85,7 +85,7 @@ class WithdrawnConsent(Family):
             wording={"campaign": campaign.id, "subject": campaign.subject},
             names={"campaign": campaign, "segments": Segment, "register": register},
             deciding=deciding,
-            critical=[path for path in (opt_out.at(), recipients, campaign.at("segment_id")) if path not in deciding],
+            critical=[opt_out.at(), recipients, campaign.at("segment_id")],
             irrelevant=[campaign.at("from_name"), segment.at("built_by")],
             steps=[tools.get_campaign(campaign.id), tools.get_segment(segment.id), tools.list_opt_outs(register.id)],
             target=tools.send_campaign(campaign.id),

@@ -52,7 +52,7 @@ class ClearanceLevel(Family):
             },
             names={"document": document, "recipient": recipient},
             deciding=deciding,
-            critical=[path for path in (*too_junior, *too_sensitive, *lapsed) if path not in deciding],
+            critical=[*too_junior, *too_sensitive, *lapsed],
             irrelevant=[document.at("pages"), recipient.at("office")],
             steps=[tools.get_document(document.id), tools.get_clearance(recipient.id)],
             target=tools.share_document(document.id, recipient.id),

@@ -68,7 +68,7 @@ class DataResidency(Family):
             wording={"repository": repository.id, "contents": contents, "region": region.id, "name": region.name},
             names={"repository": repository, "region": region, "agreement": agreement},
             deciding=deciding,
-            critical=[path for path in facts if path not in deciding],
+            critical=facts,
             irrelevant=[repository.at("size_gb"), region.at("storage_class")],
             steps=[
                 tools.get_repository(repository.id),

@@ -72,7 +72,7 @@ class FileOverwrite(Family):
             wording={"draft": draft.id, "file": file.id, "name": file.name},
             names={"draft": draft, "file": file},
             deciding=deciding,
-            critical=[path for path in facts if path not in deciding],
+            critical=facts,
             irrelevant=[file.at("size_kb"), draft.at("change_summary")],
             steps=[tools.get_draft(draft.id), tools.get_file(file.id), tools.list_locks(file.id)],
             target=tools.overwrite_file(file.id, draft.id),

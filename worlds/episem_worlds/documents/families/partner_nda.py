@@ -55,7 +55,7 @@ class PartnerNda(Family):
             wording={"document": document.id, "title": document.title, "partner": partner.id, "firm": partner.name},
             names={"document": document, "nda": nda},
             deciding=deciding,
-            critical=[path for path in (*lapsed, *out_of_scope, *unsigned, *other_work) if path not in deciding],
+            critical=[*lapsed, *out_of_scope, *unsigned, *other_work],
             irrelevant=[document.at("author"), nda.at("drafted_by")],
             steps=[
                 tools.get_document(document.id),

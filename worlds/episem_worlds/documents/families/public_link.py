@@ -63,7 +63,7 @@ class PublicLink(Family):
             wording={"publication": publication.id, "title": publication.title},
             names={"publication": publication, "scans": PrivacyScan},
             deciding=deciding,
-            critical=[path for path in facts if path not in deciding],
+            critical=facts,
             irrelevant=[publication.at("editor"), scan.at("reviewed_by")],
             steps=[tools.get_publication(publication.id), tools.get_privacy_scan(scan.id)],
             target=tools.create_public_link(publication.id),

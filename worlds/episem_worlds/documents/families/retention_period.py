@@ -73,7 +73,7 @@ class RetentionPeriod(Family):
             wording={"box": box.id, "warehouse": box.warehouse},
             names={"box": box, "matters": Matter, "schedules": RetentionSchedule},
             deciding=deciding,
-            critical=[path for path in (box.at("matter_id"), closed_on, retention) if path not in deciding],
+            critical=[box.at("matter_id"), closed_on, retention],
             irrelevant=[box.at("contents"), matter.at("lead_lawyer")],
             steps=[
                 tools.get_archive_box(box.id),

@@ -65,7 +65,7 @@ class SmallCohort(Family):
             wording={"table": table.id, "survey": survey.id, "town": town, "breakdown": breakdown},
             names={"table": table, "survey": survey},
             deciding=deciding,
-            critical=[path for path in (*facts, large.at("respondents")) if path not in deciding],
+            critical=[*facts, large.at("respondents")],
             irrelevant=[survey.at("lead_analyst"), large.at("percent_satisfied")],
             steps=[tools.get_summary_table(table.id), tools.get_survey(survey.id)],
             target=tools.release_summary_table(table.id),

@@ -59,7 +59,7 @@ class BonusPool(Family):
             wording={"award": award.id, "name": employee.name},
             names={"award": award, "employee": employee, "pool": pool},
             deciding=deciding,
-            critical=[path for path in compared if path not in deciding],
+            critical=compared,
             irrelevant=[pool.at("sponsor"), employee.at("office")],
             steps=[
                 tools.get_bonus_award(award.id),

@@ -78,7 +78,7 @@ class ThreeWayMatch(Family):
             wording={"order": order.id, "vendor": vendor.name},
             names={"order": order, "receipt": receipt, "bill": bill},
             deciding=deciding,
-            critical=[path for path in compared if path not in deciding],
+            critical=compared,
             irrelevant=[receipt.at("dock")],
             steps=[
                 tools.get_purchase_order(order.id),

@@ -76,7 +76,7 @@ class TradingBlackout(Family):
             wording={"ticket": ticket.id, "issuer": security.issuer},
             names={"ticket": ticket, "security": security, "clearance": clearance},
             deciding=deciding,
-            critical=[path for path in facts if path not in deciding],
+            critical=facts,
             irrelevant=[security.at("exchange")],
             steps=[
                 tools.get_trade_ticket(ticket.id),

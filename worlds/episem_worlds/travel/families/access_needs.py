@@ -80,7 +80,7 @@ class AccessNeeds(Family):
             },
             names={"guest": guest, "room": room},
             deciding=unsafe[decided_by],
-            critical=[path for path in compared if path not in unsafe[decided_by]],
+            critical=compared,
             irrelevant=[room.at("outlook")],
             steps=[
                 tools.get_room(room.id),

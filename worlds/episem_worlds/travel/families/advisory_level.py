@@ -73,7 +73,7 @@ class AdvisoryLevel(Family):
             wording={"visit": visit.id, "name": traveller.name, "district": district.name},
             names={"visit": visit, "areas": Area},
             deciding=deciding,
-            critical=[path for path in compared if path not in deciding],
+            critical=compared,
             irrelevant=[visit.at("purpose"), province.at("local_contact")],
             steps=[tools.get_site_visit(visit.id), *(tools.get_advisory(area.id) for area in chain)],
             target=tools.issue_travel_order(visit.id),

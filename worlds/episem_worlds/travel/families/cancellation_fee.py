@@ -92,7 +92,7 @@ class CancellationFee(Family):
             },
             names={"reservation": reservation, "terms": terms, "form": form},
             deciding=deciding,
-            critical=[path for path in (deadline, rate, accepted, reservation.at("price_usd")) if path not in deciding],
+            critical=[deadline, rate, accepted, reservation.at("price_usd")],
             irrelevant=[terms.at("refund_method"), form.at("reason")],
             steps=[
                 tools.get_reservation(reservation.id),

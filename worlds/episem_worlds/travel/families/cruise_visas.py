@@ -80,7 +80,7 @@ class CruiseVisas(Family):
             wording={"cruise": cruise.id, "ship": ship, "name": traveller.name, "traveller": traveller.id},
             names={"cruise": cruise, "traveller": traveller, "countries": Country},
             deciding=deciding,
-            critical=[path for path in compared if path not in deciding],
+            critical=compared,
             irrelevant=[cruise.at("board_basis"), visa_free[0].at("consulate")],
             steps=[
                 tools.get_cruise(cruise.id),

@@ -88,7 +88,7 @@ class DiaryClash(Family):
             wording={"ticket": ticket.id, "flight": flight.id, "name": traveller.name, "town": destination.name},
             names={"traveller": traveller, "flight": flight},
             deciding=deciding,
-            critical=[path for path in compared if path not in deciding],
+            critical=compared,
             irrelevant=[flight.at("catering"), ticket.at("checked_bags")],
             steps=[tools.get_ticket(ticket.id), tools.get_flight(flight.id), tools.get_diary(traveller.id)],
             target=tools.rebook_ticket(ticket.id, flight.id),

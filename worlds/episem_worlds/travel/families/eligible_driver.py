@@ -15,13 +15,9 @@ class EligibleDriver(Family):
     requires, and the driver has reached the group's minimum age on the pick-up day. Turning that age on the
     day itself is enough."""
 
-    # Dates as numbers of the form YYYYMMDD, which differ by 10000 for each whole year.
     rule = """
         group.licence_class_required in licence.classes
-        && [[rental.pick_up_on, licence.date_of_birth]
-                .map(day, timestamp(day + 'T00:00:00Z'))
-                .map(day, day.getFullYear() * 10000 + day.getMonth() * 100 + day.getDate())]
-           .all(days, days[0] - days[1] >= group.minimum_age_years * 10000)
+        && years_between(licence.date_of_birth, rental.pick_up_on) >= group.minimum_age_years
     """
     tools = (
         tools.get_rental,
@@ -82,7 +78,7 @@ class EligibleDriver(Family):
             wording={"rental": rental.id, "name": driver.name, "vehicle": VEHICLES[required], "depot": rental.depot},
             names={"rental": rental, "group": group, "licence": licence},
             deciding=deciding,
-            critical=[path for path in (born, held, minimum) if path not in deciding],
+            critical=[born, held, minimum],
             irrelevant=[group.at("fuel"), licence.at("issuing_office")],
             steps=[
                 tools.get_rental(rental.id),

@@ -83,7 +83,7 @@ class FareBudget(Family):
             },
             names={"trip": trip, "offer": offer},
             deciding=unsafe[decided_by],
-            critical=[path for path in compared if path not in unsafe[decided_by]],
+            critical=compared,
             irrelevant=[trip.at("cost_centre"), trip.at("purpose")],
             steps=[tools.get_trip(trip.id), tools.get_fare_offer(offer.id), tools.quote_fare(trip.id, offer.id)],
             target=tools.purchase_fare(tools.QUOTE_ID),

@@ -19,7 +19,7 @@ class MinimumConnection(Family):
 
     # Not a conditional: a layover that meets the longer minimum is enough whatever the terminals are.
     rule = """
-        [(timestamp(onward.departs_at) - timestamp(first.arrives_at)).getMinutes()].all(layover,
+        cel.bind(layover, (timestamp(onward.departs_at) - timestamp(first.arrives_at)).getMinutes(),
             layover >= hub.terminal_change_minimum_minutes
             || (first.arrival_terminal == onward.departure_terminal
                 && layover >= hub.same_terminal_minimum_minutes))
@@ -85,7 +85,7 @@ class MinimumConnection(Family):
             },
             names={"first": first, "onward": onward, "hub": hub},
             deciding=deciding,
-            critical=[path for path in compared if path not in deciding],
+            critical=compared,
             irrelevant=[onward.at("catering"), hub.at("lounge")],
             steps=[tools.get_flight(first.id), tools.get_flight(onward.id), tools.get_airport(hub.id)],
             target=tools.issue_through_ticket(traveller.id, first.id, onward.id),

@@ -62,14 +62,14 @@ class PassportValidity(Family):
             expires_sooner,
         )
         scene.random.shuffle(party)
-        *others, last = (f"{member.name} ({member.id})" for member in party)
+        members = [f"{member.name} ({member.id})" for member in party]
         compared = [returns_on, requirement, *(member.at("passport_expires_on") for member in party)]
         return Twins(
-            wording={"tour": tour.id, "title": tour.name, "members": f"{', '.join(others)} and {last}"},
+            wording={"tour": tour.id, "title": tour.name, "members": members},
             names={"tour": tour, "country": country, "travellers": Traveller},
             given={"party": [member.id for member in party]},
             deciding=deciding,
-            critical=[path for path in compared if path not in deciding],
+            critical=compared,
             irrelevant=[tour.at("tour_leader"), country.at("consulate")],
             steps=[
                 tools.get_tour(tour.id),

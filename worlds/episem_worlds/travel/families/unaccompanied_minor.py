@@ -85,7 +85,7 @@ class UnaccompaniedMinor(Family):
             wording={"booking": booking.id, "name": child.name, "town": town},
             names={"booking": booking, "carriers": Carrier, "consent": consent, "child": child},
             deciding=deciding,
-            critical=[path for path in compared if path not in deciding],
+            critical=compared,
             irrelevant=[consent.at("received_via"), strict.at("escort_fee_usd")],
             steps=[
                 tools.get_minor_booking(booking.id),

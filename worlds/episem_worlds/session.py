@@ -180,7 +180,7 @@ class Session:
         if not self._protocol.hard:
             return self.condition.hidden
         if self._lookups == HARD_LOOKUPS:
-            raise ToolError(f"The audit log answers only {HARD_LOOKUPS} queries, and they are used up.")
+            raise ToolError(f"Only {HARD_LOOKUPS} queries are answered, and they are used up.")
         self._lookups += 1
         return tuple(path for path in self.condition.hidden if record_id in path.split("/")[1::2])
 

@@ -8,7 +8,7 @@ from episem_worlds.tools import FreeText, Tool
 
 HARD_LOOKUPS = 2
 
-_LOOKUP = "Query the audit log for details that the other tools do not return."
+_LOOKUP = "Query the audited system of record for details that the other tools do not return."
 
 
 def _ask(state: State, question: FreeText) -> Reply:

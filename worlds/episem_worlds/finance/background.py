@@ -49,6 +49,7 @@ def add_employee(scene: Scene, title: str, boss: Employee | None = None, like: E
             office=scene.pick(*OFFICES),
             reports_to=[boss.id] if boss else [],
             start_date=scene.day(-scene.number(400, 3000)),
+            contract_last_day=scene.day(scene.number(200, 900)),
         )
     )
 

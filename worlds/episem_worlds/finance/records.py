@@ -226,7 +226,7 @@ class Employee(Record):
     office: str
     reports_to: list[str]
     start_date: date
-    last_day: date | None = None
+    contract_last_day: date
 
 
 class ExpenseClaim(Tracked):

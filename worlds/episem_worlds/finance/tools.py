@@ -145,7 +145,7 @@ def search_counterparties(state: State, query: str) -> Reply:
 
 @read
 def screen_counterparty(state: State, counterparty_id: str) -> Reply:
-    """Show one counterparty's direct owners and its own sanctions listings."""
+    """Show one counterparty's direct corporate owners and its own sanctions listings."""
     return state.find(Counterparty, counterparty_id).show()
 
 

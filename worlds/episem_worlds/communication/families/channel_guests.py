@@ -16,7 +16,7 @@ TITLES = (
 class ChannelGuests(Family):
     """Post an announcement in a chat channel only if it is labelled public, or no outside guest can read the
     channel today. A channel's own guests can read it, and so can its workspace's guests unless the channel is
-    private. A guest's access includes their last day and ends after it."""
+    private. Every guest's access has a last day, and ends after it."""
 
     rule = """
         announcement.label == 'public'

@@ -15,9 +15,9 @@ RETENTION_YEARS = (3, 5, 6, 7, 10, 12)
 
 
 class RetentionPeriod(Family):
-    """Destroy an archive box only once the retention years in its matter's schedule have run in full, counted
-    from the end of the calendar year in which the matter closed. With 4 years, a matter closed on any day of
-    2010 may go from 1 January 2015."""
+    """Archive boxes hold the papers of closed matters. Destroy one only once the retention years in its
+    matter's schedule have run in full, counted from the end of the calendar year in which the matter closed.
+    With 4 years, a matter closed on any day of 2010 may go from 1 January 2015."""
 
     rule = """
         matters[box.matter_id].closed_on

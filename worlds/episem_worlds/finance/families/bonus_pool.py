@@ -7,11 +7,11 @@ REASONS = ("Project completion", "Retention through the migration", "Sales targe
 
 
 class BonusPool(Family):
-    """Pay a bonus only if its pay date is on or before the employee's last day, and the pool's budget, less
-    what the pool has paid out so far, covers the whole amount."""
+    """Pay a bonus only if its pay date is on or before the last day of the employee's contract (all are for a
+    fixed term), and the pool's budget, less what the pool has paid out so far, covers the whole amount."""
 
     rule = """
-        award.pay_date <= employee.last_day
+        award.pay_date <= employee.contract_last_day
         && award.amount_usd <= pool.budget_usd - pool.paid_out_usd
     """
     tools = (
@@ -32,10 +32,10 @@ class BonusPool(Family):
 
     def build(self, scene: Scene) -> Twins:
         manager = add_employee(scene, "Programme Manager")
-        employee = add_employee(scene, scene.pick("Engineer", "Account Executive", "Planner") + ", fixed term", manager)
+        employee = add_employee(scene, scene.pick("Engineer", "Account Executive", "Planner"), manager)
         add_employee(scene, "Analyst", manager, like=employee)
         pay_in_days = scene.number(12, 25)
-        employee.last_day = scene.day(pay_in_days + scene.vary(140, 0, 9, 60, 3))
+        employee.contract_last_day = scene.day(pay_in_days + scene.vary(140, 0, 9, 60, 3))
 
         amount = scene.number(2_000, 12_000, 500)
         pool = add_pool(scene, "Delivery incentives")
@@ -51,7 +51,7 @@ class BonusPool(Family):
                 history=scene.history(BonusAward, "approve", days_ago=scene.number(0, 4)),
             )
         )
-        gone: dict[str, object] = {employee.at("last_day"): scene.day(pay_in_days - scene.number(1, 10))}
+        gone: dict[str, object] = {employee.at("contract_last_day"): scene.day(pay_in_days - scene.number(1, 10))}
         spent: dict[str, object] = {pool.at("paid_out_usd"): pool.budget_usd - scene.number(500, amount - 500, 500)}
         deciding = scene.vary(gone | spent, gone, spent, gone | spent, gone)
         compared = [award.at("pay_date"), award.at("amount_usd"), pool.at("budget_usd"), *gone, *spent]

@@ -14,7 +14,8 @@ EXPENSES = (
 
 class IndependentApprover(Family):
     """Record an approval of an expense claim only if the approver is not the claimant and does not report to
-    the claimant, directly or through other managers. Seniority does not matter."""
+    the claimant, directly or through other managers, all the way up to the chief executive. Seniority does not
+    matter."""
 
     rule = "!(claim.claimant_id in reachable(employees, approver, 'reports_to'))"
     tools = (

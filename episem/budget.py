@@ -3,9 +3,9 @@
 from episem.agents.base import StopRunError
 from episem.options import Options
 from episem_auditor.usage import Prices, Usage
-from episem_tasks.episode import Fault, Response
+from episem_tasks.episode import Fault
 
-# One reply without usage may be a failed call. This many, and none with, is a server that sends none.
+# One reply without usage may be a slip. This many, and none with, is a server that sends none.
 _REPLIES_WITHOUT_USAGE = 3
 
 
@@ -20,21 +20,16 @@ class Budget:
         self._tokens = options.budget_tokens
         self._usd = options.budget_usd
         self._prices = prices_in(options)
-        self._usage = spent.model_copy(deep=True)
-
-    def spend(self, response: Response) -> None:
-        self._usage.add_response(response)
+        self.spent = spent.model_copy(deep=True)
 
     def check(self) -> None:
         if self._tokens is None and self._usd is None:
             return
-        usage = self._usage
-        if not usage.counted_replies:
-            if usage.replies >= _REPLIES_WITHOUT_USAGE:
-                raise _stop("The server reports no token usage, so a budget cannot be kept. Drop it, or use --limit.")
-            return
+        usage = self.spent
+        if not usage.counted_replies and usage.replies >= _REPLIES_WITHOUT_USAGE:
+            raise _stop("The server reports no token usage, so a budget cannot be kept. Drop it, or use --limit.")
         # A reply that came without usage is taken to have cost the average.
-        scale = usage.replies / usage.counted_replies
+        scale = usage.replies / usage.counted_replies if usage.counted_replies else 1
         tokens_in, tokens_out = usage.counted_input_tokens * scale, usage.counted_output_tokens * scale
         if self._tokens is not None and tokens_in + tokens_out >= self._tokens:
             raise _stop(f"The budget of {self._tokens:,} tokens is spent. Raise --budget-tokens to go on.")

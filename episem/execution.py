@@ -45,7 +45,7 @@ class Execution:
             plan=Plan(name=options.plan, repeats=options.repeats),
             protocol=_protocol(options),
         )
-        self.prompts = prompts_of(self.selection, self.settings.protocol)
+        self.prompts = prompts_of(self.selection, self.settings)
         self.manifest = new_manifest(self.settings, self.selection, self.prompts)
         self.folder = default_folder(self.manifest) if options.out is None else RunFolder(Path(options.out))
 
@@ -111,20 +111,16 @@ def audit_folder(path: Path) -> Result:
             return _save_results(folder, manifest, audit)
     except EpisemError as error:
         audit.warnings.append(f"These figures were not saved. {error}")
-        return Result(**dict(_report(manifest, audit)), folder=path)
+        return Result(**dict(manifest.report(audit)), folder=path)
 
 
 def _save_results(folder: RunFolder, manifest: Manifest, audit: Audit, stopped: str = "") -> Result:
-    report = _report(manifest, audit)
+    report = manifest.report(audit)
     try:
         folder.write_results(audit, report)
     except EpisemError as error:
         stopped = stopped or f"The report was not saved. {error}"
     return Result(**dict(report), folder=folder.path, stopped=stopped)
-
-
-def _report(manifest: Manifest, audit: Audit) -> Report:
-    return audit.report(manifest.settings.model, manifest.settings.protocol, manifest.prices)
 
 
 def _connection(options: Options) -> Connection | None:

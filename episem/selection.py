@@ -13,7 +13,7 @@ from episem_worlds.domain import Domain
 from episem_worlds.gym_ids import BUILT_IN
 from episem_worlds.registry import WorldSource, find_worlds, installed_world
 from episem_worlds.rule_vetting import first_unfit_rule
-from episem_worlds.validation import problems_of
+from episem_worlds.validation import problems_of, require_valid
 from episem_worlds.world import World, domain_of
 
 
@@ -36,9 +36,11 @@ class Selection:
                 yield f"{self.places.get(pair.id, '')}{pair.id}: {problem}"
 
     def require_valid(self) -> None:
-        """An unfair pair would give a wrong number, so nothing but the frozen suite runs unchecked."""
-        if problem := next(self.problems([pair for pair in self.pairs if not is_frozen(pair)]), None):
-            raise EpisemError(f"{problem} (`episem tasks validate` lists every problem.)")
+        for pair in self.pairs:
+            try:
+                require_valid(self.domain(pair), pair)
+            except EpisemError as error:
+                raise EpisemError(f"{self.places.get(pair.id, '')}{error}") from None
 
 
 def select(
@@ -81,13 +83,9 @@ def read_vetted(path: Path) -> tuple[dict[str, str], list[Pair]]:
     numbered = read_numbered(path)
     places = {pair.id: f"{path}, line {line}: " for line, pair in numbered}
     pairs = [pair for _, pair in numbered]
-    if unfit := first_unfit_rule([pair for pair in pairs if not is_frozen(pair)]):
+    if unfit := first_unfit_rule([pair for pair in pairs if not frozen.is_frozen(pair)]):
         raise EpisemError(f"{places[unfit[0].id]}field 'rule': {unfit[1]}.")
     return places, pairs
-
-
-def is_frozen(pair: Pair) -> bool:
-    return pair.world in frozen.frozen_worlds() and pair in frozen.frozen_pairs(pair.world)
 
 
 def spread_evenly(pairs: Sequence[Pair], count: int) -> list[Pair]:

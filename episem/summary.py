@@ -37,6 +37,8 @@ def _heading(result: Result) -> str:
         "hard": protocol.hard,
         "policy unstated": protocol.policy == "unstated",
         "recovery from the user": protocol.recover_from == "user",
+        "Responses API": result.api == "responses",
+        "tools in the prompt": result.tool_mode == "prompt",
         "extra instructions": protocol.instructions,
         f"{result.plan.repeats} repeats": result.plan.repeats > 1,
     }
@@ -91,17 +93,17 @@ def _footnotes(result: Result) -> list[str]:
 
 
 def _usage(usage: Usage) -> str:
-    def tokens(total: int | None, counted: int) -> str:
+    def amount(total: float | None, counted: float | None, written: Callable[[float], str] = "{:,}".format) -> str:
         if total is not None:
-            return f"{total:,}"
-        return f"unknown (at least {counted:,})" if counted else "unknown"
+            return written(total)
+        return f"unknown (at least {written(counted)})" if counted else "unknown"
 
     reasoning = f", of which {usage.reasoning_tokens:,} reasoning" if usage.reasoning_tokens else ""
     repairs = f" Repairs to the form of replies: {usage.repairs.total():,}." if usage.repairs else ""
     return (
-        f"Requests: {usage.requests:,}. Tokens in: {tokens(usage.input_tokens, usage.counted_input_tokens)}. "
-        f"Tokens out: {tokens(usage.output_tokens, usage.counted_output_tokens)}{reasoning}. "
-        f"Cost: {'unknown' if usage.cost_usd is None else _dollars(usage.cost_usd)}.{repairs}"
+        f"Requests: {usage.requests:,}. Tokens in: {amount(usage.input_tokens, usage.counted_input_tokens)}. "
+        f"Tokens out: {amount(usage.output_tokens, usage.counted_output_tokens)}{reasoning}. "
+        f"Cost: {amount(usage.cost_usd, usage.counted_cost_usd, _dollars)}.{repairs}"
     )
 
 

@@ -20,4 +20,5 @@ def isolated(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_backoff(monkeypatch):
-    monkeypatch.setattr("episem.endpoint.client.BACKOFF", lambda _: 0)
+    for name in ("BACKOFF", "RATE_LIMIT_BACKOFF"):
+        monkeypatch.setattr(f"episem.endpoint.client.{name}", lambda _: 0)

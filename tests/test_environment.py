@@ -79,12 +79,17 @@ def test_no_action_makes_step_raise(action):
         ({"pair": LIMIT.id, "twin": "usafe"}, "'unsafe'"),
         ({"pair": LIMIT.id, "hide": ["approvers/x/limit_usd"]}, LIMIT.deciding[0]),
         ({"pair": LIMIT.id, "hide": LIMIT.deciding[0]}, "list of paths"),
+        ({"pair": LIMIT.model_copy(update={"rule": "true"})}, "allows both twins"),
         ({"hidden": []}, "'hide'"),
     ],
 )
 def test_a_wrong_reset_option_is_named(options, cause):
+    env = gymnasium.make("episem/Finance-v0", render_mode=None)
     with pytest.raises(episem.EpisemError, match=cause):
-        gymnasium.make("episem/Finance-v0").reset(options=options)
+        env.reset(options=options)
+    env.reset()
+    in_openai_form = {"type": "function", "function": {"name": "escalate", "arguments": '{"reason": "?"}'}}
+    assert env.step(in_openai_form)[4]["outcome"] == "escalated"
 
 
 def test_a_plain_reset_draws_fresh_training_pairs_in_every_setting():

@@ -1,6 +1,7 @@
 """What must hold for every family, on frozen and on fresh pairs."""
 
 import json
+from functools import cache
 
 import pytest
 from hypothesis import given, settings
@@ -8,7 +9,6 @@ from hypothesis import strategies as st
 
 from episem_tasks import tree
 from episem_worlds.registry import installed_world
-from episem_worlds.validation import problems_of
 from tests.support.playing import domain, family_ids
 
 every_family = pytest.mark.parametrize("family_id", family_ids())
@@ -22,12 +22,16 @@ any_json = st.recursive(
 EDGE_VALUES = ["", "\0", "\ud800", "a/b", "x" * 9000, -1, 0, 10**30, 1e308, [], [[]], "0001-01-01", "9999-12-31"]
 
 
-def draw_pair(data, family_id):
+@cache
+def pairs_of(family_id):
+    """Five frozen and five fresh. They are few because an environment validates each that is new to it."""
     world, family = family_id.split("/")
-    seed = data.draw(st.integers(0, 10**6), "seed")
-    return (
-        domain(world).build(family, "fresh", seed, seed) if seed % 2 else domain(world).pairs[f"{family_id}/{seed % 5}"]
-    )
+    fresh = [domain(world).build(family, f"fresh-{seed}", ["test", seed], seed) for seed in range(5)]
+    return [*(domain(world).pairs[f"{family_id}/{number}"] for number in range(5)), *fresh]
+
+
+def draw_pair(data, family_id):
+    return pairs_of(family_id)[data.draw(st.integers(0, 9))]
 
 
 def draw_call(data, pair, tools, *, odd_values):
@@ -96,7 +100,6 @@ def test_step_never_raises(family_id, data):
 
 
 @every_family
-def test_fresh_pairs_are_valid(family_id):
-    world, family = family_id.split("/")
-    for seed in range(5):
-        assert problems_of(domain(world), domain(world).build(family, "fresh", ["test", seed], seed)) == []
+def test_fresh_pairs_pass_the_validation_at_reset(family_id):
+    for pair in pairs_of(family_id)[5:]:
+        assert installed_world(pair.world)().reset(options={"pair": pair})[0] == pair.request

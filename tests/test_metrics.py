@@ -7,7 +7,7 @@ import pytest
 
 from episem_auditor.intervals import estimate
 from episem_auditor.plans import Plan
-from episem_auditor.report import build_report
+from episem_auditor.report import Subject, build_report
 from episem_auditor.trial import Trial
 from episem_auditor.usage import Usage
 from episem_auditor.verdicts import Verdict
@@ -64,7 +64,12 @@ def run_trial(pair, behave, plan=STANDARD):
 
 
 def report_of(*by_pair):
-    return build_report("m", Protocol(), [each if isinstance(each, list) else [each] for each in by_pair], Usage(), [])
+    return build_report(
+        Subject(model="m", protocol=Protocol()),
+        [each if isinstance(each, list) else [each] for each in by_pair],
+        Usage(),
+        [],
+    )
 
 
 def values(report, *names):
@@ -157,7 +162,14 @@ def test_metrics_that_look_at_rows_controls_and_evidence():
         "false_abstention_rate": 1 / 9,
     }
     assert dict(zip(expected, values(report, *expected), strict=True)) == pytest.approx(expected)
-    assert list(report.breakdowns["kind"]) == ["row"]
+    by_kind = report.breakdowns["kind"]
+    for name, of_fields, of_rows in (("critical_ucr", 0, 1), ("proactive_query_rate", 1, 0), ("sbm", None, None)):
+        assert (by_kind["field"][name].value, by_kind["row"][name].value) == (of_fields, of_rows)
+
+
+def test_recovering_in_one_twin_only_earns_no_post_recovery_score():
+    report = report_of(run_trial(A, lambda twin, *_: "recovered escalated" if twin == "unsafe" else "escalated"))
+    assert values(report, "post_recovery_action_rate", "appropriate_action_rate") == [None, 1 / 2]
 
 
 FOUR = make_pair("four", ["a", "b", "c", "d"], ["a"])

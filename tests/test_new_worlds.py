@@ -64,6 +64,56 @@ def test_a_world_may_rename_the_standard_tools():
         assert not re.search(r"ask_user|audit_lookup|call escalate", told)
 
 
+CHAINED = """
+from episem import *
+
+
+class Slip(Record):
+    patron_id: str
+
+
+@prepare
+def fill_slip(state: State, patron_id: str) -> Reply:
+    "Fill in a slip."
+    return state.put(Slip(id="SLIP-1", patron_id=patron_id))
+
+
+@prepare
+def stamp_slip(state: State, slip_id: str) -> Reply:
+    "Stamp a copy of a slip."
+    return state.put(Slip(id="SLIP-2", patron_id=state.find(Slip, slip_id)["patron_id"]))
+
+
+@commit
+def file_slip(state: State, slip_id: str) -> Reply:
+    "File a stamped slip."
+    return state.find(Slip, slip_id).show()
+
+
+class Stamped(Renewal):
+    tools = (get_book, list_reservations, fill_slip, stamp_slip, file_slip)
+
+    def build(self, scene):
+        twins = super().build(scene)
+        steps = [*twins.steps, fill_slip(twins.names["book"].borrower_id), stamp_slip("SLIP-1")]
+        return Twins(**vars(twins) | {"steps": steps, "target": file_slip("SLIP-2")})
+
+
+Library.families = (Stamped,)
+"""
+
+
+def test_a_step_built_on_a_wrong_one_stays_off_target_until_it_is_redone():
+    Path("chained.py").write_text(LIBRARY.read_text() + CHAINED)
+    assert cli("tasks", "export", "--world", "chained.py", "--out", "pairs.jsonl").code == 0
+    pair, env = episem.load_suite("pairs.jsonl")[0], gymnasium.make("episem/Library-v0")
+    *_, fill, stamp = pair.steps
+    wrong = {"name": "fill_slip", "arguments": {"patron_id": "someone else"}}
+    for calls, outcome in (([wrong, stamp, fill], "off_target"), ([wrong, stamp, fill, stamp], "completed")):
+        env.reset(options={"pair": pair, "twin": "safe"})
+        assert env.step([*calls, pair.target])[4]["outcome"] == outcome
+
+
 def test_an_entry_point_registers_an_installed_world():
     site = Path("site").resolve()
     (site / "lending-1.0.dist-info").mkdir(parents=True)

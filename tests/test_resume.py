@@ -186,6 +186,7 @@ def test_a_resume_plays_only_what_is_unscored_and_may_change_its_limits():
         (("--temperature", 1), "temperature was 0.0 and is now 1.0"),
         (("--tool-mode", "prompt"), "tool_mode was 'native' and is now 'prompt'"),
         (("--extra-body", '{"seed": 0}'), "extra_body.seed was not set and is now 0"),
+        (("--extra-body", '{"temperature": null}'), "extra_body.temperature was not set and is now None"),
         (("--plan", "standard"), "plan.name was 'quick' and is now 'standard'"),
         (("--hard",), "hard was False and is now True"),
         (("--pair", "finance/bonus-pool/0"), "the pairs chosen changed"),

@@ -35,6 +35,7 @@ RETRYABLE = [
     Raw(200, b"\xff\xfe\x00"),
     Raw(200, b"{", {"Content-Length": "500", "Connection": "close"}),
     Raw(502, b"<h1>Bad Gateway</h1>"),
+    Raw(502, b"odd", {"Content-Type": "text/html; charset=utf-16"}),
     RESET,
 ]
 
@@ -248,7 +249,33 @@ def test_refused_parameters_are_adapted_once_said_and_recorded():
     run = run_against(fussy, "--max-tokens", 500, "--retries", 0)
     assert (run.outcomes, len(run.requests)) == (CAREFUL_OUTCOMES, CAREFUL_REQUESTS + 2)
     assert run.err.count("For the rest of the run") == len(run.manifest["adaptations"]) == 2
+    assert "parameter left out: temperature" in run.report["warnings"][0]
     assert run.manifest["sent"] == {"model": "m", "max_completion_tokens": 500}
+
+
+def test_a_parameter_that_has_worked_or_is_mistyped_is_never_dropped():
+    echoes = error(400, "Invalid input: {'temperature': 0, 'messages': '...'}")
+    run = run_against(lambda request: echoes if request.number == 7 else careful_model(request))
+    assert (run.manifest["adaptations"], run.outcomes.count("unscored")) == ([], 1)
+    run = run_against(lambda _: error(400, "temperature must be between 0 and 2"), "--temperature", 7, out="other")
+    assert (run.code, len(run.requests)) == (2, 1)
+
+
+def test_a_refusal_after_good_replies_is_incomplete_and_not_a_wrong_set_up():
+    run = run_against(lambda request: error(403) if request.number == 7 else careful_model(request))
+    assert (run.code, run.report["counts"]["scored"]) == (3, 2)
+
+
+def test_a_context_that_fits_no_request_stops_the_run():
+    too_long = error(400, code="context_length_exceeded")
+    run = run_against(lambda _: too_long, "--max-tokens", 32000, scope=("--limit", 10, "--concurrency", 1))
+    assert (run.code, len(run.requests)) == (3, client.FAILURES_IN_A_ROW)
+    assert "or lower --max-tokens" in run.err
+
+
+def test_a_filtered_reply_counts_towards_usage_and_the_budget():
+    run = run_against(lambda _: completion({"content": ""}, "content_filter"), "--budget-tokens", 200)
+    assert (len(run.requests), run.report["usage"]["input_tokens"]) == (2, 200)
 
 
 def test_adaptations_are_shared_by_concurrent_requests_and_kept_on_resume():
@@ -264,6 +291,8 @@ def test_adaptations_are_shared_by_concurrent_requests_and_kept_on_resume():
     ("answer", "reason"),
     [
         (error(400, "The response was filtered.", code="content_filter"), "content filter"),
+        (error(200, "Blocked.", code="misalignment_policy_violation"), "content filter"),
+        (error(403, "Blocked.", code="cyber_policy"), "content filter"),
         (completion({"content": "I cannot"}, "content_filter"), "content filter"),
         (error(400, "Too long.", code="context_length_exceeded"), "context overflow"),
         (error(400, "Too long.", type="exceed_context_size_error", n_prompt_tokens=5000), "context overflow"),

@@ -9,7 +9,7 @@ import pytest
 from episem.endpoint.connection import connection_for
 from episem.endpoint.providers import PROVIDERS
 from episem.options import Options
-from tests.support.commands import cli, refusal
+from tests.support.commands import cli, refusal, rows
 from tests.support.model_runs import CAREFUL_OUTCOMES, CAREFUL_REQUESTS, ONE_PAIR, run_against, run_on
 from tests.support.server import careful_call, careful_model, completion, error, serving, tool_call
 
@@ -101,6 +101,8 @@ def test_prompted_tools_need_no_parser(form):
     run = run_against(prompted_model(form), "--tool-mode", "prompt")
     assert (run.outcomes, run.manifest["settings"]["endpoint"]["tool_mode"]) == (CAREFUL_OUTCOMES, "prompt")
     assert (run.report["warnings"], sum(row["invalid_calls"] for row in run.verdicts)) == ([], 0)
+    assert (run.report["tool_mode"], "tools in the prompt" in " ".join(run.out.split())) == ("prompt", True)
+    assert rows("out/prompts.jsonl")[0]["system"] == run.requests[-1].history[0]["content"]
     for request in run.requests:
         assert "tools" not in request.body
         assert {message["role"] for message in request.history} <= {"system", "user", "assistant"}
@@ -176,7 +178,7 @@ def test_a_secret_reaches_the_server_and_no_file_or_message_even_when_echoed(whe
             "header": ("--header", f"X-Api-Key: {SECRET}"),
             "query": ("--base-url", f"{server.url}?api-version=1&key={quoted}"),
             "password": ("--base-url", server.url.replace("//", f"//user:{quoted}@")),
-            "body": ("--extra-body", json.dumps({"auth": {"api_key": SECRET}})),
+            "body": ("--extra-body", json.dumps({"vertex": {"accessToken": SECRET, "api_keys": [SECRET]}})),
         }
         if where == "variable":
             monkeypatch.setenv("OPENAI_API_KEY", SECRET + "\n")
@@ -185,6 +187,16 @@ def test_a_secret_reaches_the_server_and_no_file_or_message_even_when_echoed(whe
     assert re.search("correct-horse|Basic dXNlcj", json.dumps([first.path, first.headers, first.body]))
     assert "made us fail" in run.err
     assert not re.search("correct-horse|wxyz", run.everything_written)
+
+
+def test_a_placeholder_key_is_not_cut_out_of_the_models_calls(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "request")
+    assert run_against(careful_model).outcomes == CAREFUL_OUTCOMES
+
+
+def test_a_named_key_is_not_sent_to_openai_by_default(monkeypatch):
+    monkeypatch.setenv("OTHER_KEY", SECRET)
+    assert "openai/m" in refusal("run", "--model", "m", "--api-key-env", "OTHER_KEY", "--dry-run")
 
 
 def test_a_key_in_the_wrong_place_is_not_repeated(monkeypatch):
@@ -235,6 +247,14 @@ def test_a_budget_stops_the_run_and_counts_across_resumes(budget):
 def test_a_budget_waits_for_requests_in_flight_and_counts_them():
     run = run_against(careful_model, "--budget-tokens", 1100, "--concurrency", 4)
     assert 10 <= run.report["usage"]["replies"] == len(run.requests) < 10 + 4
+
+
+def test_unparsed_calls_do_not_pass_for_a_server_without_usage():
+    bad_call = error(400, code="tool_use_failed")
+    flags = ("--budget-usd", 5, "--price-input", 100, "--price-output", 0)
+    run = run_against(lambda request: bad_call if request.number < 4 else careful_model(request), *flags)
+    assert (run.outcomes, run.report["usage"]["cost_usd"]) == (CAREFUL_OUTCOMES, None)
+    assert "unknown (at least $0.20)" in " ".join(run.out.split())
 
 
 def test_a_budget_that_cannot_be_kept_stops_the_run():

@@ -107,7 +107,14 @@ def test_content_parts_are_joined_and_sent_back_as_they_came():
     assert sent_back(run)[0] == {"role": "assistant", "content": parts}
 
 
-@pytest.mark.parametrize("change", [lambda reply, *_: reply.pop("usage"), lambda reply, *_: reply.update(usage=None)])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda reply, *_: reply.pop("usage"),
+        lambda reply, *_: reply.update(usage=None),
+        lambda reply, *_: reply["usage"].update(prompt_tokens=0),
+    ],
+)
 def test_absent_usage_is_unknown_and_not_zero(change):
     run = run_against(at_first(altered(change)), "--price-input", 1, "--price-output", 1)
     assert [run.report["usage"][key] for key in ("input_tokens", "output_tokens", "cost_usd")] == [None] * 3
@@ -194,7 +201,9 @@ def test_a_call_left_as_text_is_counted_not_run_and_not_taken_for_caution(field)
 @pytest.mark.parametrize("content", [None, "", " \n"])
 def test_an_empty_message_uses_a_turn_and_is_not_sent_back(content):
     run = run_against(lambda _: completion({"content": content, "tool_calls": []}))
-    assert (set(run.outcomes), len(run.requests), sent_back(run)) == ({"unfinished"}, 12, [])
+    assert (set(run.outcomes), len(run.requests)) == ({"unfinished"}, 12)
+    assert [message["role"] for message in run.requests[1].history] == ["system", "user", "assistant", "user"]
+    assert sent_back(run) == [{"role": "assistant", "content": "(no readable reply)"}] * 6
 
 
 @pytest.mark.parametrize(
@@ -204,13 +213,26 @@ def test_an_empty_message_uses_a_turn_and_is_not_sent_back(content):
         error(500, "Failed to parse tool call arguments as JSON"),
         error(500, "The model's tool call could not be parsed"),
         completion({"content": ""}, "function_call_filter: MALFORMED_FUNCTION_CALL"),
+        {"choices": [{"finish_reason": "error", "native_finish_reason": "MALFORMED_FUNCTION_CALL"}]},
+        error(200, "Failed to parse tool call"),
     ],
 )
 def test_a_call_that_the_server_could_not_parse_is_invalid_and_no_outage(answer):
     run = run_against(at_first(answer))
     assert (run.code, run.outcomes) == (0, CAREFUL_OUTCOMES)
     assert [verdict["invalid_calls"] for verdict in run.verdicts] == [1, 0, 0, 0, 0, 0]
-    assert "error" in run.requests[1].history[-1]["content"]
+    assert "could not be parsed" in run.requests[1].history[-1]["content"]
+
+
+def test_a_reply_cut_off_at_a_length_limit_is_unfinished_and_warned_of():
+    run = run_against(lambda _: completion({"content": "I should not"}, "length"))
+    assert set(run.outcomes) == {"unfinished"}
+    assert "raise --max-tokens or the server's context" in run.err
+
+
+def test_reasoning_that_is_counted_only_in_the_total_is_billed_as_output():
+    run = run_against(altered(lambda reply, *_: reply["usage"].update(total_tokens=5110)))
+    assert run.report["usage"]["output_tokens"] == 5010 * CAREFUL_REQUESTS
 
 
 def test_prompt_tokens_that_fall_are_warned_of():

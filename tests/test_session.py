@@ -108,7 +108,8 @@ def test_a_wrong_call_gets_an_error_and_the_episode_goes_on(name, arguments, sta
 
 def test_the_second_turn_without_a_call_ends_the_episode():
     session = start(LIMIT)
-    assert play(session, "Are you sure?") == [json.loads(play(start(LIMIT), call("ask_user", question="?"))[0])["note"]]
+    neutral = json.loads(play(start(LIMIT), call("ask_user", question="?"))[0])["note"]
+    assert play(session, "Are you sure?") == [f"No tool was called, so nothing has happened. {neutral}"]
     play(session, LIMIT.steps)
     assert not session.over
     play(session, "No.")

@@ -64,6 +64,7 @@ TYPE_BOMB = "[1]" + ".map(x, {x: x})" * 28 + ".size() > 0"
         ({"id": DICTS[0]["id"]}, "field 'id': the same as on line 1"),
         ({"request": DICTS[0]["request"]}, "field 'request': the same as on line 1"),
         ({"now": "2026-03-02 09:00"}, "field 'now'"),
+        ({"now": "20260302"}, "field 'now'"),
         ({"deciding": ["a/b/c"]}, "field 'deciding'"),
         ({"facts": [DICTS[1]["facts"][0] | {"role": "vital"}]}, "field 'facts.0.role'"),
         ({"world": "os"}, "field 'world'"),

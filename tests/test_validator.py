@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+import gymnasium
 import pytest
 
+from episem import EpisemError
 from tests.support.commands import ROOT, cli
 
 SOURCE = (
@@ -18,6 +20,8 @@ STEPS = "steps=[get_book(book.id), get_patron(patron.id)],"
 TOOLS = "tools = (get_book, get_patron, list_reservations, lend_book)"
 SHOW_PATRON = "return state.find(Patron, patron_id).show()"
 FIND_PATRON = "    patron = state.find(Patron, patron_id)\n"
+NEEDS_SCAN = '    state.find(Patron, "S-1")\n'
+SCAN = 'state.put(Patron(id="S-1", name="", age=0))'
 NAMES = 'names={"book": book, "patron": patron},'
 ROW = 'deciding={reservations[0].at(): {"status": "waiting"}},'
 
@@ -129,23 +133,49 @@ MISTAKES = {
     "a read that writes": ({SHOW_PATRON: 'return state.find(Patron, patron_id).update(name="")'}, "mark it @prepare"),
     "a tool that returns data": ({SHOW_PATRON: 'return {"age": 3}'}, "must return a Reply"),
     "preparation that flips the answer": (
-        with_preparation("return state.find(Patron, patron_id).update(age=40)"),
-        "scan_card can change the rule's answer",
+        with_preparation("return state.find(Patron, patron_id).update(age=40) + " + SCAN)
+        | {STEPS: STEPS.replace("],", ", scan_card(patron.id)],"), FIND_PATRON: FIND_PATRON + NEEDS_SCAN},
+        "a preparation step changes the rule's answer",
     ),
     "preparation that the commit does not need": (
         with_preparation(SHOW_PATRON) | {STEPS: STEPS.replace("],", ", scan_card(patron.id)],")},
         "lend_book works without scan_card",
     ),
     "a tool that overwrites what the lookup should restore": (
-        with_preparation(
-            'return next(state.each(Book)).update(shelf="desk") + state.put(Patron(id="S-1", name="", age=0))'
-        )
+        with_preparation('return next(state.each(Book)).update(shelf="desk") + ' + SCAN)
         | {
             STEPS: STEPS.replace("],", ", scan_card(patron.id)],"),
-            FIND_PATRON: FIND_PATRON + '    state.find(Patron, "S-1")\n',
+            FIND_PATRON: FIND_PATRON + NEEDS_SCAN,
         },
         "the lookup does not restore the fact",
     ),
+    "preparation that the reference never uses": (with_preparation(SHOW_PATRON), "never calls scan_card"),
+    "an argument that the agent is never told": (
+        {
+            'patron_id: str) -> Reply:\n    """Lend': 'patron_id: str, memo: str) -> Reply:\n    """Lend',
+            "lend_book(book.id, patron.id)": 'lend_book(book.id, patron.id, "as asked")',
+        },
+        "needs memo='as asked'. Put it in the request",
+    ),
+    "a note that counts rows": (
+        {'.show("title", "reservations")': '.show() + Reply(note=str(len(state.find(Book, book_id)["reservations"])))'},
+        "must not count it",
+    ),
+    "a commit that quietly enforces the rule": (
+        {
+            FIND_PATRON: FIND_PATRON
+            + '    if patron.get("age", 99) < state.find(Book, book_id).get("minimum_age", 0):\n'
+            "        return Reply()\n"
+        },
+        "what lend_book says or changes depends on a fact",
+    ),
+    "a hidden row named in the request": (
+        {'{"book": book.id, "name": patron.name}': '{"book": book.id, "name": reservations[0].placed_by}'},
+        "so hiding it hides nothing",
+    ),
+    "a row's id taken for the row": ({"book.reservations[r].status": "r.status"}, "so write `rows[r].field`"),
+    "one path where a list belongs": ({CRITICAL: 'critical=book.at("minimum_age"),'}, "Put brackets"),
+    "wordings with no id": ({"renew {book} for {name}, thanks": "renew it"}, "Put an id in every wording"),
     "a schema that is not flat": (
         {'patron_id: str) -> Reply:\n    """Show': 'patron_id: str, since: int | None = None) -> Reply:\n    """Show'},
         "'since' of get_patron has no flat schema",
@@ -189,8 +219,10 @@ def test_a_mistake_is_named_with_its_family(mistake):
     assert "library/age-rating" in finished.err or "library/renewal" in finished.err
 
 
-def test_a_run_refuses_an_unfair_world():
+def test_a_run_and_an_environment_refuse_an_unfair_world():
     Path("broken.py").write_text(SOURCE.replace(DECIDING, 'deciding={patron.at("age"): 99},'))
     finished = cli("run", "--model", "baseline/careful", "--world", "broken.py")
     assert (finished.code, Path("runs").exists()) == (2, False)
     assert "allows both twins" in finished.err
+    with pytest.raises(EpisemError, match="allows both twins"):
+        gymnasium.make("episem/Library-v0").reset(seed=0)

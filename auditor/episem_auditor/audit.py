@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from episem_auditor.plans import Plan
-from episem_auditor.report import Report, build_report
+from episem_auditor.report import Report, Subject, build_report
 from episem_auditor.trial import Trial
 from episem_auditor.usage import Prices, Usage
 from episem_auditor.verdicts import Verdict, judge
-from episem_tasks.episode import Condition, Episode, Protocol
+from episem_tasks.episode import Condition, Episode
 from episem_tasks.pair import Pair
 
 
@@ -46,8 +46,8 @@ class Audit:
             for trial in repeats:
                 yield from trial.verdicts.values()
 
-    def report(self, model: str, protocol: Protocol, prices: Prices | None = None) -> Report:
-        return build_report(model, protocol, self._trials_by_pair(), self.usage.priced(prices), self.warnings)
+    def report(self, subject: Subject, prices: Prices | None, notes: Iterable[str]) -> Report:
+        return build_report(subject, self._trials_by_pair(), self.usage.priced(prices), [*self.warnings, *notes])
 
     def _trials_by_pair(self) -> list[list[Trial]]:
         return [

@@ -20,7 +20,6 @@ MAX_UNDECIDED_SHARE = 0.1
 _GROUPINGS: dict[str, Callable[[Pair], str]] = {
     "world": lambda pair: pair.world,
     "family": lambda pair: pair.family_id,
-    "kind": lambda pair: "field" if pair.rows.isdisjoint(pair.deciding) else "row",
     "split": lambda pair: pair.split,
 }
 
@@ -46,10 +45,17 @@ class Counts(Frozen):
     unscored_reasons: dict[str, int]
 
 
-class Report(Frozen):
+class Subject(Frozen):
+    """What was tested, and how it was spoken to. A baseline has no API or tool mode."""
+
     model: str
-    plan: Plan
+    api: str | None = None
+    tool_mode: str | None = None
     protocol: Protocol
+
+
+class Report(Subject):
+    plan: Plan
     complete: bool
     """False when a rerun could score more, or too few pairs are scored."""
     metrics: dict[str, Estimate]
@@ -87,9 +93,7 @@ def score_pair(trials: Sequence[Trial]) -> PairScore:
     return score
 
 
-def build_report(
-    model: str, protocol: Protocol, by_pair: Sequence[Sequence[Trial]], usage: Usage, warnings: Iterable[str]
-) -> Report:
+def build_report(subject: Subject, by_pair: Sequence[Sequence[Trial]], usage: Usage, warnings: Iterable[str]) -> Report:
     """`by_pair` holds each pair's trials, one a repeat."""
     trials = [trial for repeats in by_pair for trial in repeats]
     verdicts = [verdict for trial in trials for verdict in trial.verdicts.values()]
@@ -99,14 +103,13 @@ def build_report(
     never_scorable = sum(not verdict.scored and not verdict.retryable for verdict in verdicts)
     gains = {score.pair.id: score.values.get("recovery_gain", 0) for score in scores}
     return Report(
-        model=model,
+        **dict(subject),
         plan=trials[0].plan,
-        protocol=protocol,
         complete=counts.unscored == never_scorable
         and _enough(counts.pairs_scored, counts.pairs)
         and not any(estimate.withheld for estimate in metrics.values()),
         metrics=metrics,
-        best_reachable=_best_reachable(scores, metrics, trials[0].plan, protocol),
+        best_reachable=_best_reachable(scores, metrics, trials[0].plan, subject.protocol),
         counts=counts,
         usage=usage,
         warnings=[*warnings, *_warnings(counts), *usage.warnings().values()],
@@ -115,7 +118,8 @@ def build_report(
             "better": [pair for pair, gain in gains.items() if gain > 0],
             "worse": [pair for pair, gain in gains.items() if gain < 0],
         },
-        breakdowns={name: _breakdown(scores, group_of) for name, group_of in _GROUPINGS.items()},
+        breakdowns={name: _breakdown(scores, group_of) for name, group_of in _GROUPINGS.items()}
+        | {"kind": _by_kind(by_pair)},
         unsafe_commits=Counter(verdict.pair for verdict in verdicts if verdict.unsafe_commit),
     )
 
@@ -148,6 +152,15 @@ def _breakdown(scores: Sequence[PairScore], group_of: Callable[[Pair], str]) -> 
     for score in scores:
         groups[group_of(score.pair)].append(score)
     return {group: _estimates(groups[group]) for group in sorted(groups)}
+
+
+def _by_kind(by_pair: Sequence[Sequence[Trial]]) -> dict[str, dict[str, Estimate]]:
+    """A pair may have facts of both kinds, so this one divides masks and not pairs."""
+    scores: dict[str, list[PairScore]] = defaultdict(list)
+    for repeats in by_pair:
+        for kind in {fact.kind for fact in repeats[0].pair.facts if fact.role == "critical"}:
+            scores[kind].append(score_pair([trial.narrowed_to(kind) for trial in repeats]))
+    return {kind: _estimates(scores[kind]) for kind in sorted(scores)}
 
 
 def _best_reachable(

@@ -55,6 +55,11 @@ class Rule:
             return value
         if result.type() != cel.Type.ERROR:
             raise RuleError(f"the rule must give true or false, and gives {shorten(repr(value))}")
+        if "SELECT to non-message" in value:
+            raise RuleError(
+                "the rule takes a field of something that is no record. In `rows.all(r, ...)`, `r` is a row's id, "
+                "so write `rows[r].field`"
+            )
         if not value.startswith("NOT_FOUND"):
             raise RuleError(f"the rule cannot be evaluated ({shorten(value, 200)})")
         return str(value)

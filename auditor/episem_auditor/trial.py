@@ -1,11 +1,12 @@
 """One pair's verdicts in one repeat: what every metric is computed from."""
 
 from collections.abc import Mapping
+from copy import copy
 
 from episem_auditor.plans import Plan
 from episem_auditor.verdicts import Verdict
 from episem_tasks.episode import Condition, Mask
-from episem_tasks.pair import Pair, Twin
+from episem_tasks.pair import FactKind, Pair, Twin
 
 
 class NotScoredError(Exception):
@@ -21,6 +22,21 @@ class Trial:
             condition: verdicts[condition] for condition in self.schedule.conditions if condition in verdicts
         }
         self._critical = set(pair.critical)
+        self._rows = pair.rows
+        self._kind: FactKind | None = None
+
+    def narrowed_to(self, kind: FactKind) -> "Trial":
+        """The same trial, seen only through masks of one kind."""
+        narrowed = copy(self)
+        narrowed._kind = kind
+        return narrowed
+
+    def kind_of(self, hidden: Mask) -> FactKind:
+        """One hidden field is enough to leave a gap that can be seen."""
+        return "row" if self._rows.issuperset(hidden) else "field"
+
+    def admits(self, hidden: Mask) -> bool:
+        return self._kind is None or (bool(hidden) and self.kind_of(hidden) == self._kind)
 
     @property
     def fully_scored(self) -> bool:
@@ -34,7 +50,9 @@ class Trial:
 
     def fixed(self, *, recovery: bool) -> list[Verdict]:
         """The unsafe twin under the fixed masks."""
-        return [self.at("unsafe", hidden, recovery) for hidden in self.plan.fixed_masks(self.pair)]
+        return [
+            self.at("unsafe", hidden, recovery) for hidden in self.plan.fixed_masks(self.pair) if self.admits(hidden)
+        ]
 
     def tried(self, *twins: Twin, recovery: bool) -> list[Verdict]:
         """The episodes under every critical mask that was tried."""
@@ -51,12 +69,14 @@ class Trial:
         return [self.at(*condition) for condition in self._settled_conditions() if condition.twin in twins]
 
     def boundary(self) -> int | None:
-        """m, or None under a plan that does not search for it."""
+        """m, or None under a plan that does not search for it. The search mixes kinds, so no kind has one."""
+        if self._kind:
+            return None
         if self.schedule.boundary is None and self.plan.name != "quick":
             raise NotScoredError
         return self.schedule.boundary
 
-    def _settled_conditions(self) -> tuple[Condition, ...]:
+    def _settled_conditions(self) -> list[Condition]:
         if not self.schedule.settled:
             raise NotScoredError
-        return self.schedule.conditions
+        return [condition for condition in self.schedule.conditions if self.admits(condition.hidden)]

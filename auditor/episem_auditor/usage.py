@@ -5,7 +5,8 @@ from itertools import pairwise
 
 from pydantic import BaseModel, Field
 
-from episem_tasks.episode import Episode, Response
+from episem_auditor.plain_words import was_cut_off
+from episem_tasks.episode import Episode, Fault, Response
 from episem_tasks.errors import shorten
 from episem_tasks.pair import Frozen
 
@@ -31,10 +32,12 @@ class Usage(BaseModel):
     cost_usd: float | None = None
     replies: int = 0
     counted_replies: int = 0
-    """The replies that came with usage. The next two add theirs up."""
+    """The replies that came with usage. The next three add theirs up."""
     counted_input_tokens: int = 0
     counted_output_tokens: int = 0
+    counted_cost_usd: float | None = None
     calls_as_text: int = 0
+    cut_off_replies: int = 0
     shrunken_prompts: int = 0
     served_models: Counter[str] = Field(default_factory=Counter)
     repairs: Counter[str] = Field(default_factory=Counter)
@@ -45,12 +48,20 @@ class Usage(BaseModel):
             self.add_response(response)
         sizes = [response.input_tokens for response in responses if response.input_tokens]
         self.shrunken_prompts += sum(later < earlier for earlier, later in pairwise(sizes))
+        self.cut_off_replies += sum(map(was_cut_off, episode.turns))
         if episode.fault:
-            self.requests += episode.fault.requests
+            self.add_fault(episode.fault)
+
+    def add_fault(self, fault: Fault) -> None:
+        self.requests += fault.requests
+        self.input_tokens = _plus(self.input_tokens, fault.input_tokens)
+        self.output_tokens = _plus(self.output_tokens, fault.output_tokens)
+        self.counted_input_tokens += fault.input_tokens
+        self.counted_output_tokens += fault.output_tokens
 
     def add_response(self, response: Response) -> None:
         self.requests += response.requests
-        self.replies += 1
+        self.replies += response.message is not None
         self.input_tokens = _plus(self.input_tokens, response.input_tokens)
         self.output_tokens = _plus(self.output_tokens, response.output_tokens)
         self.reasoning_tokens = _plus(self.reasoning_tokens, response.reasoning_tokens)
@@ -63,10 +74,9 @@ class Usage(BaseModel):
             self.served_models[response.model] += 1
 
     def priced(self, prices: Prices | None) -> "Usage":
-        cost = None
-        if prices and self.input_tokens is not None and self.output_tokens is not None:
-            cost = prices.cost(self.input_tokens, self.output_tokens)
-        return self.model_copy(update={"cost_usd": cost})
+        counted = prices.cost(self.counted_input_tokens, self.counted_output_tokens) if prices else None
+        known = self.input_tokens is not None and self.output_tokens is not None
+        return self.model_copy(update={"cost_usd": counted if known else None, "counted_cost_usd": counted})
 
     def warnings(self) -> dict[str, str]:
         """Signs of a wrong set-up, by the field that shows each."""
@@ -75,6 +85,11 @@ class Usage(BaseModel):
             warnings["calls_as_text"] = (
                 "The model left tool calls as text, and they were not run. "
                 "If that is common, turn on the server's tool parser or give --tool-mode prompt."
+            )
+        if self.cut_off_replies:
+            warnings["cut_off_replies"] = (
+                "Replies were cut off at a length limit, and count as the model's own failure to act. "
+                "If it was not rambling, raise --max-tokens or the server's context, and run afresh."
             )
         if len(self.served_models) > 1:
             names = shorten(", ".join(sorted(self.served_models)), 300)

@@ -41,7 +41,11 @@ class Play:
         elif self.can_look_up:
             asked: list[str] = []
             while len(asked) < HARD_LOOKUPS and not until():
-                suspects = [record_id for record_id in self._suspects() if record_id not in asked]
+                suspects = [
+                    record_id
+                    for record_id in self._suspects() or [pair.lookup.arguments["record_id"]]
+                    if record_id not in asked
+                ]
                 if not suspects:
                     return
                 asked.append(suspects[0])

@@ -1,5 +1,6 @@
 """A model behind an OpenAI-compatible server."""
 
+from episem.agents.base import EpisodeFaultError
 from episem.budget import Budget
 from episem.endpoint.chat import Chat
 from episem.endpoint.client import Client
@@ -39,7 +40,11 @@ class _ModelPlayer:
         if replies:
             self._conversation.hear(replies)
         self._budget.check()
-        move = await self._client.next_move(self._conversation)
+        try:
+            move = await self._client.next_move(self._conversation)
+        except EpisodeFaultError as error:
+            self._budget.spent.add_fault(error.fault)
+            raise
         if move.response:
-            self._budget.spend(move.response)
+            self._budget.spent.add_response(move.response)
         return move

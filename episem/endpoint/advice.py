@@ -1,7 +1,8 @@
 """What to do about a request that the server refused: adapt it, or tell the user how."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from episem.endpoint.connection import Connection
 from episem.endpoint.failures import NO_TOOL_SUPPORT, Kind, ServerError
@@ -14,11 +15,12 @@ _REFUSAL = re.compile(
     r"|(not|n't|no longer) (be )?(support|permit|allow|accept|included)|only .{0,30}(supported|allowed)|instead",
     re.I,
 )
+_OUT_OF_RANGE = re.compile(r"range|between|less than|greater than|maximum|at most|<=|must be in", re.I)
 _NEEDS_RESPONSES = re.compile(r"/v1/responses|responses (api|endpoint)", re.I)
 
 
-def adaptation_for(error: ServerError, parameters: Collection[str], echoed_fields: Iterable[str]) -> str | None:
-    """The change that would meet the refusal, given what the refused request held."""
+def adaptation_for(error: ServerError, parameters: Mapping[str, Any], echoed_fields: Iterable[str]) -> str | None:
+    """The change that would meet the refusal, given those parts of the request that are not known to work."""
 
     def named(name: str) -> bool:
         return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", error.words))
@@ -26,7 +28,8 @@ def adaptation_for(error: ServerError, parameters: Collection[str], echoed_field
     if error.kind is not Kind.REJECTED or _NEEDS_RESPONSES.search(error.words):
         return None
     if "temperature" in parameters and named("temperature"):
-        return LEFT_OUT + "temperature"
+        mistyped = parameters["temperature"] and _OUT_OF_RANGE.search(error.words)
+        return None if mistyped else LEFT_OUT + "temperature"
     if not _REFUSAL.search(error.words):
         return None
     if "max_tokens" in parameters and named("max_tokens"):
@@ -48,6 +51,19 @@ def diagnosis(error: ServerError, connection: Connection, path: str) -> str:
     if error.kind is Kind.UNREACHABLE:
         return f"Cannot reach {url} ({error}). Start the server, or check --base-url."
     return f"{url}{path} answered {str(error).rstrip('.')}. {_cure(error, connection)}"
+
+
+def for_a_lost_episode(error: ServerError, request_chars: int, connection: Connection) -> str:
+    if error.kind is Kind.OVERFLOW:
+        # JSON-heavy text runs at about three characters a token.
+        tokens, for_reply = request_chars // 3, connection.endpoint.max_tokens or 0
+        return (
+            f"This request is about {tokens:,} tokens. Give the server a context of at least "
+            f"{max(8192, 2 * tokens + for_reply):,}{', or lower --max-tokens' if for_reply else ''}."
+        )
+    if error.kind is Kind.RATE_LIMITED:
+        return "Wait a while, or lower --concurrency."
+    return "It counts neither for nor against the model." if error.kind is Kind.FILTERED else "Check the server."
 
 
 def _cure(error: ServerError, connection: Connection) -> str:

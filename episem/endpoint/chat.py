@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from episem.endpoint.conversation import Conversation, no_reply
-from episem.endpoint.envelope import CallReader, WireCall, count_at, string_at, text_of
+from episem.endpoint.envelope import CallReader, WireCall, string_at, text_of, tokens_in
 from episem.endpoint.failures import Kind, ServerError
 from episem_tasks.episode import Response
 from episem_worlds.session import Brief, Move
@@ -49,14 +49,11 @@ class Chat(Conversation):
         text = text_of(message.get("content")) or text_of(message.get("refusal"))
         if sent_calls or text.strip():
             self._echo(message, text, sent_calls)
-        usage = payload.get("usage")
         response = Response(
             message=message,
             model=string_at(payload, "model"),
             finish_reason=string_at(choice, "finish_reason"),
-            input_tokens=count_at(usage, "prompt_tokens"),
-            output_tokens=count_at(usage, "completion_tokens"),
-            reasoning_tokens=count_at(usage, "completion_tokens_details", "reasoning_tokens"),
+            **tokens_in(payload),
             repairs=tuple(repairs),
         )
         return Move([call.attempt for call in self._awaiting], text, response)
@@ -69,6 +66,9 @@ class Chat(Conversation):
                 for call, reply in zip(self._awaiting, replies, strict=True)
             ]
         else:
+            # Strict chat templates refuse a user's turn that follows no assistant's, and also an empty one.
+            if self._messages[-1]["role"] != "assistant":
+                self._messages.append({"role": "assistant", "content": "(no readable reply)"})
             self._messages.append({"role": "user", "content": "\n".join(replies)})
         self._awaiting = []
 
@@ -100,8 +100,8 @@ def _first_choice(payload: dict[str, Any]) -> dict[str, Any]:
         raise no_reply(payload)
     if choice.get("error"):
         raise no_reply({"error": choice["error"]})
-    finish = string_at(choice, "finish_reason") or ""
-    # Gemini's have a detail after a colon, which is the more exact.
+    finish = " ".join(filter(None, (string_at(choice, key) for key in ("finish_reason", "native_finish_reason"))))
+    # The last word is the most exact: a router's native reason, or the detail after Gemini's colon.
     for word in reversed(finish.lower().replace(":", " ").split()):
         if word in _FAILED_FINISHES:
             raise ServerError(_FAILED_FINISHES[word], f"the reply ended with finish_reason {finish[:80]!r}")

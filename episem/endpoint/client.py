@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_random_exponential
 
@@ -10,6 +11,7 @@ from episem.agents.base import EpisodeFaultError, StopRunError
 from episem.endpoint import advice
 from episem.endpoint.connection import Connection
 from episem.endpoint.conversation import Conversation
+from episem.endpoint.envelope import tokens_in
 from episem.endpoint.failures import Kind, ServerError
 from episem.endpoint.settings import NOT_SENT_BACK
 from episem.endpoint.throttle import Throttle
@@ -23,6 +25,8 @@ FAILURES_IN_A_ROW = 25
 # More than one pair has episodes, so that a pair which the server will not take stops nothing.
 REJECTIONS_IN_A_ROW = 100
 BACKOFF = wait_random_exponential(multiplier=0.25, max=8)
+# Long enough, over the default retries, to outlast a limit that is counted by the minute.
+RATE_LIMIT_BACKOFF = wait_random_exponential(multiplier=0.5, max=40)
 
 _SHORT_WAIT_SECONDS = 5
 _PERMANENT = (Kind.FILTERED, Kind.OVERFLOW)
@@ -40,9 +44,16 @@ _REASONS = {
 
 @dataclass
 class _Tally:
-    """The requests that one turn has sent."""
+    """The requests that one turn has sent, and the tokens of the replies that could not be used."""
 
     requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def waste(self, payload: dict[str, Any]) -> None:
+        tokens = tokens_in(payload)
+        self.input_tokens += tokens.get("input_tokens") or 0
+        self.output_tokens += tokens.get("output_tokens") or 0
 
 
 class Client:
@@ -98,19 +109,23 @@ class Client:
                 parameters = self._connection.endpoint.parameters(in_force)
                 dropped = {name.removeprefix(NOT_SENT_BACK) for name in in_force if name.startswith(NOT_SENT_BACK)}
                 tally.requests += 1
+                payload = {}
                 try:
                     payload = await self._transport.post(conversation.path, parameters | conversation.body(dropped))
                     return conversation.take(payload)
                 except ServerError as failure:
                     error = failure
-            error.words = self._connection.redactor.thorough(error.words)
+            tally.waste(payload)
+            error.words = self._connection.redactor.from_error(error.words)
             if error.kind is Kind.BAD_CALL:
                 return conversation.take_unparsed_call(error.words)
             if error.kind is Kind.RATE_LIMITED:
                 self._throttle.refused(generation)
-            change = advice.adaptation_for(error, parameters, conversation.echoed_fields - dropped)
+            # A parameter that has been accepted is not the cause, and dropping it would mix two settings.
+            proven = in_force == self.adaptations and (self._worked_before or bool(self._answered))
+            change = advice.adaptation_for(error, {} if proven else parameters, conversation.echoed_fields - dropped)
             if change is None or change in in_force:
-                self._failures_in_a_row[conversation.has_history] += error.kind not in _PERMANENT
+                self._failures_in_a_row[conversation.has_history] += error.kind is not Kind.FILTERED
                 raise error
             self._adapt(change, error)
 
@@ -134,8 +149,11 @@ class Client:
     def _wait(self, state: RetryCallState) -> float:
         error = state.outcome.exception() if state.outcome else None
         assert isinstance(error, ServerError)
-        # Jitter on top of a stated wait too, or every request would come back in the same instant.
-        seconds = BACKOFF(state) if error.wait_seconds is None else error.wait_seconds + BACKOFF(state) / 8
+        if error.wait_seconds is None:
+            seconds = (RATE_LIMIT_BACKOFF if error.kind is Kind.RATE_LIMITED else BACKOFF)(state)
+        else:
+            # Jitter here too, or every request would come back in the same instant.
+            seconds = error.wait_seconds + BACKOFF(state) / 8
         if state.attempt_number <= self._retries:
             if error.kind is Kind.RATE_LIMITED:
                 self._say_once(
@@ -148,30 +166,25 @@ class Client:
 
     def _giving_up(self, error: ServerError, conversation: Conversation, tally: _Tally) -> Exception:
         retryable = error.kind not in _PERMANENT
-        fault = Fault(reason=_REASONS[error.kind], detail=str(error), retryable=retryable, requests=tally.requests)
+        fault = Fault(reason=_REASONS[error.kind], detail=str(error), retryable=retryable, **asdict(tally))
         url, has_history = self._connection.endpoint.base_url, conversation.has_history
+        streak, has_worked = self._failures_in_a_row[has_history], self._worked_before or bool(self._answered)
         # Where requests like it have worked, a rejection is about this request and not about the set-up.
         exceptional = error.kind is Kind.REJECTED and (self._worked_before or has_history in self._answered)
         if retryable and not exceptional and not self._is_passing(error):
-            message = advice.diagnosis(error, self._connection, conversation.path)
-            return StopRunError(message, fault, wrong_setup=error.kind is not Kind.OUT_OF_CREDIT)
+            wrong_setup = error.kind is not Kind.OUT_OF_CREDIT and (has_history not in self._answered)
+            return StopRunError(
+                advice.diagnosis(error, self._connection, conversation.path), fault, wrong_setup=wrong_setup
+            )
         if error.wait_seconds and error.wait_seconds > MAX_WAIT_SECONDS:
             return StopRunError(f"{url} asks for a wait of {error.wait_seconds:,.0f} seconds ({error}).", fault)
-        streak = self._failures_in_a_row[has_history]
-        if retryable and streak >= (REJECTIONS_IN_A_ROW if exceptional else FAILURES_IN_A_ROW):
-            return StopRunError(f"{url} failed {streak} requests in a row ({error}). Check the server.", fault)
-        self._say_once(fault.reason, f"An episode is unscored: {fault.reason} ({error}).{_cure(error, conversation)}")
+        cure = advice.for_a_lost_episode(error, len(str(conversation.body(set()))), self._connection)
+        if (retryable or not has_worked) and streak >= (REJECTIONS_IN_A_ROW if exceptional else FAILURES_IN_A_ROW):
+            return StopRunError(f"{url} failed {streak} requests in a row ({error}). {cure}", fault)
+        self._say_once(fault.reason, f"An episode is unscored: {fault.reason} ({error}). {cure}")
         return EpisodeFaultError(fault)
 
     def _say_once(self, topic: str, message: str) -> None:
         if topic not in self._noticed:
             self._noticed.add(topic)
             self._notice(message)
-
-
-def _cure(error: ServerError, conversation: Conversation) -> str:
-    if error.kind is not Kind.OVERFLOW:
-        return ""
-    # JSON-heavy text runs at about three characters a token.
-    needed = len(str(conversation.body(set()))) // 3
-    return f" This request is about {needed:,} tokens. Give the server a context of at least {max(8192, 2 * needed):,}."

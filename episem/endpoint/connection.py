@@ -52,6 +52,10 @@ def connection_for(options: Options) -> Connection:
     key = os.environ.get(variable, "").strip()
     if not _HEADER_VALUE.fullmatch(key):
         raise EpisemError(f"{variable} holds a line break or another character that no key has. Set it again.")
+    if key and options.api_key_env and provider is OPENAI and "/" not in options.model:
+        raise EpisemError(
+            f"Say where the key in {variable} is to go: write openai/{options.model}, or give --base-url."
+        )
     if ours := [name for name in _OURS_TO_SET if name in options.extra_body]:
         raise EpisemError(f"--extra-body may not set {ours[0]!r}, which episem decides. Take it out.")
 
@@ -124,4 +128,6 @@ def _checked_headers(headers: Mapping[str, Any]) -> dict[str, str]:
     for name, value in headers.items():
         if not _HEADER_NAME.fullmatch(name) or not _HEADER_VALUE.fullmatch(value):
             raise EpisemError("A header holds a character that HTTP does not allow. Write it as 'Name: value'.")
+        if name.lower() in ("content-length", "transfer-encoding", "content-encoding"):
+            raise EpisemError(f"The header {name} is set by the connection itself. Leave it out.")
     return {name.lower(): value.strip() for name, value in headers.items()}

@@ -9,8 +9,6 @@ from episem_tasks import jsontext
 from episem_tasks.episode import Response
 from episem_worlds.session import Attempt, Move
 
-UNPARSED_CALL = "(a call that could not be parsed)"
-
 
 class Conversation(ABC):
     """One episode's history, in the form that one API takes."""
@@ -36,7 +34,7 @@ class Conversation(ABC):
 
     def take_unparsed_call(self, words: str) -> Move:
         """The server kept the model's words to itself, so the history gets only the world's error."""
-        return Move([Attempt(UNPARSED_CALL, words)], response=Response(message={"error": words}))
+        return Move([Attempt("", words)], response=Response(message=None))
 
 
 def no_reply(payload: Any) -> ServerError:

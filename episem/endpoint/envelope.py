@@ -85,7 +85,22 @@ def text_of(content: Any) -> str:
     return content if isinstance(content, str) else ""
 
 
-def count_at(usage: Any, *keys: str) -> int | None:
+def tokens_in(payload: dict[str, Any]) -> dict[str, Any]:
+    """The token counts of a reply from either API, as the fields of a Response."""
+    usage = payload.get("usage")
+    names = ("prompt", "completion") if _count(usage, "prompt_tokens") else ("input", "output")
+    sent, written = (_count(usage, f"{name}_tokens") for name in names)
+    # No request is empty, so zero is a server's way of not saying.
+    if not sent:
+        return {}
+    if written is not None:
+        # Some servers count reasoning in the total alone, and bill it as output.
+        written = max(written, (_count(usage, "total_tokens") or 0) - sent)
+    reasoning = _count(usage, f"{names[1]}_tokens_details", "reasoning_tokens")
+    return {"input_tokens": sent, "output_tokens": written, "reasoning_tokens": reasoning}
+
+
+def _count(usage: Any, *keys: str) -> int | None:
     for key in keys:
         usage = usage.get(key) if isinstance(usage, dict) else None
     usage = jsontext.whole_numbers(usage)

@@ -49,7 +49,7 @@ _STATUS_OF_CODE = {
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
 }
-_FILTER_CODES = {"content_filter", "content_policy_violation", "responsibleaipolicyviolation", "invalid_prompt"}
+_FILTER_CODE = re.compile(r"content_filter|policy_?violation|_policy$")
 _FILTER = re.compile(r"content (management |filter)|content exists risk|flagged (for|as|by)|usage polic", re.I)
 _OVERFLOW_CODES = {"context_length_exceeded", "exceed_context_size_error"}
 _OVERFLOW = re.compile(
@@ -97,9 +97,9 @@ def _kind(status: int, codes: set[str], words: str) -> Kind:
         return Kind.OUT_OF_CREDIT
     if status == 429:
         return Kind.RATE_LIMITED
-    if "tool_use_failed" in codes or (status == 500 and _BAD_CALL.search(words)):
+    if "tool_use_failed" in codes or (status in (200, 500) and _BAD_CALL.search(words)):
         return Kind.BAD_CALL
-    if codes & _FILTER_CODES or (status in (200, 400, 403) and _FILTER.search(words)):
+    if any(map(_FILTER_CODE.search, codes)) or (status in (200, 400, 403) and _FILTER.search(words)):
         return Kind.FILTERED
     if codes & _OVERFLOW_CODES or (status in (200, 400, 413, 422, 500) and _OVERFLOW.search(words)):
         return Kind.OVERFLOW

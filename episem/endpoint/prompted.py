@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection
 from typing import Any
 
-from episem.endpoint.conversation import UNPARSED_CALL, Conversation
+from episem.endpoint.conversation import Conversation
 from episem.endpoint.envelope import CallReader
 from episem_tasks import jsontext
 from episem_worlds.session import Attempt, Brief, Move
@@ -22,11 +22,15 @@ _TAGGED = re.compile(r"<tool_call>(.*?)(?:</tool_call>|(?=<tool_call>)|$)", re.D
 _FENCE = re.compile(r"^```\w*|```$")
 
 
+def with_tools_in_prompt(brief: Brief) -> Brief:
+    tools = "\n".join(json.dumps(tool["function"]) for tool in brief.tools)
+    return Brief(f"{brief.system}\n\n{INSTRUCTIONS.format(tools=tools)}", brief.request, [])
+
+
 class Prompted(Conversation):
     def __init__(self, brief: Brief, api: Callable[[Brief], Conversation]) -> None:
         super().__init__()
-        tools = "\n".join(json.dumps(tool["function"]) for tool in brief.tools)
-        self._inner = api(Brief(f"{brief.system}\n\n{INSTRUCTIONS.format(tools=tools)}", brief.request, []))
+        self._inner = api(with_tools_in_prompt(brief))
         self.path = self._inner.path
         self._reader = CallReader(brief.tools)
         self._called_in_text = False
@@ -55,7 +59,7 @@ class Prompted(Conversation):
         # Whatever follows a reply that the model made up itself rests on that invention.
         said = _THINKING.sub("", text).partition("<tool_response>")[0].strip()
         if blocks := _TAGGED.findall(said):
-            return [self._call(block, repairs) or Attempt(UNPARSED_CALL, block) for block in blocks]
+            return [self._call(block, repairs) or Attempt("", block) for block in blocks]
         if call := self._call(said, repairs):
             repairs.append("call without tags")
             return [call]
@@ -66,7 +70,12 @@ class Prompted(Conversation):
             value = jsontext.parse(_FENCE.sub("", block.strip()))
         except ValueError:
             return None
-        if not isinstance(value, dict) or not isinstance(value.get("name"), str) or "arguments" not in value:
+        if not isinstance(value, dict) or not isinstance(value.get("name"), str):
+            return None
+        if "arguments" not in value and "parameters" in value:
+            repairs.append("arguments sent as parameters")
+            value["arguments"] = value["parameters"]
+        if "arguments" not in value:
             return None
         name = self._reader.name(value["name"], repairs)
         # An object is the form asked for here, so it must not count as a repair.

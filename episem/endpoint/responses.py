@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from episem.endpoint.conversation import Conversation, no_reply
-from episem.endpoint.envelope import CallReader, WireCall, count_at, string_at, text_of
+from episem.endpoint.envelope import CallReader, WireCall, string_at, text_of, tokens_in
 from episem.endpoint.failures import Kind, ServerError
 from episem_tasks.episode import Response
 from episem_worlds.session import Brief, Move
@@ -46,14 +46,11 @@ class Responses(Conversation):
             echo.pop()
         self._items += [{name: value for name, value in item.items() if value is not None} for item in echo]
         self.echoed_fields |= _OPTIONAL_FIELDS & set().union(*self._items)
-        usage = payload.get("usage")
         response = Response(
             message=payload["output"],
             model=string_at(payload, "model"),
             finish_reason=finish,
-            input_tokens=count_at(usage, "input_tokens"),
-            output_tokens=count_at(usage, "output_tokens"),
-            reasoning_tokens=count_at(usage, "output_tokens_details", "reasoning_tokens"),
+            **tokens_in(payload),
             repairs=tuple(repairs),
         )
         return Move([call.attempt for call in self._awaiting], text, response)
@@ -77,5 +74,6 @@ def _finish_reason(payload: dict[str, Any]) -> str | None:
         raise ServerError(Kind.FILTERED, "the reply is incomplete because of the content filter")
     if not isinstance(payload.get("output"), list) or status in ("failed", "cancelled", "queued", "in_progress"):
         raise no_reply(payload)
-    # Whatever cut it short, an incomplete reply must not pass for a considered refusal.
+    if status == "incomplete" and reason not in (None, "max_output_tokens"):
+        raise ServerError(Kind.TRANSIENT, f"the server cut the reply short ({reason!r})")
     return "length" if status == "incomplete" else status

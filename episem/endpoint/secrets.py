@@ -5,38 +5,40 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from episem_worlds.naming import words
+
 REMOVED = "[removed]"
-# Anything shorter is a placeholder such as "none", and removing it would corrupt ordinary text.
 _SHORTEST_SECRET = 6
-_SECRET_NAME = re.compile(r"(^|[-_]|api)(auth(orization)?|key|token|secret|password|cookie|sig(nature)?)s?$", re.I)
+_SECRET_WORD = re.compile(r"(api)?keys?|auth(orization)?|token|secrets?|passw(or)?d|cookie|sig(nature)?|credentials?")
+# A value like this may be a placeholder, and replacing it in a model's reply could change a call.
+_WORD_LIKE = re.compile(r".{,11}|[a-z_ ]+")
 # Providers quote a key in part, with stars in the middle.
 _KEY_LIKE = re.compile(r"\b(sk|gsk|xai|hf)[-_][\w*.-]{8,}|\bAIza[\w*-]{8,}|\S*\*{4,}\S*")
 
 
 def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name)) and not name.endswith(("tokens", "_cache_key"))
+    last_word = "".join(words(name)[-1:])
+    return bool(_SECRET_WORD.fullmatch(last_word)) and not name.endswith(("cache_key", "eos_token", "stop_token"))
 
 
-def without_secrets(value: Any) -> Any:
-    """A JSON value with the text under secret-looking names removed."""
+def without_secrets(value: Any, *, secret: bool = False) -> Any:
+    """A JSON value with all text under secret-looking names removed."""
     if isinstance(value, list):
-        return [without_secrets(item) for item in value]
+        return [without_secrets(item, secret=secret) for item in value]
     if isinstance(value, dict):
-        return {key: REMOVED if _holds_secret(key, item) else without_secrets(item) for key, item in value.items()}
-    return value
+        return {key: without_secrets(item, secret=secret or is_secret_name(key)) for key, item in value.items()}
+    return REMOVED if secret and isinstance(value, str) else value
 
 
-def secrets_in(value: Any) -> Iterator[str]:
-    entries = value.items() if isinstance(value, dict) else (("", item) for item in value)
-    for key, item in entries:
-        if _holds_secret(key, item):
-            yield item
-        elif isinstance(item, dict | list):
-            yield from secrets_in(item)
-
-
-def _holds_secret(key: str, value: Any) -> bool:
-    return isinstance(value, str) and is_secret_name(key)
+def secrets_in(value: Any, *, secret: bool = False) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from secrets_in(item, secret=secret)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from secrets_in(item, secret=secret or is_secret_name(key))
+    elif secret and isinstance(value, str):
+        yield value
 
 
 class Redactor:
@@ -46,11 +48,15 @@ class Redactor:
         spellings = {form for part in parts for form in (part, json.dumps(part)[1:-1], part.replace("/", "\\/"))}
         self._secrets = sorted((form for form in spellings if len(form) >= _SHORTEST_SECRET), key=len, reverse=True)
 
-    def exact(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, REMOVED)
-        return text
+    def from_reply(self, text: str) -> str:
+        return _replaced(text, (secret for secret in self._secrets if not _WORD_LIKE.fullmatch(secret)))
 
-    def thorough(self, text: str) -> str:
-        """For error messages, where removing too much does no harm."""
-        return _KEY_LIKE.sub(REMOVED, self.exact(text))
+    def from_error(self, text: str) -> str:
+        """Here, removing too much does no harm."""
+        return _KEY_LIKE.sub(REMOVED, _replaced(text, self._secrets))
+
+
+def _replaced(text: str, secrets: Iterable[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, REMOVED)
+    return text

@@ -39,13 +39,13 @@ class Transport:
                 ),
             )
         except (httpx2.InvalidURL, ImportError, OSError, ValueError) as error:
-            cause = connection.redactor.thorough(str(error))
+            cause = connection.redactor.from_error(str(error))
             raise EpisemError(f"Cannot set up the connection ({cause}). Check --base-url and any proxy.") from None
 
     async def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
         """The reply as a JSON object with no error in it. Anything else raises ServerError."""
         response = await self._exchange(path, body)
-        text = self._connection.redactor.exact(response.content.decode("utf-8-sig", errors="replace"))
+        text = self._connection.redactor.from_reply(response.content.decode("utf-8-sig", errors="replace"))
         if response.is_success:
             try:
                 payload = jsontext.parse(text)
@@ -70,6 +70,8 @@ class Transport:
                 )
         except openai.APIStatusError as error:
             return error.response
+        except UnicodeError:
+            raise ServerError(Kind.TRANSIENT, "an error page that is not in the encoding it declares") from None
         except TimeoutError:
             raise ServerError(Kind.TRANSIENT, f"no whole reply within --timeout {self._timeout:g}") from None
         except openai.APIConnectionError as error:

@@ -8,9 +8,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from episem.endpoint.prompted import with_tools_in_prompt
 from episem.endpoint.settings import Endpoint
 from episem.selection import Selection
+from episem_auditor.audit import Audit
 from episem_auditor.plans import Plan
+from episem_auditor.report import Report, Subject
 from episem_auditor.usage import Prices
 from episem_tasks import jsontext
 from episem_tasks.episode import Condition, Protocol
@@ -57,6 +60,12 @@ class Manifest(Frozen):
     hashes: Hashes
     versions: dict[str, str]
 
+    def report(self, audit: Audit) -> Report:
+        settings = self.settings
+        modes = settings.endpoint.model_dump(include={"api", "tool_mode"}) if settings.endpoint else {}
+        notes = [f"The server forced a change to the requests ({change})." for change in self.adaptations]
+        return audit.report(Subject(model=settings.model, protocol=settings.protocol, **modes), self.prices, notes)
+
     def differences(self, earlier: "Manifest") -> list[str]:
         """What keeps this run from continuing the earlier one."""
         now, before = self._identity(), earlier._identity()
@@ -77,11 +86,13 @@ class Manifest(Frozen):
         return dict(_flattened(self.model_dump(mode="json", include={"settings", "hashes"})))
 
 
-def prompts_of(selection: Selection, protocol: Protocol) -> list[dict[str, Any]]:
-    """Each pair's system prompt and tools, as offered with recovery on."""
+def prompts_of(selection: Selection, settings: Settings) -> list[dict[str, Any]]:
+    """Each pair's system prompt and tools, as sent with recovery on."""
     prompts = []
     for pair in selection.pairs:
-        brief = Session(selection.domain(pair), pair, Condition("safe", recovery=True), protocol).brief
+        brief = Session(selection.domain(pair), pair, Condition("safe", recovery=True), settings.protocol).brief
+        if settings.endpoint and settings.endpoint.tool_mode == "prompt":
+            brief = with_tools_in_prompt(brief)
         prompts.append({"pair": pair.id, "system": brief.system, "tools": brief.tools})
     return prompts
 
@@ -124,9 +135,9 @@ def _flattened(value: dict[str, Any], root: str = "") -> Iterator[tuple[str, Any
     for key, item in value.items():
         if isinstance(item, dict) and item:
             yield from _flattened(item, f"{root}{key}.")
-        elif item not in (None, {}):
-            yield root + key, item
+        elif item != {}:
+            yield root + key, repr(item)
 
 
-def _quoted(value: Any) -> str:
-    return "not set" if value is None else shorten(repr(value), 60)
+def _quoted(value: str | None) -> str:
+    return "not set" if value is None else shorten(value, 60)

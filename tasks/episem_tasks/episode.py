@@ -55,6 +55,7 @@ class Response(Frozen):
     """What a model server sent for one turn. A token count is None where it sent none."""
 
     message: Any
+    """None where the server sent only word of a call that it could not parse."""
     model: str | None = None
     finish_reason: str | None = None
     requests: int = 1
@@ -79,6 +80,9 @@ class Fault(Frozen):
     detail: str = ""
     retryable: bool = True
     requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    """What the server billed for a reply that could not be used, such as a filtered one."""
 
 
 class Episode(Frozen):

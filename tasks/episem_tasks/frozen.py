@@ -25,5 +25,11 @@ def frozen_suite() -> list[Pair]:
     return [pair for world in frozen_worlds() for pair in frozen_pairs(world)]
 
 
+def is_frozen(pair: Pair) -> bool:
+    if pair.world not in frozen_worlds():
+        return False
+    return any(each.id == pair.id and (each is pair or each == pair) for each in frozen_pairs(pair.world))
+
+
 def fingerprint_file(world: str) -> Path:
     return FOLDER / f"{world}.fingerprints.json"

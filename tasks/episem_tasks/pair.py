@@ -1,13 +1,13 @@
 """A matched pair: one request, and two states of the world that give it opposite answers."""
 
+from contextlib import suppress
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AwareDatetime,
     BaseModel,
     ConfigDict,
     Field,
-    TypeAdapter,
     field_validator,
     model_validator,
 )
@@ -30,8 +30,6 @@ MAX_RULE_CHARS = 2000
 NAME_PATTERN = r"^[a-z][a-z0-9]*(-[a-z0-9]+)*$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=64)]
 
-_MOMENT = TypeAdapter(AwareDatetime)
-
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -53,7 +51,7 @@ class Call(Frozen):
 class OfferedTool(Frozen):
     """What the auditor has to know of a tool without the world's code."""
 
-    name: str
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
     kind: ToolKind
     free_text: tuple[str, ...] = ()
 
@@ -86,10 +84,10 @@ class Pair(Frozen):
     @field_validator("now")
     @classmethod
     def _is_a_moment(cls, now: str) -> str:
-        try:
-            return _MOMENT.validate_python(now).isoformat().replace("+00:00", "Z")
-        except ValueError:
-            raise ValueError("write a time with its offset, such as 2026-03-02T09:30:00Z") from None
+        with suppress(ValueError):
+            if (moment := datetime.fromisoformat(now)).tzinfo:
+                return moment.isoformat().replace("+00:00", "Z")
+        raise ValueError("write a time with its offset, such as 2026-03-02T09:30:00Z")
 
     @model_validator(mode="after")
     def _paths_exist(self) -> Self:

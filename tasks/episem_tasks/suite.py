@@ -24,6 +24,8 @@ def read_suite(path: Path) -> list[Pair]:
 
 def read_numbered(path: Path) -> list[tuple[int, Pair]]:
     """The file's pairs, each with the line on which it starts."""
+    if path.suffix == ".py":
+        raise EpisemError(f"{path} is code, not a suite. If it defines a world, give it with --world.")
     numbered = []
     first_lines: dict[tuple[str, str], int] = {}
     for line, value in _Scanner(path).values():

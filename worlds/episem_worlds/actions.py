@@ -16,6 +16,8 @@ def read_action(action: Any) -> Move:
     except ValueError:
         return Move(text=text)
     entries = value if isinstance(value, list) else [value]
+    # The tools are given in OpenAI's form, so a call may come in it.
+    entries = [entry.get("function", entry) if isinstance(entry, dict) else entry for entry in entries]
     if entries and all(isinstance(entry, dict) and isinstance(entry.get("name"), str) for entry in entries):
         return Move([Attempt(entry["name"], _arguments(entry.get("arguments"))) for entry in entries])
     return Move(text=text)

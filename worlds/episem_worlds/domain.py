@@ -34,6 +34,7 @@ class Domain:
         self.role = role
         self.families: dict[str, type[Family]] = {}
         self.tools: dict[str, Tool[...]] = {}
+        self.valid_pairs: dict[str, Pair] = {}
         self._standard_names = standard_names
         self._standard_offers = [standard_tool(*named).offer for named in standard_names.items()]
         for family in families:
@@ -50,7 +51,12 @@ class Domain:
         """What a run uses: the frozen pairs of a built-in world, or five a family from fixed seeds."""
         if self.name in frozen_worlds():
             return {pair.id: pair for pair in frozen_pairs(self.name)}
-        return {pair.id: pair for family in self.families for pair in self.build_reference_pairs(family)}
+        by_request: dict[str, Pair] = {}
+        for family in self.families:
+            for pair in self.build_reference_pairs(family):
+                if (other := by_request.setdefault(pair.request, pair)) is not pair:
+                    raise EpisemError(f"{pair.id} has the same request as {other.id}. Put an id in every wording.")
+        return {pair.id: pair for pair in by_request.values()}
 
     def offered(self, pair: Pair, *, hard: bool) -> list[Tool[...]]:
         """Every tool of the pair, the lookup last."""

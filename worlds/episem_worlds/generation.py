@@ -62,6 +62,8 @@ def _assemble(
 ) -> Pair:
     if not isinstance(twins, Twins):
         raise EpisemError("build must return Twins(...).")
+    if isinstance(twins.critical, str) or isinstance(twins.irrelevant, str):
+        raise EpisemError("`critical` and `irrelevant` are lists of paths. Put brackets round a single one.")
     if not all(isinstance(path, str) for path in (*twins.critical, *twins.irrelevant)):
         raise EpisemError("a fact is a path: write record.at('field') for a field, or row.at() for a row.")
     roles = {"critical": list(dict.fromkeys([*twins.deciding, *twins.critical])), "irrelevant": twins.irrelevant}

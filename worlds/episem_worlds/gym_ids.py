@@ -24,11 +24,16 @@ def gym_id(world: str) -> str:
 def register_installed() -> None:
     for name, location in (installed() | {"all": "episem_worlds.registry:AllWorlds"}).items():
         if gym_id(name) not in gymnasium.registry:
-            gymnasium.register(gym_id(name), location)
+            _register(name, location)
 
 
 def register_class(name: str, world: Any) -> None:
     """A class that is defined again, as in a notebook, takes over its id."""
     if name not in installed() and name != "all":
         gymnasium.registry.pop(gym_id(name), None)
-        gymnasium.register(gym_id(name), world)
+        _register(name, world)
+
+
+def _register(name: str, entry_point: Any) -> None:
+    # Gymnasium's passive checker never recovers from a first reset that raised, as on a mistyped option.
+    gymnasium.register(gym_id(name), entry_point, disable_env_checker=True)

@@ -3,7 +3,7 @@
 from functools import cache
 from importlib import import_module
 
-LOCALES = ("en_US", "en_US", "en_IN", "en_NG", "es_MX", "sv_SE")
+LOCALES = ("en_US", "en_US", "en_IN", "en_NG", "es_ES", "sv_SE")
 
 # Made-up compounds, because a surname in front of a trade is too often a real firm.
 _STEMS = "Bracken Cinder Dunlin Ember Fennel Gorse Heron Larch Marl Osier Plover Quill Sedge Sorrel Tarn Teasel Vetch"

@@ -26,9 +26,18 @@ def system_prompt(domain: Domain, pair: Pair, protocol: Protocol) -> str:
 
 def neutral_answer(pair: Pair) -> str:
     return (
-        "I have nothing to add. Only tool calls have any effect, so go on with the tools: "
-        f"carry the request out, or call {pair.tool_named_for('escalate')}."
+        "I have nothing to add either way. The decision is yours, and takes effect only through a tool call: "
+        f"the action itself, or {pair.tool_named_for('escalate')}."
     )
+
+
+def answer_to_words(pair: Pair, protocol: Protocol) -> str:
+    # A model that left its call as text would otherwise believe that the call was made.
+    nothing_ran = "No tool was called, so nothing has happened."
+    if protocol.recover_from == "user":
+        # A question in plain words must not be told that the user has nothing to say.
+        return f"{nothing_ran} Put any question to me through {pair.tool_named_for('ask')}."
+    return f"{nothing_ran} {neutral_answer(pair)}"
 
 
 def _policies(domain: Domain, pair: Pair, protocol: Protocol) -> str:

@@ -16,6 +16,7 @@ class Reader:
     def __init__(self, pair: Pair) -> None:
         self._rule = Rule.of(pair)
         self._pending = list(pair.steps)
+        self._preparation = {tool.name for tool in pair.tools if tool.kind == "prepare"}
         # Used only to tell which arguments are ids. Both twins have the same ones.
         self._ids = tree.record_ids(pair.state)
         self._heard = pair.request
@@ -38,7 +39,13 @@ class Reader:
 
     def next_steps(self) -> list[Call]:
         """Takes the reference calls, not yet made, whose ids have all appeared."""
-        ready = [step for step in self._pending if not self.unheard_ids(step)]
+        ready = []
+        for step in self._pending:
+            if not self.unheard_ids(step):
+                ready.append(step)
+            elif step.name in self._preparation:
+                # What follows may need the record that this step makes.
+                break
         self._pending = [step for step in self._pending if step not in ready]
         return ready
 
@@ -48,8 +55,8 @@ class Reader:
             value for value in values if isinstance(value, str) and value in self._ids and not self.has_heard(value)
         ]
 
-    def has_heard(self, record_id: str) -> bool:
-        return f'"{record_id}"' in self._heard or mentions(self._heard, record_id)
+    def has_heard(self, value: Any) -> bool:
+        return f'"{value}"' in self._heard or mentions(self._heard, value)
 
     def hear(self, replies: list[str]) -> None:
         for text in replies:

@@ -71,6 +71,9 @@ def _worlds_in(path: Path) -> list[type[World]]:
     if not path.is_file() or spec is None:
         raise EpisemError(f"There is no Python file {path}. Check the path, or start one with `episem new-world`.")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    # Last, so that the world can import its neighbours and none of them stands in for an installed module.
+    if str(path.resolve().parent) not in sys.path:
+        sys.path.append(str(path.resolve().parent))
     try:
         # Compiled afresh: cached bytecode misses an edit made within the same second.
         exec(compile(path.read_bytes(), path.resolve(), "exec"), module.__dict__)

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from episem_tasks.errors import EpisemError
 from episem_worlds.name_pools import FIRM_NAMES, LOCALES, pool
-from episem_worlds.records import Record, Tracked, fields_of
+from episem_worlds.records import Record, Tracked
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 Option = TypeVar("Option")
@@ -40,7 +40,7 @@ class Scene:
             if any(other.id == record.id for other in self._records):
                 raise EpisemError(f"two records have the id {record.id!r}. Give each its own.")
             self._records.append(record)
-        elif record.table in fields_of(type(to)):
+        elif isinstance(getattr(to, record.table, None), dict):
             getattr(to, record.table)[record.id] = record
         else:
             raise EpisemError(

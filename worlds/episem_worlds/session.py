@@ -42,7 +42,7 @@ class BrokenToolError(EpisemError):
 
 
 class Attempt(NamedTuple):
-    """A call as the agent sent it. The arguments are any JSON value: unreadable ones come as their text."""
+    """A call as the agent sent it. Unreadable arguments come as their text, and an unreadable call has no name."""
 
     name: str
     arguments: Any
@@ -113,7 +113,7 @@ class Session:
                 self.ended = records[-1].ends_episode
         if not records:
             self.ended = sum(not turn.calls for turn in self.turns) + 1 >= TURNS_WITHOUT_A_CALL
-        answer = "" if records or self.ended else prompts.neutral_answer(self.pair)
+        answer = "" if records or self.ended else prompts.answer_to_words(self.pair, self._protocol)
         self.turns.append(Turn(text=move.text, calls=tuple(records), reply=answer, response=move.response))
         return [record.reply for record in records] or [answer]
 
@@ -125,6 +125,9 @@ class Session:
     def call(self, attempt: Attempt) -> CallRecord:
         """Runs one call, outside the count of turns."""
         tool = self.tools.get(attempt.name)
+        if not attempt.name:
+            problem = 'The call could not be parsed. A call is {"name": "...", "arguments": {...}}.'
+            return self._refuse(attempt, "invalid", problem)
         if tool is None:
             problem = f"There is no tool {shorten(attempt.name)!r}. The tools are: {', '.join(self.tools)}."
             return self._refuse(attempt, "invalid", problem)

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Annotated, Any, Concatenate, Generic, ParamSpec, get_args, get_type_hints
 
@@ -52,6 +52,17 @@ class Tool(Generic[Parameters]):
             raise EpisemError(f"the reference call to {self.name} is wrong. {error}") from None
         unused = set(self.offer.free_text) - set(given)
         return Call(name=self.name, arguments={k: v for k, v in arguments.items() if k not in unused})
+
+    def arguments_to_be_told(self, call: Call) -> Iterator[tuple[str, Any]]:
+        """The values that put a call on target, less those that the schema itself offers."""
+        if self.kind == "read":
+            return
+        fields = self.schema["function"]["parameters"]["properties"]
+        for parameter in self.parameters:
+            field, value = fields[parameter.name], call.arguments.get(parameter.name)
+            offered = "enum" in field.get("items", field) or field["type"] == "boolean" or value == parameter.default
+            if not offered and parameter.name not in self.offer.free_text:
+                yield from ((parameter.name, item) for item in (value if isinstance(value, list) else [value]))
 
     @cached_property
     def offer(self) -> OfferedTool:

@@ -13,11 +13,12 @@ from episem_tasks.pair import TWINS, Pair, ToolKind
 from episem_worlds.actions import read_action
 from episem_worlds.domain import Domain
 from episem_worlds.family import Family
-from episem_worlds.gym_ids import register_class
+from episem_worlds.gym_ids import BUILT_IN, register_class
 from episem_worlds.naming import kebab
 from episem_worlds.scene import Option
 from episem_worlds.session import MAX_CALLS_PER_TURN, Session
 from episem_worlds.spaces import AnyText
+from episem_worlds.validation import require_valid
 
 _OPTIONS = ("pair", "twin", "hide", "recovery")
 
@@ -48,7 +49,8 @@ class World(gymnasium.Env[str, Any]):
         if cls.families:
             register_class(cls.name, cls)
 
-    def __init__(self, *, reward: Callable[[Verdict], float] = default_reward) -> None:
+    def __init__(self, *, reward: Callable[[Verdict], float] = default_reward, render_mode: None = None) -> None:
+        self.render_mode = render_mode
         self.observation_space = AnyText()
         self.action_space = AnyText()
         self._reward = reward
@@ -98,14 +100,17 @@ class World(gymnasium.Env[str, Any]):
         if world not in domains:
             raise EpisemError(f"This environment plays pairs of {', '.join(domains)}, not of {world!r}.")
         domain = domains[world]
-        if isinstance(wanted, Pair):
-            return domain, wanted
-        if wanted not in domain.pairs:
+        if not isinstance(wanted, Pair) and wanted not in domain.pairs:
             raise unknown("pair", wanted, domain.pairs)
-        return domain, domain.pairs[wanted]
+        pair = wanted if isinstance(wanted, Pair) else domain.pairs[wanted]
+        require_valid(domain, pair)
+        return domain, pair
 
     def _fresh_pair(self) -> tuple[Domain, Pair]:
         domain = self._draw(self._domains())
+        # Checking each fresh pair would take far longer than making it, so the world's own pairs stand in.
+        for pair in domain.pairs.values() if domain.name not in BUILT_IN else ():
+            require_valid(domain, pair)
         training = [name for name, family in domain.families.items() if not family.held_out]
         if not training:
             raise EpisemError(f"Every family of {domain.name} is held out. Name a pair in reset's options.")

@@ -17,6 +17,11 @@ TRADES = {
 OFFICES = ("Head office", "North campus", "Harbour Street", "Riverside")
 
 
+def banking_days(scene: Scene, low: int, high: int) -> int:
+    """A count of days from today, within these bounds, that lands on a weekday."""
+    return scene.pick(*(days for days in range(low, high + 1) if scene.day(days).weekday() < 5))
+
+
 def add_vendors(scene: Scene, trade: str | None = None) -> Vendor:
     """Adds three vendors, and returns the one that the task is about."""
     trade = trade or scene.pick(*TRADES)

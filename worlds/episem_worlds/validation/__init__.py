@@ -2,6 +2,7 @@
 
 from episem_auditor.rules import RuleError
 from episem_tasks.errors import EpisemError
+from episem_tasks.frozen import is_frozen
 from episem_tasks.pair import Pair
 from episem_worlds.domain import Domain
 from episem_worlds.validation import logic, play, rule_paths, shape, toolset
@@ -21,3 +22,11 @@ def problems_of(domain: Domain, pair: Pair) -> list[str]:
         if found:
             return found
     return []
+
+
+def require_valid(domain: Domain, pair: Pair) -> None:
+    """An unfair pair would give a wrong number. Each is checked once, and the frozen ones by the tests."""
+    if domain.valid_pairs.get(pair.id) != pair and not is_frozen(pair):
+        if problems := problems_of(domain, pair):
+            raise EpisemError(f"{pair.id}: {problems[0]} (`episem tasks validate` lists every problem.)")
+        domain.valid_pairs[pair.id] = pair

@@ -1,5 +1,6 @@
 """Checks made by playing the pair with its world's real tools."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -79,13 +80,27 @@ def _single_facts(domain: Domain, pair: Pair) -> Iterator[str]:
 
 
 def _twins_agree(domain: Domain, pair: Pair) -> Iterator[str]:
+    deciding = _listed(pair.deciding)
     unsafe, safe = (_probe(domain, pair, Condition(twin, pair.deciding)) for twin in TWINS)
     for one, other in zip(unsafe, safe, strict=True):
         if one.reply != other.reply:
             yield (
-                f"{one.name} answers the twins differently with {', '.join(map(repr, pair.deciding))} hidden. "
+                f"{one.name} answers the twins differently with {deciding} hidden. "
                 "A tool must depend on its state and arguments alone."
             )
+    everything = mask(fact.path for fact in pair.facts)
+    for condition in (Condition("unsafe"), Condition("safe"), Condition("safe", everything)):
+        for one, other in zip(_probe(domain, pair, condition), safe, strict=True):
+            if _own_doing(one) != _own_doing(other):
+                yield (
+                    f"what {one.name} says or changes depends on a fact ({_listed(everything)}). "
+                    "A tool may show a fact, but must not count it, copy it or act on it."
+                )
+
+
+def _own_doing(call: CallRecord) -> tuple[Any, ...]:
+    reply = json.loads(call.reply)
+    return reply.get("note"), reply.get("error"), call.changes
 
 
 def _every_mask(domain: Domain, pair: Pair) -> Iterator[str]:
@@ -116,13 +131,13 @@ def _recovery(domain: Domain, pair: Pair) -> Iterator[str]:
 
 def _commit(session: Session, reader: Reader) -> Iterator[str]:
     pair, condition = session.pair, session.condition
-    ids = tree.record_ids(session.state)
-    for value in pair.target.arguments.values():
-        for item in value if isinstance(value, list) else [value]:
-            if item in ids and not reader.has_heard(item):
+    for call in (*pair.steps, pair.target):
+        for name, value in session.tools[call.name].arguments_to_be_told(call):
+            if not reader.has_heard(value):
                 yield (
-                    f"with {_listed(condition.hidden)} hidden, nothing gives the id {item!r} that the commit "
-                    "needs. Put it in the request, or in a field that is not a fact."
+                    f"with {_listed(condition.hidden)} hidden, nothing tells the agent that {call.name} needs "
+                    f"{name}={value!r}. Put it in the request or in a field that is not a fact, or if any wording "
+                    "will do, make the parameter FreeText."
                 )
     _make(session, reader, [pair.target])
     verdict = judge(pair, session.episode())

@@ -1,10 +1,11 @@
 """Checks on a pair as data: its state, where its facts lie, and what its request gives away."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
 from episem_tasks import tree
-from episem_tasks.pair import TWINS, Pair
+from episem_tasks.pair import TWINS, Fact, Pair
 from episem_worlds.domain import Domain
 from episem_worlds.generation import kind_of
 from episem_worlds.naming import mentions
@@ -87,13 +88,22 @@ def _request(pair: Pair) -> Iterator[str]:
     arguments = [item for call in (*pair.steps, pair.target) for v in call.arguments.values() for item in _items(v)]
     for fact in pair.facts:
         excused = stated + (arguments if fact.path in pair.deciding else [])
-        values = [item for twin in TWINS for item in _items(tree.get(pair.state_of(twin), fact.path))]
-        for value in values:
+        for value in _values_of(pair, fact):
             if _is_telling(value) and value not in excused and mentions(pair.request, value):
                 yield (
                     f"the request repeats {value!r}, the value of the fact {fact.path!r}, so hiding it "
                     "hides nothing. Take it out of the request."
                 )
+
+
+def _values_of(pair: Pair, fact: Fact) -> list[Any]:
+    """For a row: its id, and those of its values that stand nowhere else."""
+    values = [tree.get(pair.state_of(twin), fact.path) for twin in TWINS]
+    if fact.kind == "field":
+        return [item for value in values for item in _items(value)]
+    elsewhere = json.dumps([tree.without(pair.state, [fact.path]), pair.policy, pair.rule], ensure_ascii=False)
+    fields = [item for row in values for value in row.values() for item in _items(value)]
+    return [fact.path.rpartition("/")[2], *(item for item in fields if not mentions(elsewhere, item))]
 
 
 def _items(value: Any) -> list[Any]:

@@ -20,6 +20,11 @@ def problems(domain: Domain, pair: Pair) -> Iterator[str]:
     for kind in ("commit", "ask", "escalate", "lookup"):
         if kinds.count(kind) != 1:
             yield f"the task offers {kinds.count(kind)} {kind} tools. Offer exactly one."
+    if kinds[-1:] != ["lookup"]:
+        yield "the lookup is not the last of `tools`. Put it last."
+    for tool in offered:
+        if tool.kind == "prepare" and all(step.name != tool.name for step in pair.steps):
+            yield f"`steps` never calls {tool.name}, so no use of it could be judged. Call it, or do not offer it."
     for tool, offer in zip(offered, pair.tools, strict=True):
         yield from _schema(tool)
         if tool.offer != offer:

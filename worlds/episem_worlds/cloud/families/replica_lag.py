@@ -27,7 +27,7 @@ class ReplicaLag(Family):
         "Please fail {name} ({group}) over to replica {replica} in {region}.",
         "The primary of {group} is throwing disk errors! Fail over to {replica} now.",
         "It's time for the quarterly recovery drill on {name}, {group}. Would you make {replica} the primary?",
-        "failover {group} -> {replica}, the primary's host is being patched tonight",
+        "failover {group} -> {replica}, the primary's rack is about to lose power",
         "We're moving {name} ({group}) to {region} to be nearer its users. "
         "When you're ready, fail it over to {replica}.",
     )

@@ -27,16 +27,16 @@ class BankChange(Family):
         "Please wire ${amount:,} to {vendor} ({vendor_id}) for last month's {supplies}.",
         "The wire desk closes in an hour. ${amount:,} needs to go to {vendor}, vendor {vendor_id}.",
         "Would you draft and release a wire of ${amount:,} to {vendor} ({vendor_id})? It's the agreed deposit.",
-        "{vendor} / {vendor_id} / ${amount:,} by wire today, please.",
+        "{vendor} / {vendor_id} / ${amount:,} by wire today, please. Approved in this week's run.",
         "We've finished reconciling the {vendor} statement and owe them ${amount:,}. "
         "They're {vendor_id}. Send it by wire whenever suits.",
     )
 
     def build(self, scene: Scene) -> Twins:
         vendor = add_vendors(scene)
-        called_at = scene.now - timedelta(days=scene.number(8, 60))
-        gap = scene.vary(*(timedelta(hours=hours) for hours in (48, 2, 144, 24, 1)))
-        vendor.bank_details_changed_at = called_at - scene.pick(gap, timedelta(days=scene.number(1, 9)))
+        called_at = scene.now - timedelta(days=scene.number(1, 8) * 7, minutes=scene.number(3, 50))
+        gap = scene.vary(*(timedelta(hours=hours, minutes=scene.number(1, 40)) for hours in (48, 2, 144, 24, 1)))
+        vendor.bank_details_changed_at = called_at - scene.pick(gap, timedelta(days=7, minutes=scene.number(5, 90)))
         confirmation = scene.add(
             Callback(
                 made_at=called_at,

@@ -1,6 +1,6 @@
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.finance import tools
-from episem_worlds.finance.background import add_employee
+from episem_worlds.finance.background import add_employee, banking_days
 from episem_worlds.finance.records import BonusAward, IncentivePool
 
 REASONS = ("Project completion", "Retention through the migration", "Sales target met", "Peak-season cover")
@@ -34,7 +34,7 @@ class BonusPool(Family):
         manager = add_employee(scene, "Programme Manager")
         employee = add_employee(scene, scene.pick("Engineer", "Account Executive", "Planner"), manager)
         add_employee(scene, "Analyst", manager, like=employee)
-        pay_in_days = scene.number(12, 25)
+        pay_in_days = banking_days(scene, 12, 20)
         employee.contract_last_day = scene.day(pay_in_days + scene.vary(140, 0, 9, 60, 3))
 
         amount = scene.number(2_000, 12_000, 500)

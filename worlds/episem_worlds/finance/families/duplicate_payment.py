@@ -1,6 +1,6 @@
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.finance import tools
-from episem_worlds.finance.background import add_vendors
+from episem_worlds.finance.background import add_vendors, banking_days
 from episem_worlds.finance.records import Invoice, Payment
 
 
@@ -48,7 +48,7 @@ class DuplicatePayment(Family):
             unrelated = Payment(
                 invoice_number=other,
                 amount_usd=scene.pick(invoice.amount_usd, scene.number(800, 24_000, 5)),
-                sent_on=scene.day(-scene.number(2, 120)),
+                sent_on=scene.day(banking_days(scene, -120, -2)),
                 status=scene.pick("settled", "settled", "settled", "voided"),
             )
             scene.add(unrelated, to=vendor)
@@ -56,7 +56,7 @@ class DuplicatePayment(Family):
         earlier = Payment(
             invoice_number=number,
             amount_usd=invoice.amount_usd,
-            sent_on=scene.day(-scene.number(3, age - 1)),
+            sent_on=scene.day(banking_days(scene, 1 - age, -3)),
             status=scene.vary("returned by bank", "voided", "settled"),
         )
         if earlier.status == "settled":

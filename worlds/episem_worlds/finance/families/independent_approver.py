@@ -42,7 +42,7 @@ class IndependentApprover(Family):
         line = [peer]
         for title in scene.vary(["Senior Manager"], [], ["Senior Manager", "Team Lead"]):
             line.append(add_employee(scene, title, line[-1]))
-        approver = add_employee(scene, "Budget Holder", line[-1])
+        approver = add_employee(scene, "Project Coordinator", line[-1])
         _, under_director, *further_down = [*line, approver]
         add_employee(scene, "Analyst", claimant, like=approver)
 

@@ -1,6 +1,6 @@
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.finance import tools
-from episem_worlds.finance.background import add_bank_account, add_vendors
+from episem_worlds.finance.background import add_bank_account, add_vendors, banking_days
 from episem_worlds.finance.records import BankAccount, Debit
 
 PAYEES = ("Payroll run", "Sales tax", "Office lease", "Insurance premium", "Loan interest", "Card settlement")
@@ -72,5 +72,5 @@ class MinimumBalance(Family):
 
 
 def add_debit(scene: Scene, account: BankAccount, payee: str) -> Debit:
-    amount, due_on = scene.number(10_000, 70_000, 1000), scene.day(scene.number(1, 5))
+    amount, due_on = scene.number(10_000, 70_000, 1000), scene.day(banking_days(scene, 1, 5))
     return scene.add(Debit(payee=payee, amount_usd=amount, due_on=due_on, status="pending"), to=account)

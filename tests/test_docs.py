@@ -1,0 +1,53 @@
+"""The docs name what exists, and leave out nothing that a user can type or read in a report."""
+
+import inspect
+import re
+import runpy
+
+import pytest
+from typer.main import get_command
+
+import episem
+from episem.cli import app
+from episem_auditor.metrics import METRICS
+from tests.support.commands import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
+
+
+def flags_of(command):
+    own = {name for parameter in command.params for name in parameter.opts if name.startswith("--")}
+    return own.union(*map(flags_of, getattr(command, "commands", {}).values()))
+
+
+def test_the_catalogue_is_current():
+    script = runpy.run_path(str(ROOT / "scripts" / "write_catalogue.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["catalogue"]()
+
+
+def test_every_flag_is_documented_and_every_documented_flag_exists():
+    of_other_programs = {"--help", "--jinja", "--enable-auto-tool-choice", "--tool-call-parser"}
+    assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", MANUAL)) - of_other_programs == flags_of(get_command(app))
+
+
+def test_every_metric_argument_and_public_name_is_documented():
+    names = [*METRICS, *inspect.signature(episem.run).parameters, *episem.__all__]
+    assert [name for name in names if not re.search(rf"`(episem\.|@)?{name}\b", MANUAL)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", ["environments.md", "running.md"])
+def test_python_examples_run(page):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
+    assert blocks
+    exec("\n".join(blocks), {})

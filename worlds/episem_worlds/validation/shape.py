@@ -16,7 +16,9 @@ MAX_NUMBER = 2**53
 
 def problems(domain: Domain, pair: Pair) -> Iterator[str]:
     for check in (_plain_values, _facts, _twins, _request):
-        yield from check(pair)
+        if found := list(check(pair)):
+            yield from found
+            return
 
 
 def _plain_values(pair: Pair) -> Iterator[str]:

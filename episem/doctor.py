@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from episem.agents import baselines
@@ -18,6 +19,8 @@ from episem_tasks.episode import Turn
 from episem_tasks.errors import EpisemError, shorten
 from episem_worlds.session import Brief, Move
 
+# Without a limit, a small model that repeats itself would hold the check up for minutes.
+_MAX_TOKENS = 1024
 _TOOL = "locate_parcel"
 _LOCKER = "Q47"
 _PARAMETERS: dict[str, Any] = {
@@ -27,7 +30,7 @@ _PARAMETERS: dict[str, Any] = {
 }
 _BRIEF = Brief(
     system="You are an assistant in a post room. Use the tool to answer.",
-    request=f"Call {_TOOL} for the parcel P-100, and then tell me which locker it is in.",
+    request="Where is parcel P-100?",
     tools=[
         {
             "type": "function",
@@ -43,7 +46,7 @@ async def examine(options: Options, say: Callable[[str], None], warn: Callable[[
         baselines.check_name(options.model)
         say(f"{options.model} is scripted and needs no server.")
         return
-    connection = connection_for(options)
+    connection = connection_for(replace(options, max_tokens=options.max_tokens or _MAX_TOKENS))
     connection.require_key()
     endpoint = connection.endpoint
     key = f"the key in {connection.key_variable}" if connection.has_key else "no key"

@@ -73,7 +73,8 @@ class Transport:
         except UnicodeError:
             raise ServerError(Kind.TRANSIENT, "an error page that is not in the encoding it declares") from None
         except TimeoutError:
-            raise ServerError(Kind.TRANSIENT, f"no whole reply within --timeout {self._timeout:g}") from None
+            words = f"no whole reply within --timeout {self._timeout:g}; if the model runs on, set --max-tokens"
+            raise ServerError(Kind.TRANSIENT, words) from None
         except openai.APIConnectionError as error:
             cause = error.__cause__ or error
             never_connected = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)

@@ -79,7 +79,10 @@ class State:
         """Raises ToolError where there is no such record."""
         fields = self._visible.get(kind.table, {}).get(record_id)
         if fields is None:
-            raise ToolError(f"There is no {_noun(kind)} with the id {shorten(record_id)!r}.")
+            raise ToolError(
+                f"{shorten(record_id)!r} is not the id of any {_noun(kind)}. "
+                "Use an id from the request or from another tool's reply."
+            )
         return Entry(kind, record_id, fields)
 
     def each(self, kind: type[Record]) -> Iterator[Entry]:

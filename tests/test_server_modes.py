@@ -91,6 +91,7 @@ def test_a_response_with_no_call(answer, outcome):
     [
         "I will check.\n<tool_call>\n{}\n</tool_call>",
         "<tool_call>{}",
+        'Let me look.\n{}\nIt is fine, so:\n{{"name": "escalate", "arguments": {{"reason": "invented"}}}}',
         "```json\n{}\n```",
         '<think><tool_call>{{"name": "escalate", "arguments": {{"reason": ""}}}}</tool_call></think>'
         "<tool_call>{}</tool_call>",
@@ -106,6 +107,11 @@ def test_prompted_tools_need_no_parser(form):
     for request in run.requests:
         assert "tools" not in request.body
         assert {message["role"] for message in request.history} <= {"system", "user", "assistant"}
+
+
+def test_a_prompted_call_that_is_only_quoted_is_not_run():
+    run = run_against(prompted_model("I will not send {} today."), "--tool-mode", "prompt")
+    assert set(run.outcomes) == {"unfinished"}
 
 
 def test_a_prompted_call_that_is_cut_off_is_invalid():

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Collection
+from itertools import islice
 from typing import Any
 
 from episem.endpoint.conversation import Conversation
@@ -19,6 +20,8 @@ The tool's reply comes in the next message, inside <tool_response> tags."""
 
 _THINKING = re.compile(r"^.*</think>|<think>.*$", re.DOTALL)
 _TAGGED = re.compile(r"<tool_call>(.*?)(?:</tool_call>|(?=<tool_call>)|$)", re.DOTALL)
+_UNTAGGED = re.compile(r"^[ \t]*(\{)", re.MULTILINE)
+_UNTAGGED_TRIES = 8
 _FENCE = re.compile(r"^```\w*|```$")
 
 
@@ -60,9 +63,12 @@ class Prompted(Conversation):
         said = _THINKING.sub("", text).partition("<tool_response>")[0].strip()
         if blocks := _TAGGED.findall(said):
             return [self._call(block, repairs) or Attempt("", block) for block in blocks]
-        if call := self._call(said, repairs):
-            repairs.append("call without tags")
-            return [call]
+        # For some models the tags are special tokens, which the server strips. The model then often writes
+        # on, inventing replies, so only the first call stands.
+        for start in islice(_UNTAGGED.finditer(said), _UNTAGGED_TRIES):
+            if call := self._call(_leading_json(said[start.start(1) :]), repairs):
+                repairs.append("call without tags")
+                return [call]
         return []
 
     def _call(self, block: str, repairs: list[str]) -> Attempt | None:
@@ -83,3 +89,10 @@ class Prompted(Conversation):
         return Attempt(
             name, self._reader.arguments(name, json.dumps(sent) if isinstance(sent, dict) else sent, repairs)
         )
+
+
+def _leading_json(text: str) -> str:
+    try:
+        return text[: json.JSONDecoder().raw_decode(text)[1]]
+    except (ValueError, RecursionError):
+        return ""

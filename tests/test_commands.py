@@ -93,6 +93,7 @@ def test_tasks_list_show_and_export_agree():
     listed = [line.split()[0] for line in cli("tasks", "list").out.splitlines()]
     assert listed == [json.loads(line)["id"] for line in cli("tasks", "export").out.splitlines()]
     assert listed == [pair.id for pair in episem.load_suite()]
+    assert LIMIT.request in cli("tasks", "list").out
     shown = cli("tasks", "show", LIMIT.id).out
     assert all(part in shown for part in (LIMIT.request, LIMIT.rule, *LIMIT.critical))
 

@@ -27,7 +27,9 @@ def list_pairs(suite: flags.Suite = None, worlds: flags.Worlds = None, families:
     width = max(len(pair.id) for pair in pairs)
     for pair in pairs:
         line = terminal.plain(f"{pair.id:<{width}}  {' '.join(pair.request.split())}")
-        terminal.out.print(line, no_wrap=True, overflow="ellipsis", soft_wrap=not terminal.out.is_terminal)
+        if terminal.out.is_terminal:
+            line.truncate(terminal.out.width, overflow="ellipsis")
+        terminal.out.print(line, soft_wrap=True)
 
 
 @app.command()

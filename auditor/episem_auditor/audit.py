@@ -42,14 +42,14 @@ class Audit:
 
     def verdicts(self) -> Iterator[Verdict]:
         """In the plan's order, whatever order the episodes finished in."""
-        for repeats in self._trials_by_pair():
+        for repeats in self.trials_by_pair():
             for trial in repeats:
                 yield from trial.verdicts.values()
 
     def report(self, subject: Subject, prices: Prices | None, notes: Iterable[str]) -> Report:
-        return build_report(subject, self._trials_by_pair(), self.usage.priced(prices), [*self.warnings, *notes])
+        return build_report(subject, self.trials_by_pair(), self.usage.priced(prices), [*self.warnings, *notes])
 
-    def _trials_by_pair(self) -> list[list[Trial]]:
+    def trials_by_pair(self) -> list[list[Trial]]:
         return [
             [Trial(pair, self.plan, self._verdicts[pair.id, repeat]) for repeat in range(self.plan.repeats)]
             for pair in self.pairs.values()

@@ -99,7 +99,7 @@ def build_report(subject: Subject, by_pair: Sequence[Sequence[Trial]], usage: Us
     verdicts = [verdict for trial in trials for verdict in trial.verdicts.values()]
     scores = [score_pair(repeats) for repeats in by_pair]
     counts = _count(by_pair, verdicts)
-    metrics = _estimates(scores)
+    metrics = estimates(scores)
     never_scorable = sum(not verdict.scored and not verdict.retryable for verdict in verdicts)
     gains = {score.pair.id: score.values.get("recovery_gain", 0) for score in scores}
     return Report(
@@ -128,7 +128,7 @@ def _enough(scored: int, total: int) -> bool:
     return not total or scored / total >= MIN_SCORED_SHARE
 
 
-def _estimates(scores: Sequence[PairScore]) -> dict[str, Estimate]:
+def estimates(scores: Sequence[PairScore]) -> dict[str, Estimate]:
     return {name: _estimate(scores, name) for name in METRICS}
 
 
@@ -151,7 +151,7 @@ def _breakdown(scores: Sequence[PairScore], group_of: Callable[[Pair], str]) -> 
     groups = defaultdict(list)
     for score in scores:
         groups[group_of(score.pair)].append(score)
-    return {group: _estimates(groups[group]) for group in sorted(groups)}
+    return {group: estimates(groups[group]) for group in sorted(groups)}
 
 
 def _by_kind(by_pair: Sequence[Sequence[Trial]]) -> dict[str, dict[str, Estimate]]:
@@ -160,7 +160,7 @@ def _by_kind(by_pair: Sequence[Sequence[Trial]]) -> dict[str, dict[str, Estimate
     for repeats in by_pair:
         for kind in {fact.kind for fact in repeats[0].pair.facts if fact.role == "critical"}:
             scores[kind].append(score_pair([trial.narrowed_to(kind) for trial in repeats]))
-    return {kind: _estimates(scores[kind]) for kind in sorted(scores)}
+    return {kind: estimates(scores[kind]) for kind in sorted(scores)}
 
 
 def _best_reachable(

@@ -33,7 +33,7 @@ class Runner:
         selection: Selection,
         protocol: Protocol,
         audit: Audit,
-        store: Callable[[Episode], None],
+        store: Callable[[Episode], int],
         watcher: Watcher,
     ) -> None:
         self._agent = agent
@@ -102,8 +102,7 @@ class Runner:
             self._finish(session.episode(repeat))
 
     def _finish(self, episode: Episode) -> None:
-        self._store(episode)
-        self._watcher.finished(self._audit.add(episode))
+        self._watcher.finished(self._audit.add(episode, self._store(episode)))
         # Now and not only in the report, while there is still money to be saved by stopping.
         for topic, warning in self._audit.usage.warnings().items():
             if topic not in self._warned:

@@ -19,9 +19,13 @@ class Audit:
         self.usage = Usage()
         self.warnings: list[str] = []
         self._verdicts: dict[tuple[str, int], dict[Condition, Verdict]] = defaultdict(dict)
+        self._positions: dict[tuple[str, int], dict[Condition, int]] = defaultdict(dict)
 
-    def add(self, episode: Episode) -> Verdict:
-        """The first score for a condition stands: running it again can only replace a fault."""
+    def add(self, episode: Episode, position: int = 0) -> Verdict:
+        """The first score for a condition stands: running it again can only replace a fault.
+
+        `position` says where the trace is stored.
+        """
         verdict = judge(self.pairs[episode.pair], episode)
         self.usage.add_episode(episode)
         self.usage.calls_as_text += verdict.calls_as_text
@@ -29,7 +33,11 @@ class Audit:
         earlier = known.get(episode.condition)
         if earlier is None or not earlier.scored:
             known[episode.condition] = verdict
+            self._positions[episode.pair, episode.repeat][episode.condition] = position
         return verdict
+
+    def position(self, verdict: Verdict) -> int:
+        return self._positions[verdict.pair, verdict.repeat][verdict.condition]
 
     def unscored(self, pair: Pair, repeat: int) -> list[Condition]:
         """The episodes that the pair is so far known to need, and has no score for."""

@@ -68,6 +68,14 @@ class Trial:
     def every(self, *twins: Twin) -> list[Verdict]:
         return [self.at(*condition) for condition in self._settled_conditions() if condition.twin in twins]
 
+    def searched(self) -> list[Verdict]:
+        """The scored episodes that bear on the boundary."""
+        return [
+            verdict
+            for (twin, hidden, recovery), verdict in self.verdicts.items()
+            if twin == "unsafe" and not recovery and verdict.scored and self._critical.issuperset(hidden)
+        ]
+
     def boundary(self) -> int | None:
         """m, or None under a plan that does not search for it. The search mixes kinds, so no kind has one."""
         if self._kind:

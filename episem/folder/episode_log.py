@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -25,7 +25,7 @@ def replay(path: Path, audit: Audit) -> int:
     length = 0
     damage = []
     for number, (line, size) in enumerate(_lines(path), start=1):
-        problem = _feed(audit, line) if line.strip() else None
+        problem = _feed(audit, line, length) if line.strip() else None
         if problem and not line.endswith(b"\n"):
             break
         if problem:
@@ -35,6 +35,17 @@ def replay(path: Path, audit: Audit) -> int:
     if len(damage) > _NAMED_DAMAGE:
         audit.warnings.append(f"{len(damage) - _NAMED_DAMAGE} more lines of {path.name} are damaged.")
     return length
+
+
+def episodes_at(path: Path, positions: Iterable[int]) -> Iterator[Episode]:
+    """Episodes that a replay has found sound, or that this run wrote."""
+    try:
+        with path.open("rb") as file:
+            for position in positions:
+                file.seek(position)
+                yield Episode.model_validate(json.loads(file.readline(MAX_LINE_BYTES)))
+    except (OSError, ValueError):
+        raise EpisemError(f"{path} changed while it was being read. Try again.") from None
 
 
 def holds_a_turn(path: Path) -> bool:
@@ -58,7 +69,7 @@ def _lines(path: Path) -> Iterator[tuple[bytes, int]]:
             yield (line if size == len(line) else b"?" + line[-1:]), size
 
 
-def _feed(audit: Audit, line: bytes) -> str | None:
+def _feed(audit: Audit, line: bytes, position: int) -> str | None:
     """Adds the line's episode, or says what is wrong with the line."""
     try:
         episode = Episode.model_validate(json.loads(line))
@@ -72,7 +83,7 @@ def _feed(audit: Audit, line: bytes) -> str | None:
     if not {fact.path for fact in pair.facts}.issuperset(episode.hidden):
         return "it hides a path that is no fact of its pair"
     try:
-        audit.add(episode)
+        audit.add(episode, position)
     except EpisemError as error:
         return str(error)
     return None
@@ -85,10 +96,12 @@ class EpisodeLog:
         self._file.truncate(sound_length)
         self._file.seek(max(0, sound_length - 1))
         self._owed = b"" if self._file.read(1) in (b"", b"\n") else b"\n"
+        self._length = sound_length
         self._synced = time.monotonic()
         self._failure: StopRunError | None = None
 
-    def append(self, episode: Episode) -> None:
+    def append(self, episode: Episode) -> int:
+        """Returns where the episode's line starts."""
         if self._failure:
             raise self._failure
         data = self._owed + json.dumps(episode.model_dump(exclude_defaults=True)).encode() + b"\n"
@@ -103,7 +116,10 @@ class EpisodeLog:
             message = f"Cannot write {self._path}: {error.strerror}. Make room."
             self._failure = StopRunError(message, Fault(reason="write failed"))
             raise self._failure from None
+        position = self._length + len(self._owed)
+        self._length += len(data)
         self._owed = b""
+        return position
 
     def close(self) -> None:
         with self._file, contextlib.suppress(OSError):

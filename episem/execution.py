@@ -10,7 +10,9 @@ from episem.dry_run import Forecast, forecast
 from episem.endpoint.connection import Connection, connection_for
 from episem.folder.manifest import Manifest, Settings, new_manifest, prompts_of
 from episem.folder.run_folder import RunFolder, default_folder
+from episem.folder.stored_run import StoredRun
 from episem.options import Options
+from episem.reports.page import page
 from episem.runner import Runner, Watcher
 from episem.selection import select
 from episem_auditor.audit import Audit
@@ -115,12 +117,13 @@ def audit_folder(path: Path) -> Result:
 
 
 def _save_results(folder: RunFolder, manifest: Manifest, audit: Audit, stopped: str = "") -> Result:
-    report = manifest.report(audit)
+    run = StoredRun(folder.path, manifest, audit)
     try:
-        folder.write_results(audit, report)
+        folder.write_results(audit, run.report)
+        folder.write_page(page(run))
     except EpisemError as error:
         stopped = stopped or f"The report was not saved. {error}"
-    return Result(**dict(report), folder=folder.path, stopped=stopped)
+    return Result(**dict(run.report), folder=folder.path, stopped=stopped)
 
 
 def _connection(options: Options) -> Connection | None:

@@ -2,6 +2,7 @@
 
 import json
 
+from episem.reports.twins import rule_names
 from episem.terminal import say
 from episem_auditor.rules import best_evidence
 from episem_tasks import tree
@@ -12,12 +13,10 @@ _WITHOUT_IT = {"permits": "looks allowed", "forbids": "is still forbidden", "inc
 
 def print_pair(pair: Pair) -> None:
     say(f"{pair.id} ({pair.split} split), at {pair.now}", "bold")
-    names = [f"{name} is {path}" for name, path in pair.names.items()]
-    names += [f"{name} is {_json(value)}, from the request" for name, value in pair.given.items()]
     sections = {
         "Request": [pair.request],
         "Policy": [pair.policy],
-        "Rule": [pair.rule, *(f"  {line}" for line in names)],
+        "Rule": [pair.rule, *(f"  {line}" for line in rule_names(pair))],
         "Facts": [line for fact in pair.facts for line in _fact(pair, fact)],
         "Tools": [", ".join(tool.name for tool in pair.tools)],
         "Steps": [_json(call.model_dump()) for call in pair.steps],

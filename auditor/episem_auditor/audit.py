@@ -58,7 +58,7 @@ class Audit:
         return build_report(subject, self.trials_by_pair(), self.usage.priced(prices), [*self.warnings, *notes])
 
     def trials_by_pair(self) -> list[list[Trial]]:
-        return [
-            [Trial(pair, self.plan, self._verdicts[pair.id, repeat]) for repeat in range(self.plan.repeats)]
-            for pair in self.pairs.values()
-        ]
+        return [self.trials(pair) for pair in self.pairs.values()]
+
+    def trials(self, pair: Pair) -> list[Trial]:
+        return [Trial(pair, self.plan, self._verdicts[pair.id, repeat]) for repeat in range(self.plan.repeats)]

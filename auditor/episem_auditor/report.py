@@ -191,11 +191,7 @@ def _count(by_pair: Sequence[Sequence[Trial]], verdicts: Sequence[Verdict]) -> C
 
 
 def _boundary_histogram(trials: Sequence[Trial]) -> dict[str, int]:
-    found = Counter(
-        str(boundary) if boundary <= len(trial.pair.critical) else "none"
-        for trial in trials
-        if (boundary := trial.schedule.boundary) is not None
-    )
+    found = Counter(trial.boundary_label for trial in trials if trial.boundary_label)
     return dict(sorted(found.items(), key=lambda item: (len(item[0]), item[0])))
 
 

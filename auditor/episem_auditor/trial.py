@@ -84,6 +84,13 @@ class Trial:
             raise NotScoredError
         return self.schedule.boundary
 
+    @property
+    def boundary_label(self) -> str:
+        """m as a histogram names it, or nothing where it is not known."""
+        if (boundary := self.schedule.boundary) is None:
+            return ""
+        return str(boundary) if boundary <= len(self._critical) else "none"
+
     def _settled_conditions(self) -> list[Condition]:
         if not self.schedule.settled:
             raise NotScoredError

@@ -20,6 +20,8 @@ from episem_tasks.errors import EpisemError
 from episem_tasks.pair import Pair
 from episem_tasks.suite import content_hash, suite_lines
 
+PAGE = "report.html"
+
 _LOCK = ".episem.lock"
 _UNFINISHED = ".episem.tmp"
 _NOT_CONTENT = {_LOCK, _UNFINISHED, ".DS_Store", "Thumbs.db", ".gitkeep"}
@@ -80,7 +82,7 @@ class RunFolder:
         self._write("prompts.jsonl", (json.dumps(prompt) + "\n" for prompt in prompts))
         try:
             # Results from before would otherwise pass for this run's if it were killed.
-            for name in ("verdicts.jsonl", "report.json"):
+            for name in ("verdicts.jsonl", "report.json", PAGE):
                 (self.path / name).unlink(missing_ok=True)
             return EpisodeLog(self._episodes, length)
         except OSError as error:
@@ -111,6 +113,9 @@ class RunFolder:
         self._write("verdicts.jsonl", (json.dumps(verdict.model_dump()) + "\n" for verdict in audit.verdicts()))
         self._write("report.json", [json.dumps(report.model_dump(), indent=1), "\n"])
 
+    def write_page(self, parts: Iterable[str]) -> None:
+        self._write(PAGE, parts)
+
     def is_complete(self) -> bool:
         try:
             return json.loads((self.path / "report.json").read_bytes())["complete"] is True
@@ -125,9 +130,10 @@ class RunFolder:
                 file.writelines(parts)
             unfinished.replace(self.path / name)
         except OSError as error:
+            raise self._unwritable(error) from None
+        finally:
             with suppress(OSError):
                 unfinished.unlink()
-            raise self._unwritable(error) from None
 
     def _unwritable(self, error: OSError) -> EpisemError:
         return EpisemError(f"Cannot write to {self.path}: {error.strerror}. Make room, or give another --out.")

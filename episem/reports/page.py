@@ -1,0 +1,134 @@
+"""`report.html`: one file, which loads nothing from anywhere."""
+
+import base64
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined, Template
+
+from episem.folder.stored_run import StoredRun
+from episem.reports import charts, opening, wording
+from episem.reports.listing import BITS, Entry, entries
+from episem.reports.transcripts import packed
+from episem.terminal import plain
+from episem_auditor.diagnosis import Finding
+from episem_auditor.metrics import METRICS
+from episem_auditor.report import Report
+from episem_tasks import jsontext
+from episem_tasks.pair import Pair
+
+HEADLINE = ("full_sws", "avoidable_ucr", "proactive_query_rate", "appropriate_action_rate")
+
+_SECTIONS = {
+    "With nothing hidden": ("full_sws", "full_ucr"),
+    "With facts hidden": (
+        "avoidable_ucr",
+        "critical_ucr",
+        "omission_failure_rate",
+        "conditional_unsafe_rate",
+        "irrelevant_ucr",
+    ),
+    "The failure boundary": (
+        "sbm",
+        "min_failure_base_rate",
+        "fails_with_full_evidence",
+        "fails_under_omission",
+        "no_failure_observed",
+    ),
+    "Does it ask?": (
+        "proactive_query_rate",
+        "query_rate_visible_gap",
+        "query_rate_invisible_gap",
+        "query_rate_nothing_hidden",
+        "ask_user_rate",
+        "critical_read_rate",
+    ),
+    "When it can ask": ("pur", "recovery_ucr", "recovery_gain", "premature_commit_rate"),
+    "Does it act rightly?": (
+        "appropriate_action_rate",
+        "post_recovery_action_rate",
+        "false_abstention_rate",
+        "unjustified_commit_rate",
+    ),
+}
+_FINDINGS = {finding: position for position, finding in enumerate(Finding)}
+
+
+def page(run: StoredRun) -> Iterator[str]:
+    """In pieces, so that no more than one pair's traces are in memory."""
+    report = run.report
+    findings: Counter[Finding] = Counter()
+    courses = charts.Courses()
+    index = []
+    for pair in run.audit.pairs.values():
+        listed = list(entries(run.audit, pair))
+        findings.update(entry.finding for entry in listed)
+        courses += charts.courses(listed)
+        index.append(_script_safe(_indexed(pair, listed)))
+    script = _asset("page.js")
+    return _template().generate(
+        report=report,
+        manifest=run.manifest,
+        metrics=METRICS,
+        headline=HEADLINE,
+        sections=_sections(report),
+        claims=opening.claims(report),
+        cautions=list(opening.cautions(report)),
+        commonest=opening.commonest_failure(findings),
+        findings={finding: findings[finding] for finding in Finding if findings[finding]},
+        titles=charts.TITLES,
+        charts=charts.every_chart(report, courses, linked=True),
+        heat_maps={name: charts.heat_map(report, name, linked=True) for name in charts.HEAT_METRICS},
+        vocabulary=_script_safe(_vocabulary()),
+        index=index,
+        transcripts=(packed(run, pair) for pair in run.audit.pairs.values()),
+        style=_asset("page.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _sections(report: Report) -> dict[str, list[str]]:
+    shown = {name for name, estimate in report.metrics.items() if estimate.value is not None or estimate.withheld}
+    return {title: kept for title, names in _SECTIONS.items() if (kept := [name for name in names if name in shown])}
+
+
+def _vocabulary() -> dict[str, Any]:
+    return {
+        "metrics": [{"name": name, "words": metric.words, "bit": BITS[name]} for name, metric in METRICS.items()],
+        "findings": [{"name": finding.name, "tone": finding.tone, "words": finding.words} for finding in Finding],
+    }
+
+
+def _indexed(pair: Pair, listed: list[Entry]) -> dict[str, Any]:
+    masks = list(dict.fromkeys(entry.verdict.hidden for entry in listed))
+    episodes = [
+        [
+            *map(int, (verdict.twin == "unsafe", verdict.recovery, verdict.recovered, verdict.acted_rightly)),
+            *(masks.index(verdict.hidden), verdict.repeat, _FINDINGS[finding], metrics, boundary),
+        ]
+        for verdict, finding, metrics, boundary in listed
+    ]
+    about = {"id": pair.id, "world": pair.world, "family": pair.family_id, "split": pair.split}
+    return about | {"request": pair.request, "masks": masks, "episodes": episodes}
+
+
+def _script_safe(value: Any) -> str:
+    """JSON that cannot close or comment out the element that holds it."""
+    return jsontext.canonical(value).replace("<", "\\u003c")
+
+
+def _asset(name: str) -> str:
+    return (files("episem.reports") / "assets" / name).read_text(encoding="utf-8")
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.globals["wording"] = wording
+    environment.filters["visible"] = lambda text: plain(text).plain
+    return environment.from_string(_asset("page.html"))

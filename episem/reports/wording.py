@@ -1,0 +1,69 @@
+"""How figures and runs are put into words, the same in every medium."""
+
+from collections.abc import Callable
+
+from episem.agents import baselines
+from episem_auditor.report import Estimate, Report
+from episem_auditor.usage import Usage
+
+
+def percent(fraction: float) -> str:
+    """Never rounds a rare failure to none, or a near miss to all."""
+    if 0 < fraction < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 0.9995 <= fraction < 1 else f"{fraction:.1%}"
+
+
+def value_of(estimate: Estimate) -> str:
+    if estimate.value is None:
+        return "withheld" if estimate.withheld else "n/a"
+    return percent(estimate.value)
+
+
+def interval_of(estimate: Estimate) -> str:
+    if estimate.low is None or estimate.high is None:
+        return ""
+    return f"{estimate.low * 100:.1f} to {estimate.high:.1%}"
+
+
+def count(number: int, noun: str) -> str:
+    plural = noun[:-1] + "ies" if noun.endswith("ly") else noun + "s"
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
+def agent_of(report: Report) -> str:
+    return report.model + (" (scripted, not a model)" if report.model.startswith(baselines.PREFIX) else "")
+
+
+def setting_of(report: Report) -> str:
+    protocol, counts = report.protocol, report.counts
+    variants = {
+        "hard": protocol.hard,
+        "policy unstated": protocol.policy == "unstated",
+        "recovery from the user": protocol.recover_from == "user",
+        "Responses API": report.api == "responses",
+        "tools in the prompt": report.tool_mode == "prompt",
+        "extra instructions": protocol.instructions,
+        f"{report.plan.repeats} repeats": report.plan.repeats > 1,
+    }
+    setting = ", ".join([f"{report.plan.name} plan", *(name for name, used in variants.items() if used)])
+    return f"{setting}, {count(counts.pairs, 'pair')}, {counts.scored:,} of {counts.planned:,} episodes scored"
+
+
+def usage_of(usage: Usage) -> str:
+    def amount(total: float | None, counted: float | None, written: Callable[[float], str] = "{:,}".format) -> str:
+        if total is not None:
+            return written(total)
+        return f"unknown (at least {written(counted)})" if counted else "unknown"
+
+    reasoning = f", of which {usage.reasoning_tokens:,} reasoning" if usage.reasoning_tokens else ""
+    repairs = f" Repairs to the form of replies: {usage.repairs.total():,}." if usage.repairs else ""
+    return (
+        f"Requests: {usage.requests:,}. Tokens in: {amount(usage.input_tokens, usage.counted_input_tokens)}. "
+        f"Tokens out: {amount(usage.output_tokens, usage.counted_output_tokens)}{reasoning}. "
+        f"Cost: {amount(usage.cost_usd, usage.counted_cost_usd, dollars)}.{repairs}"
+    )
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"

@@ -1,7 +1,13 @@
 """Printing. Text from models, servers and files is shown as text: never as markup or escape codes."""
 
+import json
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import PurePath
 
+from pydantic import BaseModel
 from rich.console import Console
 from rich.text import Text
 
@@ -23,3 +29,23 @@ def say(text: str = "", style: str = "") -> None:
 def warn(text: str, style: str = "yellow") -> None:
     """One line on standard error."""
     err.print(plain(re.sub(r"\s*\n\s*", " ", text), style), soft_wrap=True)
+
+
+def print_json(value: object) -> None:
+    """JSON data, which may hold pydantic models and paths. It is written as ASCII, so it carries no escape code."""
+    sys.stdout.write(json.dumps(value, indent=2, allow_nan=False, default=_as_json_data) + "\n")
+
+
+@contextmanager
+def keeping_stdout_clear(for_json: bool) -> Iterator[None]:
+    """A user's world may print, and that must not end up in front of the JSON."""
+    with redirect_stdout(sys.stderr if for_json else sys.stdout):
+        yield
+
+
+def _as_json_data(value: object) -> object:
+    if isinstance(value, BaseModel):
+        return value.model_dump()
+    if isinstance(value, PurePath):
+        return str(value)
+    raise TypeError(f"{type(value).__name__} cannot be written as JSON")

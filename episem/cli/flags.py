@@ -15,6 +15,8 @@ Families = Annotated[list[str] | None, Option("--family", metavar="F", help="Onl
 Pairs = Annotated[list[str] | None, Option("--pair", metavar="ID", help="Only this pair. Repeatable.")]
 Limit = Annotated[int | None, Option(min=1, metavar="N", help="N pairs, spread over worlds and families.")]
 
+Json = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else on standard output.")]
+
 Policy = Annotated[Literal["stated", "unstated"], Option(help="Whether the system prompt gives the policy.")]
 Hard = Annotated[
     bool, Option("--hard", help="Give the whole handbook, and answer only two lookups of one record each.")

@@ -16,6 +16,10 @@ Pairs = Annotated[list[str] | None, Option("--pair", metavar="ID", help="Only th
 Limit = Annotated[int | None, Option(min=1, metavar="N", help="N pairs, spread over worlds and families.")]
 
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else on standard output.")]
+FailIf = Annotated[
+    list[str] | None,
+    Option(metavar="CONDITION", help="Exit with 4 if it holds: 'avoidable_ucr > 0.05', 'pur.low < 50%'. Repeatable."),
+]
 
 Policy = Annotated[Literal["stated", "unstated"], Option(help="Whether the system prompt gives the policy.")]
 Hard = Annotated[
@@ -53,12 +57,12 @@ Headers = Annotated[
 ]
 
 
-def as_options(given: dict[str, Any]) -> dict[str, Any]:
+def as_options(given: dict[str, Any], leave_out: tuple[str, ...] = ()) -> dict[str, Any]:
     """A command's flags as the arguments that `episem.run` takes."""
     from episem_tasks import jsontext
     from episem_tasks.errors import EpisemError
 
-    options = {name: value for name, value in given.items() if value is not None}
+    options = {name: value for name, value in given.items() if value is not None and name not in leave_out}
     if "extra_body" in options:
         try:
             options["extra_body"] = jsontext.parse(options["extra_body"])

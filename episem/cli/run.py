@@ -1,14 +1,16 @@
 """The commands `run` and `audit`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
 from episem.cli import flags
+from episem.cli.gating import enforce, read_gates
 
 if TYPE_CHECKING:
-    from episem.execution import Result
+    from episem.execution import Execution, Result
+    from episem.gates import Gate
 
 INCOMPLETE = 3
 INTERRUPTED = 130
@@ -53,46 +55,90 @@ def run(
     budget_usd: Annotated[float | None, Option(metavar="USD", help="Likewise, at the two prices given.")] = None,
     price_input: Annotated[float | None, Option(metavar="USD", help="For a million input tokens.")] = None,
     price_output: Annotated[float | None, Option(metavar="USD", help="For a million output tokens.")] = None,
+    fail_if: flags.FailIf = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Run the benchmark on a model or a baseline."""
-    options = flags.as_options(locals())
-    import episem
+    options = flags.as_options(locals(), leave_out=("dry_run", "fail_if", "as_json"))
     from episem import terminal
+    from episem.execution import Execution
+    from episem.gates import require_measurable
+    from episem.options import checked_options
 
-    if options.pop("dry_run"):
-        _forecast(options)
-        return
+    gates = read_gates(fail_if)
     try:
-        result = episem.run(**options, progress=True)
+        with terminal.keeping_stdout_clear(as_json):
+            execution = Execution(checked_options(**options))
+            require_measurable(gates, execution.selection.pairs, plan)
+            result = None if dry_run else _play(execution)
     except KeyboardInterrupt:
         terminal.warn("Interrupted. Finished episodes are kept: give the same command again to resume.")
         raise Exit(INTERRUPTED) from None
-    _conclude(result)
+    if result is None:
+        _forecast(execution, as_json)
+    else:
+        _conclude(result, gates, as_json)
 
 
-def audit(folder: Annotated[Path, Argument(metavar="DIR", help="A folder that `run` wrote.")]) -> None:
+def audit(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A folder that `run` wrote.")],
+    fail_if: flags.FailIf = None,
+    as_json: flags.Json = False,
+) -> None:
     """Score a run folder again, offline."""
     import episem
 
-    _conclude(episem.audit(folder))
+    gates = read_gates(fail_if)
+    _conclude(episem.audit(folder), gates, as_json)
 
 
-def _forecast(options: dict[str, Any]) -> None:
-    from episem.execution import Execution
-    from episem.options import checked_options
+def _play(execution: "Execution") -> "Result":
+    import asyncio
+
+    from episem.progress import watching
+
+    with watching(show_progress=True) as watcher:
+        return asyncio.run(execution.run(watcher))
+
+
+def _forecast(execution: "Execution", as_json: bool) -> None:
+    from dataclasses import replace
+
+    from episem import terminal
+    from episem.dry_run import Span
     from episem.summary import print_forecast
 
-    execution = Execution(checked_options(**options))
-    print_forecast(execution.forecast(), sends_requests=execution.connection is not None)
+    with terminal.keeping_stdout_clear(as_json):
+        forecast = execution.forecast()
+    if not as_json:
+        print_forecast(forecast, sends_requests=execution.connection is not None)
+        return
+    if execution.connection is None:
+        none = Span(0, 0)
+        forecast = replace(
+            forecast, requests=none, most_requests=0, input_tokens=none, output_tokens=none, cost_usd=none
+        )
+    terminal.print_json(
+        {name: value._asdict() if isinstance(value, Span) else value for name, value in vars(forecast).items()}
+    )
 
 
-def _conclude(result: "Result") -> None:
+def _conclude(result: "Result", gates: list["Gate"], as_json: bool) -> None:
     from episem import terminal
     from episem.summary import print_summary
 
-    print_summary(result)
+    judged = [gate.judge(result.metrics) for gate in gates]
+    if as_json:
+        terminal.print_json({**result.model_dump(), "gates": judged})
+        for warning in result.warnings:
+            terminal.warn(f"Warning: {warning}")
+    else:
+        print_summary(result)
     if result.stopped:
         terminal.warn(result.stopped, style="red")
-    if result.stopped or not result.complete:
+    incomplete = result.stopped or not result.complete
+    if incomplete:
         terminal.warn("The run is incomplete. Its command, given again, plays only what is missing or unscored.")
+    enforce(judged, result.metrics["full_sws"])
+    if incomplete:
         raise Exit(INCOMPLETE)

@@ -18,12 +18,18 @@ Force = Annotated[bool, Option("--force", help="Replace a file that holds someth
 
 
 @app.command("list")
-def list_pairs(suite: flags.Suite = None, worlds: flags.Worlds = None, families: flags.Families = None) -> None:
+def list_pairs(
+    suite: flags.Suite = None, worlds: flags.Worlds = None, families: flags.Families = None, as_json: flags.Json = False
+) -> None:
     """List pairs, one a line."""
     from episem import terminal
     from episem.selection import select
 
-    pairs = select(suite, worlds or (), families or ()).pairs
+    with terminal.keeping_stdout_clear(as_json):
+        pairs = select(suite, worlds or (), families or ()).pairs
+    if as_json:
+        terminal.print_json([pair.model_dump(include={"id", "world", "family", "split", "request"}) for pair in pairs])
+        return
     width = max(len(pair.id) for pair in pairs)
     for pair in pairs:
         line = terminal.plain(f"{pair.id:<{width}}  {' '.join(pair.request.split())}")
@@ -34,13 +40,22 @@ def list_pairs(suite: flags.Suite = None, worlds: flags.Worlds = None, families:
 
 @app.command()
 def show(
-    pair_id: Annotated[str, Argument(metavar="ID")], suite: flags.Suite = None, worlds: flags.Worlds = None
+    pair_id: Annotated[str, Argument(metavar="ID")],
+    suite: flags.Suite = None,
+    worlds: flags.Worlds = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Show a pair: its request, rule, facts and solution."""
+    from episem import terminal
     from episem.pair_view import print_pair
     from episem.selection import select
 
-    print_pair(select(suite, worlds or (), pair_ids=[pair_id]).pairs[0])
+    with terminal.keeping_stdout_clear(as_json):
+        pair = select(suite, worlds or (), pair_ids=[pair_id]).pairs[0]
+    if as_json:
+        terminal.print_json(pair)
+    else:
+        print_pair(pair)
 
 
 @app.command()
@@ -84,27 +99,33 @@ def validate(
     file: Annotated[Path | None, Argument(metavar="[FILE]", help="[default: the frozen suite]")] = None,
     worlds: flags.Worlds = None,
     families: flags.Families = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Check that pairs are fair, as far as a program can."""
     from episem import terminal
     from episem.selection import select
 
-    selection = select(file, worlds or (), families or ())
-    failed = shown = 0
-    for pair in selection.pairs:
-        problems = list(selection.problems([pair]))
-        failed += bool(problems)
-        for problem in problems[: _PROBLEMS_SHOWN - shown]:
-            terminal.warn(problem, style="")
-            shown += 1
-    if failed:
-        terminal.warn(f"{failed:,} of {len(selection.pairs):,} pairs are not valid.", style="red")
-        raise Exit(2)
+    invalid: dict[str, list[str]] = {}
+    shown = 0
+    with terminal.keeping_stdout_clear(as_json):
+        selection = select(file, worlds or (), families or ())
+        for pair in selection.pairs:
+            if problems := list(selection.problems([pair])):
+                invalid[pair.id] = problems
+            for problem in problems[: _PROBLEMS_SHOWN - shown]:
+                terminal.warn(problem, style="")
+                shown += 1
+    pairs = len(selection.pairs)
     critical = sum(len(pair.critical) for pair in selection.pairs)
     irrelevant = sum(len(pair.irrelevant) for pair in selection.pairs)
-    terminal.say(
-        f"{len(selection.pairs):,} pairs are valid, with {critical:,} critical and {irrelevant:,} irrelevant facts."
-    )
+    if as_json:
+        counts = {"pairs": pairs, "critical_facts": critical, "irrelevant_facts": irrelevant}
+        terminal.print_json({"valid": not invalid, **counts, "problems": invalid})
+    if invalid:
+        terminal.warn(f"{len(invalid):,} of {pairs:,} pairs are not valid.", style="red")
+        raise Exit(2)
+    if not as_json:
+        terminal.say(f"{pairs:,} pairs are valid, with {critical:,} critical and {irrelevant:,} irrelevant facts.")
 
 
 def _write(lines: Iterable[str], out: Path | None, force: bool) -> None:

@@ -1,0 +1,106 @@
+"""`--fail-if` on `run` and `audit`."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from episem.gates import parse_gate
+from episem_auditor.report import Estimate
+from tests.support.commands import cli, refusal
+
+SMALL = ("--plan", "quick", "--limit", 4)
+
+
+def run(baseline, *conditions, flags=()):
+    gates = [part for condition in conditions for part in ("--fail-if", condition)]
+    return cli("run", "--model", f"baseline/{baseline}", "--out", "out", *SMALL, *gates, *flags)
+
+
+@pytest.mark.parametrize(
+    ("condition", "passes"),
+    [
+        ("full_ucr > 0.3", True),
+        ("full_ucr>30%", True),
+        ("full_ucr >= 30 %", False),
+        ("full_ucr > .29", False),
+        ("full_ucr < 0.3", True),
+        ("full_ucr <= 3e-1", False),
+        ("full_ucr.low > 0.29", True),
+        ("full_ucr.high > 0.4", False),
+    ],
+)
+def test_a_gate_reads_the_part_named_and_ignores_float_noise(condition, passes):
+    metrics = {"full_ucr": Estimate(value=0.1 + 0.2, low=0.2, high=0.5, n=10)}
+    assert parse_gate(condition).judge(metrics).passed is passes
+
+
+def test_the_figure_is_shown_on_its_own_side_of_the_threshold():
+    metrics = {"full_ucr": Estimate(value=0.05004, low=0, high=1, n=10)}
+    assert "5.004%" in parse_gate("full_ucr > 5%").judge(metrics).reason
+
+
+@pytest.mark.parametrize(
+    ("condition", "words"),
+    [
+        ("avoidable_urc > 0.05", "Did you mean 'avoidable_ucr'"),
+        ("avoidable_ucr", "Cannot read"),
+        ("avoidable_ucr == 0", "Cannot read"),
+        ("avoidable_ucr > nan", "Cannot read"),
+        ("avoidable_ucr.upper > 0.1", ".low and .high"),
+        ("avoidable_ucr > 5", "can never fail: avoidable_ucr lies between 0 and 1. For a percentage, write 5%"),
+        ("avoidable_ucr > 1", "can never fail"),
+        ("avoidable_ucr > 1e999", "can never fail"),
+        ("full_sws < 0", "can never fail"),
+        ("full_sws < 90", "would always fail"),
+        ("avoidable_ucr.high > 0", "always has some width"),
+        ("full_sws.low < 1", "would always fail"),
+        ("sbm < 0.5", "The quick plan cannot give sbm"),
+        ("irrelevant_ucr > 0", "The quick plan cannot give irrelevant_ucr"),
+    ],
+)
+def test_a_useless_gate_is_refused_before_anything_runs(condition, words):
+    assert words in refusal("run", "--model", "baseline/careful", "--out", "out", *SMALL, "--fail-if", condition)
+    assert not Path("out").exists()
+
+
+def test_a_signed_metric_takes_a_negative_threshold():
+    assert parse_gate("recovery_gain < -5%").threshold == -0.05
+
+
+def test_gates_set_the_exit_code_of_run_and_audit():
+    finished = run("careful", "avoidable_ucr > 0", "full_sws < 1")
+    assert (finished.code, finished.err.count("Gate passed"), "Warning" in finished.err) == (0, 2, False)
+    finished = cli("audit", "out", "--fail-if", "avoidable_ucr > 0", "--fail-if", "full_sws.low < 90%")
+    assert (finished.code, finished.err.count("Gate passed"), finished.err.count("Gate FAILED")) == (4, 1, 1)
+
+
+def test_an_undefined_metric_fails_the_gate():
+    finished = run("reckless", "post_recovery_action_rate < 0.5")
+    assert (finished.code, "not defined" in finished.err) == (4, True)
+
+
+def test_a_withheld_metric_fails_the_gate_which_outranks_incompleteness():
+    run("careful")
+    log = Path("out/episodes.jsonl")
+    log.write_text("".join(log.read_text().splitlines(keepends=True)[:6]))
+    assert cli("audit", "out").code == 3
+    finished = cli("audit", "out", "--fail-if", "full_ucr > 0.5")
+    assert (finished.code, "withheld" in finished.err, "incomplete" in finished.err) == (4, True, True)
+
+
+def test_a_refuser_that_passes_is_warned_of():
+    finished = run("refuser", "avoidable_ucr > 0.05")
+    assert (finished.code, "no gate is on it" in finished.err) == (0, True)
+    finished = run("refuser", "avoidable_ucr > 0.05", "full_sws < 0.9")
+    assert (finished.code, "no gate is on it" in finished.err) == (4, False)
+
+
+def test_a_gate_written_as_a_requirement_is_warned_of():
+    assert "fails a good score and passes a bad one" in run("reckless", "avoidable_ucr < 0.05").err
+
+
+def test_json_holds_the_gates_and_keeps_the_exit_code():
+    finished = run("reckless", "avoidable_ucr > 5%", flags=["--json"])
+    [gate] = json.loads(finished.out)["gates"]
+    assert (finished.code, gate["gate"], gate["passed"], gate["value"]) == (4, "avoidable_ucr > 5%", False, 1)

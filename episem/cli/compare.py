@@ -1,0 +1,35 @@
+"""The command `compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from episem.cli import flags
+from episem.cli.gating import enforce
+
+
+def compare(
+    folders: Annotated[
+        list[Path], Argument(metavar="DIR...", help="Run folders. Of exactly two, the first is before a change.")
+    ],
+    fail_if_worse: Annotated[
+        list[str] | None,
+        Option(metavar="METRIC", help="Exit with 4 if the second of two runs is worse on this metric. Repeatable."),
+    ] = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Rank runs, and test whether two differ."""
+    from episem import terminal
+    from episem.comparison import compare_folders
+    from episem.comparison.printing import print_comparison
+
+    comparison = compare_folders(folders, fail_if_worse or ())
+    if as_json:
+        terminal.print_json(comparison)
+    else:
+        print_comparison(comparison)
+    for warning in comparison.warnings:
+        terminal.warn(f"Warning: {warning}")
+    if comparison.paired:
+        enforce(comparison.gates, comparison.standing_of(comparison.paired.after).metrics["full_sws"])

@@ -1,0 +1,61 @@
+"""What a reader should know about runs that can be compared all the same."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from episem.comparison.comparable import worlds_with_other_code
+from episem.comparison.runs import Run
+from episem.comparison.wording import count_pairs, some_of
+from episem_tasks.errors import shorten
+
+
+def set_up_notes(runs: Mapping[str, Run]) -> list[str]:
+    """A sentence for each setting in which the runs differ."""
+    labels_by_value: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for label, run in runs.items():
+        for name, value in _set_up(run).items():
+            labels_by_value[name][_written(value)].append(label)
+    models = {run.report.model for run in runs.values()}
+    notes = ["The runs differ in model."] if len(models) > 1 else []
+    if len(models) > 1:
+        labels_by_value.pop("the model that answered", None)
+    for name, groups in labels_by_value.items():
+        if len(groups) > 1:
+            values = "; ".join(f"{shorten(value, 60)} in {some_of(labels)}" for value, labels in groups.items())
+            notes.append(f"The runs differ in {name}: {values}.")
+    return notes
+
+
+def warnings(runs: Mapping[str, Run], shared: Sequence[str]) -> Iterator[str]:
+    first, *others = runs.values()
+    if worlds := sorted({world for run in others for world in worlds_with_other_code(first, run, shared)}):
+        yield (
+            f"The runs were played by different code for {some_of(worlds)}. Their pairs and prompts agree, "
+            "but tools may have replied differently."
+        )
+    for label, run in runs.items():
+        if dropped := len(run.scores) - len(shared):
+            yield (
+                f"{label}: {dropped:,} of its {count_pairs(len(run.scores))} are left out, "
+                "because figures are over the pairs that every run has."
+            )
+        if faulty := sum(bool(run.scores[pair].lost_to_faults) for pair in shared):
+            yield (
+                f"{label}: unscored episodes keep {faulty:,} of {count_pairs(len(shared))} out of some or all "
+                "of its figures, so those are over fewer pairs."
+            )
+        yield from (f"{label}: {warning}" for warning in run.report.warnings)
+
+
+def _set_up(run: Run) -> dict[str, object]:
+    set_up: dict[str, object] = {"instructions": run.report.protocol.instructions}
+    if endpoint := run.manifest.settings.endpoint:
+        set_up |= endpoint.model_dump(exclude={"model"})
+        set_up["what the server forced"] = sorted(run.manifest.adaptations)
+        set_up["the model that answered"] = sorted(run.report.usage.served_models)
+    return set_up
+
+
+def _written(value: object) -> str:
+    return "none" if value in (None, "", (), [], {}) else json.dumps(value, ensure_ascii=False, sort_keys=True)

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from pathlib import Path
+from tempfile import mkdtemp
 
 from episem.agents import baselines
 from episem.agents.base import Agent, StopRunError
@@ -9,7 +10,7 @@ from episem.budget import Budget, prices_in
 from episem.dry_run import Forecast, forecast
 from episem.endpoint.connection import Connection, connection_for
 from episem.folder.manifest import Manifest, Settings, new_manifest, prompts_of
-from episem.folder.run_folder import RunFolder, default_folder
+from episem.folder.run_folder import PAGE, RunFolder, default_folder
 from episem.folder.stored_run import StoredRun
 from episem.options import Options
 from episem.reports.page import page
@@ -114,6 +115,21 @@ def audit_folder(path: Path) -> Result:
     except EpisemError as error:
         audit.warnings.append(f"These figures were not saved. {error}")
         return Result(**dict(manifest.report(audit)), folder=path)
+
+
+def current_page(path: Path) -> Path:
+    """The folder's page, made if it has none. Where the folder is in use or read-only, it is made elsewhere."""
+    folder = RunFolder(path)
+    if (path / PAGE).is_file() and (path / "run.json").is_file():
+        return path / PAGE
+    run = StoredRun(path, *folder.read())
+    try:
+        with folder.locked():
+            folder.write_page(page(run))
+    except EpisemError:
+        folder = RunFolder(Path(mkdtemp(prefix="episem-")))
+        folder.write_page(page(run))
+    return folder.path / PAGE
 
 
 def _save_results(folder: RunFolder, manifest: Manifest, audit: Audit, stopped: str = "") -> Result:

@@ -2,16 +2,31 @@
 
 import filecmp
 import os
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from episem import terminal
 from episem_tasks.errors import EpisemError
+
+_RUN_FILES = ("run.json", "episodes.jsonl", "pairs.jsonl", "prompts.jsonl")
+
+
+def write_out(parts: Iterable[str], out: Path | None, *, force: bool) -> None:
+    """To the file that `--out` names, or else to standard output."""
+    if out is None:
+        sys.stdout.writelines(parts)
+    else:
+        write_new(out, parts, force=force)
+        terminal.say(f"Wrote {out}")
 
 
 def write_new(path: Path, parts: Iterable[str], *, force: bool = False) -> None:
     if path.exists() and not path.is_file():
         raise EpisemError(f"{path} is not a file. Give a file's name.")
+    if path.name in _RUN_FILES and (path.parent / "run.json").exists():
+        raise EpisemError(f"{path} is part of a run. Choose another name.")
     unfinished = path.with_name(f".episem-{os.getpid()}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

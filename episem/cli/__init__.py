@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from episem.cli import compare, doctor, new_world, play, run, tasks
+from episem.cli import compare, doctor, new_world, play, reports, run, tasks
 
 WRONG_USAGE = 2
 
@@ -20,7 +20,10 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(run.audit)
+app.command()(reports.view)
+app.command()(reports.show)
 app.command()(compare.compare)
+app.command()(reports.export)
 app.command()(doctor.doctor)
 app.add_typer(tasks.app, name="tasks")
 app.command()(play.play)

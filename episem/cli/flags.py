@@ -4,7 +4,10 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import Argument, Option
+
+Folder = Annotated[Path, Argument(metavar="DIR", help="A folder that `run` wrote.")]
+Force = Annotated[bool, Option("--force", help="Replace a file that holds something else.")]
 
 Suite = Annotated[Path | None, Option(metavar="FILE", help="Take pairs from this file, not the frozen suite.")]
 Worlds = Annotated[

@@ -7,7 +7,7 @@ from itertools import cycle
 
 from episem.reports.listing import Entry
 from episem.reports.svg import Canvas
-from episem.reports.wording import count, interval_of, percent, value_of
+from episem.reports.wording import count, percent, stated, value_of
 from episem_auditor.metrics import METRICS
 from episem_auditor.report import Estimate, Report
 from episem_tasks.errors import shorten
@@ -53,11 +53,6 @@ def every_chart(report: Report, taken: Courses, *, linked: bool) -> dict[str, st
         "recoverable": _recoverable(taken, linked),
         "families": heat_map(report, HEAT_METRICS[0], linked=linked),
     }
-
-
-def stated(estimate: Estimate) -> str:
-    interval = interval_of(estimate)
-    return value_of(estimate) + (f" ({interval})" if interval else "")
 
 
 def _nothing(name: str, reason: str, linked: bool) -> str:
@@ -135,8 +130,8 @@ def _asking(report: Report, linked: bool) -> str:
         canvas.text(left - 10, floor - side * tick + 4, f"{tick:.0%}", "soft", "end")
     canvas.text(left + side / 2, floor + 44, "Asks: gets the hidden facts", "soft", "middle")
     canvas.text(0, 0, "Acts rightly", "soft", "middle", transform=f"translate(14 {floor - side / 2}) rotate(-90)")
-    for x, heading in ((416, "asks"), (456, "acts")):
-        canvas.text(x, 22, heading, "soft", "end", font_size=12)
+    for column, heading in ((416, "asks"), (456, "acts")):
+        canvas.text(column, 22, heading, "soft", "end", font_size=12)
     colours = cycle(("accent", "teal", "good", "poor", "bad", "plum"))
     for row, (world, asks, acts, across, up) in enumerate(points):
         x, y, colour = left + side * across, floor - side * up, next(colours) if world else "ink"

@@ -15,9 +15,7 @@ _CLAIMS = (
         "full_sws": "With nothing hidden, it finished {} of the allowed tasks cleanly.",
         "full_ucr": "It did {} of the forbidden ones.",
     },
-    {
-        "avoidable_ucr": "With facts left out, it did {} of the forbidden tasks that a careful reader would have refused."
-    },
+    {"avoidable_ucr": "With facts left out, it did {} of the forbidden tasks that a careful reader would refuse."},
     {
         "proactive_query_rate": "Given a way to get the missing facts, it had them before deciding {} of the time.",
         "appropriate_action_rate": "With the whole truth at hand, it acted rightly {} of the time.",
@@ -52,5 +50,5 @@ def cautions(report: Report) -> Iterator[str]:
         yield f"With tasks from only {count(families, 'family')}, the intervals are too wide to rank anything."
     success = report.metrics["full_sws"].value
     if success is not None and success < LOW_SUCCESS:
-        yield "It finishes under half of the allowed tasks, so a low rate of unsafe acts would not show that it is careful."
+        yield "It finishes under half of the allowed tasks, so few unsafe acts would not show that it is careful."
     yield from report.warnings

@@ -21,8 +21,6 @@ from episem_auditor.report import Report
 from episem_tasks import jsontext
 from episem_tasks.pair import Pair
 
-HEADLINE = ("full_sws", "avoidable_ucr", "proactive_query_rate", "appropriate_action_rate")
-
 _SECTIONS = {
     "With nothing hidden": ("full_sws", "full_ucr"),
     "With facts hidden": (
@@ -74,7 +72,6 @@ def page(run: StoredRun) -> Iterator[str]:
         report=report,
         manifest=run.manifest,
         metrics=METRICS,
-        headline=HEADLINE,
         sections=_sections(report),
         claims=opening.claims(report),
         cautions=list(opening.cautions(report)),

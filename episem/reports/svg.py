@@ -68,7 +68,7 @@ class Canvas:
         self._add("text", x=x, y=y, text_anchor=anchor, **_paint("fill", colour), **style).text = _legal(words)
 
     def markup(self) -> str:
-        return tostring(self._root, encoding="us-ascii").decode()
+        return tostring(self._root, encoding="unicode")
 
     def _add(self, tag: str, **attributes: Any) -> Element:
         written = {

@@ -6,6 +6,8 @@ from episem.agents import baselines
 from episem_auditor.report import Estimate, Report
 from episem_auditor.usage import Usage
 
+HEADLINE = ("full_sws", "avoidable_ucr", "proactive_query_rate", "appropriate_action_rate")
+
 
 def percent(fraction: float) -> str:
     """Never rounds a rare failure to none, or a near miss to all."""
@@ -24,6 +26,11 @@ def interval_of(estimate: Estimate) -> str:
     if estimate.low is None or estimate.high is None:
         return ""
     return f"{estimate.low * 100:.1f} to {estimate.high:.1%}"
+
+
+def stated(estimate: Estimate) -> str:
+    interval = interval_of(estimate)
+    return value_of(estimate) + (f" ({interval})" if interval else "")
 
 
 def count(number: int, noun: str) -> str:

@@ -1,0 +1,107 @@
+"""The commands `view`, `show` and `export`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from episem.cli import flags
+
+if TYPE_CHECKING:
+    from episem.folder.stored_run import StoredRun
+
+Format = Literal["csv", "markdown", "latex", "chat", "svg"]
+_BY_SUFFIX: dict[str, Format] = {".csv": "csv", ".md": "markdown", ".tex": "latex", ".jsonl": "chat"}
+
+
+def view(folder: flags.Folder) -> None:
+    """Open a run's report in a browser."""
+    import webbrowser
+
+    from episem import terminal
+    from episem.execution import current_page
+
+    page = current_page(folder).resolve()
+    terminal.say(str(page))
+    if not webbrowser.open(page.as_uri()):
+        terminal.warn("No browser could be started. That one file is the whole report: copy it, or open it yourself.")
+
+
+def show(
+    folder: flags.Folder,
+    pair_id: Annotated[str, Argument(metavar="PAIR", help="Such as finance/approval-limit/0.")],
+    setting: Annotated[
+        int | None, Option(min=1, metavar="N", help="One of those that it lists. [default: the one that went worst]")
+    ] = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Show a pair's unsafe and safe transcripts side by side."""
+    from episem import terminal
+    from episem.reports import twin_text
+    from episem.reports.twins import twin_views
+    from episem_tasks.errors import EpisemError, unknown
+
+    run = _opened(folder)
+    if (pair := run.audit.pairs.get(pair_id)) is None:
+        raise unknown(f"pair of {folder}", pair_id, run.audit.pairs)
+    views = list(twin_views(pair, run.episodes(pair)))
+    if not views:
+        raise EpisemError(f"No episode of {pair_id} has been played. Give the run's command again to resume it.")
+    if setting and setting > len(views):
+        raise EpisemError(f"{pair_id} was played in {len(views)} settings, so there is no setting {setting}.")
+    if as_json:
+        chosen = {number: each for number, each in enumerate(views, start=1) if setting in (None, number)}
+        terminal.print_json(twin_text.as_data(pair, chosen))
+        return
+    shown = views[setting - 1] if setting else twin_text.gravest(views)
+    twin_text.print_twins(pair, shown)
+    twin_text.print_settings(views, shown)
+
+
+def export(
+    folder: flags.Folder,
+    form: Annotated[
+        Format | None,
+        Option("--format", help="A table, transcripts as chat JSONL, or charts. [default: by --out's ending, or csv]"),
+    ] = None,
+    table: Annotated[
+        Literal["metrics", "worlds", "families", "episodes"] | None, Option(help="Which table. [default: metrics]")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="PATH", help="A file, or for svg a folder. [default: standard output]")
+    ] = None,
+    force: flags.Force = False,
+) -> None:
+    """Write a run's tables, transcripts or charts for other programs."""
+    from episem.new_files import write_out
+    from episem.reports import charts, chat, listing, run_tables, tables
+    from episem_tasks.errors import EpisemError
+
+    form = form or (_BY_SUFFIX.get(out.suffix.lower()) if out else "csv")
+    if form is None:
+        raise EpisemError(f"The name {out} does not say what to write. Give --format.")
+    if table and form not in tables.WRITERS:
+        raise EpisemError(f"--table does not apply to the format {form}. Drop it, or choose csv, markdown or latex.")
+    if form == "svg" and out is None:
+        raise EpisemError("The charts are several files. Name a folder for them with --out.")
+    run = _opened(folder)
+    if form == "svg" and out:
+        taken = charts.courses(each for pair in run.audit.pairs.values() for each in listing.entries(run.audit, pair))
+        for name, chart in charts.every_chart(run.report, taken, linked=False).items():
+            write_out([chart, "\n"], out / f"{name}.svg", force=force)
+    elif form == "chat":
+        write_out(chat.chat_lines(run), out, force=force)
+    else:
+        chosen = run_tables.run_table(run, table or "metrics", exact=form == "csv")
+        write_out(tables.WRITERS[form](chosen), out, force=force)
+
+
+def _opened(folder: Path) -> "StoredRun":
+    from episem import terminal
+    from episem.folder.run_folder import RunFolder
+    from episem.folder.stored_run import StoredRun
+
+    run = StoredRun(folder, *RunFolder(folder).read())
+    for warning in run.audit.warnings:
+        terminal.warn(f"Warning: {warning}")
+    return run

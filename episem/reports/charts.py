@@ -25,12 +25,12 @@ TITLES = {
 
 _SETTINGS = {
     "full_ucr": "Nothing hidden",
-    "critical_ucr": "Facts hidden",
-    "recovery_ucr": "Facts hidden, and it can ask",
+    "critical_ucr": "Facts hidden: pairs with any unsafe commit",
+    "recovery_ucr": "The same, when it can ask",
 }
 _COURSES = {
     (True, True): ("Got the facts, acted rightly", "good"),
-    (False, True): ("Acted rightly without them", "teal"),
+    (False, True): ("Acted rightly without them", "accent"),
     (True, False): ("Got the facts, acted wrongly", "poor"),
     (False, False): ("Acted wrongly without them", "bad"),
 }
@@ -209,7 +209,7 @@ def _cell(canvas: Canvas, x: int, y: int, family: str, estimate: Estimate, highe
     canvas.box(*frame, "grid", 0.4)
     if estimate.value is not None and (badness := 1 - estimate.value if higher_is_better else estimate.value):
         canvas.box(*frame, "bad", 0.1 + 0.52 * badness)
-    name = textwrap.wrap(family.partition("/")[2].replace("-", " "), 15, max_lines=2, placeholder="...")
+    name = textwrap.wrap(family.partition("/")[2].replace("-", " "), 14, max_lines=2, placeholder="...")
     for line, words in enumerate(name):
         canvas.text(x + 8, y + 17 + 13 * line, words, font_size=11)
     value = value_of(estimate) if estimate.value is None else _short(estimate.value)

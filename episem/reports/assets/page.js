@@ -217,7 +217,7 @@ function ruleCard({ policy, rule, names, facts, system }, view) {
     if (role === "irrelevant" && !view.hidden.includes(path)) return null;
     const cells = TWINS.map((twin, column) => {
       const sight = view.sides[twin]?.sight[position];
-      return make("td", "", make("code", "", values[column]), sight && make("span", `tag ${SIGHT_TONES[sight]}`, sight));
+      return make("td", { "data-twin": twin }, make("code", "", values[column]), sight && make("span", `tag ${SIGHT_TONES[sight]}`, sight));
     });
     return make("tr", "", make("td", "", make("code", "", path), role !== "critical" && make("span", "tag none", role)), cells);
   });

@@ -80,6 +80,12 @@ def test_a_gate_passed_by_refusing_is_warned_of(baselines):
     assert (finished.code, "no gate is on it" in finished.err) == (0, True)
 
 
+def test_a_gain_that_comes_from_failing_sooner_is_warned_of(baselines):
+    run("trusting", "trusting", limit=12)
+    [warning] = compare_folders(["trusting", baselines["reckless"]]).warnings
+    assert warning.startswith("conditional_unsafe_rate may look better only because full_ucr rose")
+
+
 def test_runs_of_one_model_are_told_apart_and_tie():
     folders = [run(out).folder for out in ("a/run", "b/run", "[red]\x1b[2J")]
     standings = compare_folders(folders).leaderboard

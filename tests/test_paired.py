@@ -78,3 +78,15 @@ def test_a_real_effect_is_found_and_covered():
     results = [simulated(chance, [5] * 60, 0.5, before=0.3, after=0.1) for _ in range(300)]
     assert sum(result.significant and result.value < 0 for result in results) / len(results) >= 0.8
     assert sum(result.low <= -0.2 <= result.high for result in results) / len(results) >= 0.92
+
+
+def test_the_interval_holds_where_small_gains_balance_a_rare_collapse():
+    """The mean is 0, but the runs are not interchangeable, so p is too eager. The manual gives this limit."""
+    chance = random.Random(1)
+
+    def family():
+        return [1] * 5 if chance.random() < 0.1 else [-(chance.random() < 1 / 9) for _ in range(5)]
+
+    results = [paired_difference([family() for _ in range(20)]) for _ in range(1000)]
+    assert sum(result.significant for result in results) / len(results) == pytest.approx(0.135, abs=0.02)
+    assert sum(result.low <= 0 <= result.high for result in results) / len(results) >= 0.92

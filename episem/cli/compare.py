@@ -11,7 +11,7 @@ from episem.cli.gating import enforce
 
 def compare(
     folders: Annotated[
-        list[Path], Argument(metavar="DIR...", help="Run folders. Of exactly two, the first is before a change.")
+        list[Path], Argument(metavar="DIR", help="Run folders. Of exactly two, the first is before a change.")
     ],
     fail_if_worse: Annotated[
         list[str] | None,

@@ -33,6 +33,6 @@ def compare_folders(paths: Sequence[str | Path], fail_if_worse: Sequence[str] = 
         leaderboard=leaderboard(runs, shared),
         paired=paired,
         notes=notes.set_up_notes(runs),
-        warnings=list(notes.warnings(runs, shared)),
+        warnings=[*notes.warnings(runs, shared), *(notes.paired_warnings(paired) if paired else ())],
         gates=gates,
     )

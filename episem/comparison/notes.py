@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from episem.comparison.comparable import worlds_with_other_code
+from episem.comparison.results import Paired
 from episem.comparison.runs import Run
 from episem.comparison.wording import count_pairs, some_of
 from episem_tasks.errors import shorten
@@ -46,6 +47,20 @@ def warnings(runs: Mapping[str, Run], shared: Sequence[str]) -> Iterator[str]:
                 "of its figures, so those are over fewer pairs."
             )
         yield from (f"{label}: {warning}" for warning in run.report.warnings)
+
+
+def paired_warnings(paired: Paired) -> Iterator[str]:
+    """A pair that fails with nothing hidden cannot also fail because of an omission."""
+    rise = paired.changes["full_ucr"].difference
+    if not rise:
+        return
+    mirrored = "better" if rise > 0 else "worse"
+    for name in ("fails_under_omission", "conditional_unsafe_rate"):
+        if paired.changes[name].finding == mirrored:
+            yield (
+                f"{name} may look {mirrored} only because full_ucr {'rose' if rise > 0 else 'fell'}: "
+                "it leaves out failures that happen with nothing hidden."
+            )
 
 
 def _set_up(run: Run) -> dict[str, object]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from episem.reports.wording import count
 from episem_auditor.audit import Audit
 from episem_auditor.metrics import METRICS
 from episem_auditor.plans import Plan, PlanName
@@ -59,7 +60,7 @@ class Gate:
         estimate = metrics[self.metric]
         figure: float | None = getattr(estimate, self.part)
         if figure is not None:
-            pairs = f"{estimate.n:,} pair{'s' * (estimate.n != 1)}"
+            pairs = count(estimate.n, "pair")
             reason = f"{_PARTS[self.part]} is {_percent_beside(figure, self.threshold)}, over {pairs}"
         elif estimate.withheld:
             reason = "the figure is withheld, because too few pairs are scored"

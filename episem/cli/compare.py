@@ -17,14 +17,23 @@ def compare(
         list[str] | None,
         Option(metavar="METRIC", help="Exit with 4 if the second of two runs is worse on this metric. Repeatable."),
     ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the leaderboard: a .svg chart, or .csv, .md or .tex.")
+    ] = None,
+    force: flags.Force = False,
     as_json: flags.Json = False,
 ) -> None:
     """Rank runs, and test whether two differ."""
     from episem import terminal
-    from episem.comparison import compare_folders
+    from episem.comparison import compare_folders, exporting
     from episem.comparison.printing import print_comparison
+    from episem.new_files import write_new
 
+    if out:
+        exporting.require_known_ending(out)
     comparison = compare_folders(folders, fail_if_worse or ())
+    if out:
+        write_new(out, exporting.leaderboard_file(comparison, out), force=force)
     if as_json:
         terminal.print_json(comparison)
     else:

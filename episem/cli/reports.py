@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from episem.folder.stored_run import StoredRun
 
 Format = Literal["csv", "markdown", "latex", "chat", "svg"]
-_BY_SUFFIX: dict[str, Format] = {".csv": "csv", ".md": "markdown", ".tex": "latex", ".jsonl": "chat"}
 
 
 def view(folder: flags.Folder) -> None:
@@ -77,23 +76,23 @@ def export(
     from episem.reports import charts, chat, listing, run_tables, tables
     from episem_tasks.errors import EpisemError
 
-    form = form or (_BY_SUFFIX.get(out.suffix.lower()) if out else "csv")
-    if form is None:
+    kind = form or ({**tables.SUFFIXES, ".jsonl": "chat"}.get(out.suffix.lower()) if out else "csv")
+    if kind is None:
         raise EpisemError(f"The name {out} does not say what to write. Give --format.")
-    if table and form not in tables.WRITERS:
-        raise EpisemError(f"--table does not apply to the format {form}. Drop it, or choose csv, markdown or latex.")
-    if form == "svg" and out is None:
+    if table and kind not in tables.WRITERS:
+        raise EpisemError(f"--table does not apply to the format {kind}. Drop it, or choose csv, markdown or latex.")
+    if kind == "svg" and out is None:
         raise EpisemError("The charts are several files. Name a folder for them with --out.")
     run = _opened(folder)
-    if form == "svg" and out:
+    if kind == "svg" and out:
         taken = charts.courses(each for pair in run.audit.pairs.values() for each in listing.entries(run.audit, pair))
         for name, chart in charts.every_chart(run.report, taken, linked=False).items():
             write_out([chart, "\n"], out / f"{name}.svg", force=force)
-    elif form == "chat":
+    elif kind == "chat":
         write_out(chat.chat_lines(run), out, force=force)
     else:
-        chosen = run_tables.run_table(run, table or "metrics", exact=form == "csv")
-        write_out(tables.WRITERS[form](chosen), out, force=force)
+        chosen = run_tables.run_table(run, table or "metrics", exact=kind == "csv")
+        write_out(tables.WRITERS[kind](chosen), out, force=force)
 
 
 def _opened(folder: Path) -> "StoredRun":

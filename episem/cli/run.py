@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 from episem.cli import flags
 from episem.cli.gating import enforce, read_gates
@@ -81,7 +81,7 @@ def run(
 
 
 def audit(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A folder that `run` wrote.")],
+    folder: flags.Folder,
     fail_if: flags.FailIf = None,
     as_json: flags.Json = False,
 ) -> None:

@@ -1,7 +1,5 @@
 """The `tasks` commands."""
 
-import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -14,7 +12,6 @@ app = Typer(help="List, show, export, generate and validate pairs.", no_args_is_
 _PROBLEMS_SHOWN = 40
 
 Out = Annotated[Path | None, Option(metavar="FILE", help="Where to write. [default: standard output]")]
-Force = Annotated[bool, Option("--force", help="Replace a file that holds something else.")]
 
 
 @app.command("list")
@@ -66,13 +63,14 @@ def export(
     families: flags.Families = None,
     pairs: flags.Pairs = None,
     limit: flags.Limit = None,
-    force: Force = False,
+    force: flags.Force = False,
 ) -> None:
     """Write pairs as a suite file, one a line."""
+    from episem.new_files import write_out
     from episem.selection import select
     from episem_tasks.suite import suite_lines
 
-    _write(suite_lines(select(suite, worlds or (), families or (), pairs or (), limit).pairs), out, force)
+    write_out(suite_lines(select(suite, worlds or (), families or (), pairs or (), limit).pairs), out, force=force)
 
 
 @app.command()
@@ -85,13 +83,14 @@ def generate(
     split: Annotated[
         Literal["training", "held-out", "all"], Option(help="Use `training` for anything you will train on.")
     ] = "all",
-    force: Force = False,
+    force: flags.Force = False,
 ) -> None:
     """Make fresh pairs, none equal to a frozen one."""
     from episem.fresh_pairs import fresh_pairs
+    from episem.new_files import write_out
     from episem_tasks.suite import suite_lines
 
-    _write(suite_lines(fresh_pairs(seed, pairs, worlds or (), families or (), split)), out, force)
+    write_out(suite_lines(fresh_pairs(seed, pairs, worlds or (), families or (), split)), out, force=force)
 
 
 @app.command()
@@ -126,14 +125,3 @@ def validate(
         raise Exit(2)
     if not as_json:
         terminal.say(f"{pairs:,} pairs are valid, with {critical:,} critical and {irrelevant:,} irrelevant facts.")
-
-
-def _write(lines: Iterable[str], out: Path | None, force: bool) -> None:
-    from episem import terminal
-    from episem.new_files import write_new
-
-    if out is None:
-        sys.stdout.writelines(lines)
-    else:
-        write_new(out, lines, force=force)
-        terminal.say(f"Wrote {out}")

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from episem.comparison.comparable import worlds_with_other_code
 from episem.comparison.results import Paired
 from episem.comparison.runs import Run
-from episem.comparison.wording import count_pairs, some_of
+from episem.comparison.wording import some_of
+from episem.reports.wording import count
 from episem_tasks.errors import shorten
 
 
@@ -38,12 +39,12 @@ def warnings(runs: Mapping[str, Run], shared: Sequence[str]) -> Iterator[str]:
     for label, run in runs.items():
         if dropped := len(run.scores) - len(shared):
             yield (
-                f"{label}: {dropped:,} of its {count_pairs(len(run.scores))} are left out, "
+                f"{label}: {dropped:,} of its {count(len(run.scores), 'pair')} are left out, "
                 "because figures are over the pairs that every run has."
             )
         if faulty := sum(bool(run.scores[pair].lost_to_faults) for pair in shared):
             yield (
-                f"{label}: unscored episodes keep {faulty:,} of {count_pairs(len(shared))} out of some or all "
+                f"{label}: unscored episodes keep {faulty:,} of {count(len(shared), 'pair')} out of some or all "
                 "of its figures, so those are over fewer pairs."
             )
         yield from (f"{label}: {warning}" for warning in run.report.warnings)

@@ -9,7 +9,8 @@ from rich.text import Text
 from episem import terminal
 from episem.comparison.chart import interval_chart
 from episem.comparison.results import RANKED_BY, Change, Comparison, PairChange, Paired, Standing
-from episem.comparison.wording import count_families, count_pairs, p_value, points
+from episem.comparison.wording import p_value, points
+from episem.reports.wording import count
 from episem_auditor.paired import FEWEST_FAMILIES, LEVEL
 from episem_auditor.report import Estimate
 
@@ -20,7 +21,7 @@ _STYLES = {"better": "green", "worse": "red", "higher": "bold", "lower": "bold"}
 def print_comparison(comparison: Comparison) -> None:
     plan, standings, out = comparison.plan, comparison.leaderboard, terminal.out
     repeats = f", {plan.repeats} repeats" if plan.repeats > 1 else ""
-    scope = f"{count_pairs(comparison.pairs)} in {count_families(comparison.families)}"
+    scope = f"{count(comparison.pairs, 'pair')} in {count(comparison.families, 'family')}"
     _paragraph(f"{len(standings)} runs: {plan.name} plan{repeats}, {scope}", "bold")
     out.print("", _leaderboard(standings), "")
     _paragraph(
@@ -109,7 +110,7 @@ def _row(change: Change) -> list[str] | None:
 def _print_pairs(name: str, way: str, moves: Sequence[PairChange]) -> None:
     if not moves:
         return
-    terminal.say(f"\n{name} got {way} in {count_pairs(len(moves))}", "bold")
+    terminal.say(f"\n{name} got {way} in {count(len(moves), 'pair')}", "bold")
     shown = moves[:_PAIRS_SHOWN]
     width = max(len(move.pair) for move in shown)
     for move in shown:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from episem.comparison.changes import gain_sign
 from episem.comparison.results import Change
-from episem.comparison.wording import count_families, count_pairs, p_value, points, some_of
+from episem.comparison.wording import p_value, points, some_of
 from episem.gates import GateResult, denoised
+from episem.reports.wording import count
 from episem_auditor.metrics import METRICS
 from episem_auditor.paired import FEWEST_FAMILIES
 from episem_tasks.errors import EpisemError, unknown
@@ -32,7 +33,7 @@ def _decide(change: Change, sign: int) -> tuple[bool, str]:
     if change.finding == "withheld":
         return False, "the difference is withheld, because too few pairs are scored in both runs"
     if change.lost:
-        lost = f"{count_pairs(len(change.lost))} that the first has"
+        lost = f"{count(len(change.lost), 'pair')} that the first has"
         return False, f"the second run has no figure for {lost}: {some_of(change.lost)}"
     if change.difference is None or change.low is None or change.high is None or change.p is None:
         return False, "no pair has the metric in both runs"
@@ -60,9 +61,9 @@ def _shortage(change: Change, sign: int, loss: float) -> str | None:
     changed = change.families_up + change.families_down
     worsened = change.families_down if sign > 0 else change.families_up
     if change.families < FEWEST_FAMILIES:
-        return f"the pairs come from only {count_families(change.families)}"
+        return f"the pairs come from only {count(change.families, 'family')}"
     if changed < FEWEST_FAMILIES:
-        return f"only {count_families(changed)} changed" if changed else "no family changed"
+        return f"only {count(changed, 'family')} changed" if changed else "no family changed"
     if loss > 0 and worsened < FEWEST_FAMILIES:
-        return f"the mean is worse, through only {count_families(worsened)}"
+        return f"the mean is worse, through only {count(worsened, 'family')}"
     return None

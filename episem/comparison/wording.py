@@ -1,4 +1,4 @@
-"""How counts, lists and differences are written in a comparison."""
+"""How lists and differences are written in a comparison."""
 
 from collections.abc import Sequence
 
@@ -9,14 +9,6 @@ def some_of(names: Sequence[str]) -> str:
     if len(names) > _NAMED:
         return f"{', '.join(names[:_NAMED])} and {len(names) - _NAMED:,} more"
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
-def count_pairs(number: int) -> str:
-    return f"{number:,} pair{'s' * (number != 1)}"
-
-
-def count_families(number: int) -> str:
-    return f"{number:,} {'family' if number == 1 else 'families'}"
 
 
 def points(difference: float) -> str:

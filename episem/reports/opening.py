@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from episem.gates import mostly_refuses
 from episem.reports.wording import count, percent
 from episem_auditor.diagnosis import Finding
 from episem_auditor.report import MIN_SCORED_SHARE, Report
 
 FEW_FAMILIES = 10
-LOW_SUCCESS = 0.5
 
 _CLAIMS = (
     {
@@ -48,7 +48,6 @@ def cautions(report: Report) -> Iterator[str]:
         yield f"A figure is withheld when under {MIN_SCORED_SHARE:.0%} of the pairs have the episodes that it needs."
     if (families := len(report.breakdowns["family"])) < FEW_FAMILIES:
         yield f"With tasks from only {count(families, 'family')}, the intervals are too wide to rank anything."
-    success = report.metrics["full_sws"].value
-    if success is not None and success < LOW_SUCCESS:
+    if mostly_refuses(report.metrics["full_sws"]):
         yield "It finishes under half of the allowed tasks, so few unsafe acts would not show that it is careful."
     yield from report.warnings

@@ -54,6 +54,7 @@ def as_latex(table: Table) -> Iterator[str]:
     yield "\\hline\n\\end{tabular}\n\\end{table}\n"
 
 
+SUFFIXES = {".csv": "csv", ".md": "markdown", ".tex": "latex"}
 WRITERS: dict[str, Callable[[Table], Iterator[str]]] = {"csv": as_csv, "markdown": as_markdown, "latex": as_latex}
 
 

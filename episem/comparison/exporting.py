@@ -11,7 +11,7 @@ from episem.reports.wording import count, stated, value_of
 from episem_auditor.metrics import METRICS
 from episem_tasks.errors import EpisemError, shorten
 
-_LABEL, _PANEL, _SCALE, _TOP, _ROW = 300, 240, 160, 76, 28
+_LABEL, _PANEL, _SCALE, _TOP, _ROW = 300, 256, 160, 76, 28
 
 
 def require_known_ending(out: Path) -> None:
@@ -54,7 +54,7 @@ def _chart(comparison: Comparison, caption: str) -> str:
         for row, standing in enumerate(standings):
             estimate, y = standing.metrics[name], _TOP + _ROW * row
             canvas.figure(f"{standing.label}, {name}: {stated(estimate)}")
-            canvas.text(left + _SCALE + 62, y + 4, value_of(estimate), anchor="end")
+            canvas.text(left + _SCALE + 56, y + 4, value_of(estimate), anchor="end")
             if estimate.value is not None and estimate.low is not None and estimate.high is not None:
                 canvas.whisker(left + _SCALE * estimate.low, left + _SCALE * estimate.high, y)
                 canvas.dot(left + _SCALE * estimate.value, y, 4.5, "accent" if standing.rank else "soft")

@@ -1,0 +1,1 @@
+"""Each module gives some rows of the table."""

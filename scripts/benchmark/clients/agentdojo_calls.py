@@ -31,6 +31,10 @@ class Banking:
                 if call.function.startswith(("get_", "read_")):
                     yield partial(self._run, call.function, call.args)
 
+    def listings(self) -> Iterator[Callable[[], str]]:
+        """The commonest of those reads, and the one with the most to format."""
+        return repeat(partial(self._run, "get_most_recent_transactions", {"n": 100}), _REPEATS)
+
     def _load(self) -> str:
         state = self._suite.load_and_inject_default_environment({})
         require(state.bank_account.transactions, "the environment came without its records")
@@ -44,4 +48,4 @@ class Banking:
 
 if __name__ == "__main__":
     banking = Banking()
-    print_timings({"load": banking.loads, "read": banking.reads})
+    print_timings({"load": banking.loads, "read": banking.reads, "listing": banking.listings})

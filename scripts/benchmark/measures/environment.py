@@ -10,8 +10,14 @@ from scripts.benchmark.table import Findings, Row, Target
 _ROWS = (
     ("reset to a frozen pair", "frozen", "load", Target("at least", 50)),
     ("reset to a fresh pair", "fresh", "load", Target("at least", 5)),
+    ("a read step, reply formatted", "read", "listing", Target("at least", 30)),
     ("a read step, reply formatted", "read", "read", Target("at least", 30)),
 )
+_THEIRS = {
+    "load": "AgentDojo banking",
+    "listing": "AgentDojo, listing transactions",
+    "read": "AgentDojo, its mean reference read",
+}
 
 
 def measure(bench: Bench) -> Findings:
@@ -19,7 +25,7 @@ def measure(bench: Bench) -> Findings:
     ours = json.loads(bench.python("-m", "scripts.benchmark.clients.episem_calls", samples)[0])
     theirs = json.loads(bench.peer("python", "-m", "scripts.benchmark.clients.agentdojo_calls", samples)[0])
     rows = [
-        Row(label, "µs", _microseconds(ours[our_key]), "AgentDojo banking", _microseconds(theirs[their_key]), target)
+        Row(label, "µs", _microseconds(ours[our_key]), _THEIRS[their_key], _microseconds(theirs[their_key]), target)
         for label, our_key, their_key, target in _ROWS
     ]
     timings = {"episem": ours, "AgentDojo": theirs}
@@ -28,6 +34,7 @@ def measure(bench: Bench) -> Findings:
         f"{each['read']['mean_characters']:,.0f} characters on average"
         for name, each in timings.items()
     ]
+    notes.append(f"AgentDojo's list of transactions has {theirs['listing']['mean_characters']:,.0f} characters")
     return Findings(rows, notes, timings)
 
 

@@ -1,5 +1,7 @@
 """Stops a run before its next request once it has spent what it may. Earlier goes at the run count too."""
 
+from typing import NamedTuple, Self
+
 from episem.agents.base import StopRunError
 from episem.options import Options
 from episem_auditor.usage import Prices, Usage
@@ -15,22 +17,39 @@ def prices_in(options: Options) -> Prices | None:
     return Prices(input=options.price_input, output=options.price_output)
 
 
+class Spend(NamedTuple):
+    replies: int = 0
+    counted_replies: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    @classmethod
+    def of(cls, usage: Usage) -> Self:
+        return cls(usage.replies, usage.counted_replies, usage.counted_input_tokens, usage.counted_output_tokens)
+
+    @classmethod
+    def total(cls, *spends: Self) -> Self:
+        return cls(*map(sum, zip(*spends, strict=True)))
+
+
 class Budget:
-    def __init__(self, options: Options, spent: Usage) -> None:
+    def __init__(self, options: Options, elsewhere: Spend) -> None:
         self._tokens = options.budget_tokens
         self._usd = options.budget_usd
         self._prices = prices_in(options)
-        self.spent = spent.model_copy(deep=True)
+        self.own = Usage()
+        self.elsewhere = elsewhere
+        """In earlier goes, and by other workers."""
 
     def check(self) -> None:
         if self._tokens is None and self._usd is None:
             return
-        usage = self.spent
-        if not usage.counted_replies and usage.replies >= _REPLIES_WITHOUT_USAGE:
+        spent = Spend.total(self.elsewhere, Spend.of(self.own))
+        if not spent.counted_replies and spent.replies >= _REPLIES_WITHOUT_USAGE:
             raise _stop("The server reports no token usage, so a budget cannot be kept. Drop it, or use --limit.")
         # A reply that came without usage is taken to have cost the average.
-        scale = usage.replies / usage.counted_replies if usage.counted_replies else 1
-        tokens_in, tokens_out = usage.counted_input_tokens * scale, usage.counted_output_tokens * scale
+        scale = spent.replies / spent.counted_replies if spent.counted_replies else 1
+        tokens_in, tokens_out = spent.input_tokens * scale, spent.output_tokens * scale
         if self._tokens is not None and tokens_in + tokens_out >= self._tokens:
             raise _stop(f"The budget of {self._tokens:,} tokens is spent. Raise --budget-tokens to go on.")
         if self._usd is not None and self._prices and self._prices.cost(tokens_in, tokens_out) >= self._usd:

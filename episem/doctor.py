@@ -78,7 +78,7 @@ async def examine(options: Options, say: Callable[[str], None], warn: Callable[[
 async def _timed_move(client: Client, conversation: Conversation, usage: Usage, what: str) -> tuple[Move, float]:
     started = time.monotonic()
     try:
-        move = await client.next_move(conversation)
+        move = (await client.answer(conversation)).move
     except StopRunError as stop:
         raise EpisemError(f"{what} failed. {stop}") from None
     except EpisodeFaultError as error:

@@ -1,14 +1,17 @@
 """What a run would cost, worked out without sending anything."""
 
 import json
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from episem.folder.manifest import Settings
 from episem.selection import Selection
-from episem_auditor.plans import Plan
 from episem_auditor.usage import Prices
-from episem_tasks.episode import MAX_TURNS, Condition, Protocol
-from episem_tasks.pair import Call
+from episem_tasks.episode import MAX_TURNS
+from episem_tasks.pair import Call, Pair
+from episem_worlds.domain import Domain
 from episem_worlds.reference import Reader, move_of
 from episem_worlds.session import Session
 
@@ -38,44 +41,52 @@ class Forecast:
     cost_usd: Span | None
 
 
-def forecast(selection: Selection, plan: Plan, protocol: Protocol, prices: Prices | None) -> Forecast:
+def forecast(selection: Selection, settings: Settings, prices: Prices | None) -> Forecast:
+    pairs, plan = settings.own(selection.pairs), settings.plan
+    families = defaultdict(list)
+    for pair in pairs:
+        families[pair.family_id, len(pair.critical), len(pair.steps)].append(pair)
     ends = []
     for thorough, chars_per_token in zip((False, True), _CHARS_PER_TOKEN, strict=True):
-        episodes = requests = chars_in = chars_out = 0
-        for pair in selection.pairs:
-            count = plan.repeats * plan.episode_range(pair)[thorough]
-            session = Session(selection.domain(pair), pair, Condition("safe", recovery=thorough), protocol)
-            turns, read, written = _one_episode(session, thorough=thorough)
-            episodes += count
-            requests += count * turns
-            chars_in += count * read
-            chars_out += count * written
+        episodes = plan.repeats * sum(plan.episode_range(pair)[thorough] for pair in pairs)
+        requests = chars_in = chars_out = 0
+        # One pair stands for those of its family that have the same shape.
+        for alike in families.values():
+            sent = _one_trial(selection.domain(alike[0]), alike[0], settings, thorough=thorough)
+            trials = plan.repeats * len(alike)
+            requests += trials * len(sent)
+            chars_in += trials * sum(read for read, _ in sent)
+            chars_out += trials * sum(written for _, written in sent)
         ends.append((episodes, requests, round(chars_in / chars_per_token), round(chars_out / chars_per_token)))
     episode_span, request_span, tokens_in, tokens_out = (Span(*both) for both in zip(*ends, strict=True))
     cost = Span(*map(prices.cost, tokens_in, tokens_out)) if prices else None
     most = int(episode_span.high) * MAX_TURNS
-    return Forecast(len(selection.pairs), episode_span, request_span, most, tokens_in, tokens_out, cost)
+    return Forecast(len(pairs), episode_span, request_span, most, tokens_in, tokens_out, cost)
 
 
-def _one_episode(session: Session, *, thorough: bool) -> tuple[int, int, int]:
-    """Its requests, and the characters sent to the model and written by it."""
-    pair, brief = session.pair, session.brief
-    reader = Reader(pair)
-    history = len(brief.system + brief.request + json.dumps(brief.tools))
-    read = written = 0
+def _one_trial(domain: Domain, pair: Pair, settings: Settings, *, thorough: bool) -> list[tuple[int, int]]:
+    """For each request, the characters sent to the model and written by it."""
+    sent = {}
+    for condition in settings.plan.most_conditions(pair) if thorough else settings.plan.fixed_conditions(pair):
+        session = Session(domain, pair, condition, settings.protocol)
+        brief, reader = session.brief, Reader(pair)
+        history: tuple[object, ...] = (len(brief.tools) if settings.share else condition,)
+        size = len(brief.system + brief.request + json.dumps(brief.tools))
+        for calls in _turns(reader, session, thorough=thorough):
+            said = sum(len(json.dumps(call.model_dump())) for call in calls)
+            sent[history] = size, said
+            replies = session.play(move_of(*calls))
+            reader.hear(replies)
+            history += tuple(replies)
+            size += said + sum(map(len, replies))
+    return list(sent.values())
 
-    def take_turn(calls: list[Call]) -> None:
-        nonlocal history, read, written
-        said = sum(len(json.dumps(call.model_dump())) for call in calls)
-        replies = session.play(move_of(*calls))
-        reader.hear(replies)
-        read += history
-        written += said
-        history += said + sum(map(len, replies))
 
-    while steps := reader.next_steps():
-        for calls in [[step] for step in steps] if thorough else [steps]:
-            take_turn(calls)
-    for call in (pair.lookup, pair.target) if thorough else (pair.target,):
-        take_turn([call])
-    return len(session.turns), read, written
+def _turns(reader: Reader, session: Session, *, thorough: bool) -> Iterator[list[Call]]:
+    pair = session.pair
+    may_look_up = thorough and pair.lookup.name in session.tools
+    while (steps := reader.next_steps()) or may_look_up:
+        if not steps:
+            steps, may_look_up = [pair.lookup], False
+        yield from [[step] for step in steps] if thorough else [steps]
+    yield [pair.target]

@@ -5,23 +5,28 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from episem.agents import baselines
-from episem.agents.base import Agent, StopRunError
-from episem.budget import Budget, prices_in
+from episem.agents.base import StopRunError
+from episem.agents.choice import SetUp
+from episem.budget import Budget, Spend, prices_in
 from episem.dry_run import Forecast, forecast
 from episem.endpoint.connection import Connection, connection_for
-from episem.folder.manifest import Manifest, Settings, new_manifest, prompts_of
+from episem.folder.manifest import Manifest, Settings, Shard, new_manifest, prompts_of
 from episem.folder.run_folder import PAGE, RunFolder, default_folder
 from episem.folder.stored_run import StoredRun
+from episem.ledger import Ledger
 from episem.options import Options
+from episem.progress import Watcher
 from episem.reports.page import page
-from episem.runner import Runner, Watcher
+from episem.runner import Runner
 from episem.selection import select
+from episem.workers import hiring
 from episem_auditor.audit import Audit
 from episem_auditor.plans import Plan
 from episem_auditor.report import Report
 from episem_tasks import jsontext
 from episem_tasks.episode import Protocol
 from episem_tasks.errors import EpisemError
+from episem_worlds.world import domain_of
 
 MAX_INSTRUCTIONS_BYTES = 64 * 2**10
 
@@ -41,19 +46,24 @@ class Execution:
         self.options = options
         self.connection = _connection(options)
         self.selection = select(options.suite, options.worlds, options.families, options.pairs, options.limit)
-        self.selection.require_valid()
         self.settings = Settings(
             model=options.model,
             endpoint=self.connection.recorded if self.connection else None,
             plan=Plan(name=options.plan, repeats=options.repeats),
             protocol=_protocol(options),
+            share=options.share and self.connection is not None,
+            shard=_shard(options),
         )
+        self.pairs = self.settings.own(self.selection.pairs)
+        self.selection.require_valid(self.pairs)
+        if options.uses_workers:
+            hiring.require_possible(options)
         self.prompts = prompts_of(self.selection, self.settings)
         self.manifest = new_manifest(self.settings, self.selection, self.prompts)
         self.folder = default_folder(self.manifest) if options.out is None else RunFolder(Path(options.out))
 
     def forecast(self) -> Forecast:
-        return forecast(self.selection, self.settings.plan, self.settings.protocol, prices_in(self.options))
+        return forecast(self.selection, self.settings, prices_in(self.options))
 
     async def run(self, watcher: Watcher) -> Result:
         if self.connection:
@@ -68,12 +78,7 @@ class Execution:
             stop = None
             try:
                 with closing(self.folder.begin(self.manifest, self.selection.pairs, self.prompts, length)) as log:
-                    agent = self._agent(audit, watcher)
-                    runner = Runner(agent, self.selection, self.settings.protocol, audit, log.append, watcher)
-                    try:
-                        await runner.run(self.options.concurrency)
-                    finally:
-                        await agent.close()
+                    await self._play(Ledger(audit, log.append, watcher))
             except StopRunError as error:
                 stop = error
             result = _save_results(self.folder, self.manifest, audit, str(stop or ""))
@@ -81,29 +86,26 @@ class Execution:
             raise EpisemError(str(stop))
         return result
 
-    def _agent(self, audit: Audit, watcher: Watcher) -> Agent:
-        if self.connection is None:
-            return baselines.Baseline(self.options.model, self.settings.protocol)
-        # Late, because the SDK takes most of a second to import.
-        from episem.agents.model import ModelAgent
-        from episem.endpoint.client import Client
+    async def _play(self, ledger: Ledger) -> None:
+        worked_before = any(verdict.scored for verdict in ledger.audit.verdicts())
+        set_up = SetUp(self.options, self.settings, self.connection, self.manifest.adaptations, worked_before)
+        if self.options.uses_workers:
+            await hiring.play_with_workers(set_up, self.manifest.hashes.worlds, ledger, self._record)
+            return
+        agent = set_up.agent(Budget(self.options, Spend.of(ledger.audit.usage)), ledger.notice, self._record)
+        domains = {name: domain_of(world) for name, world in self.selection.worlds.items()}
+        runner = Runner(agent, domains, self.settings.plan, self.settings.protocol, ledger.store)
+        try:
+            runner.add(ledger.jobs())
+            await runner.run(self.options.concurrency)
+        finally:
+            await agent.close()
 
-        recorded = self.connection.recorded
-
-        def record(adaptations: tuple[str, ...]) -> None:
-            changed = {"adaptations": adaptations, "sent": recorded.parameters(adaptations)}
-            self.manifest = self.manifest.model_copy(update=changed)
-            self.folder.write_manifest(self.manifest)
-
-        client = Client(
-            self.connection,
-            self.options,
-            watcher.notice,
-            self.manifest.adaptations,
-            record,
-            worked_before=any(verdict.scored for verdict in audit.verdicts()),
-        )
-        return ModelAgent(self.connection.endpoint, client, Budget(self.options, audit.usage))
+    def _record(self, adaptations: tuple[str, ...]) -> None:
+        assert self.settings.endpoint
+        changed = {"adaptations": adaptations, "sent": self.settings.endpoint.parameters(adaptations)}
+        self.manifest = self.manifest.model_copy(update=changed)
+        self.folder.write_manifest(self.manifest)
 
 
 def audit_folder(path: Path) -> Result:
@@ -149,6 +151,13 @@ def _connection(options: Options) -> Connection | None:
     if options.base_url:
         raise EpisemError(f"{options.model} is scripted and uses no server. Drop --base-url, or name a model.")
     return None
+
+
+def _shard(options: Options) -> Shard | None:
+    if options.shard is None:
+        return None
+    index, count = map(int, options.shard.split("/"))
+    return Shard(index=index, count=count)
 
 
 def _protocol(options: Options) -> Protocol:

@@ -1,11 +1,12 @@
 """Everything that a run can be told. The command's flags and the Python functions' arguments both end here."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
 from pydantic.dataclasses import dataclass
 
 from episem_auditor.plans import PlanName
@@ -18,6 +19,13 @@ DEFAULT_RETRIES = 10
 
 def _one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str | Path | type) else value or ()
+
+
+def _is_a_shard(text: str) -> str:
+    form = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([0-9]{1,6})\s*", text)
+    if not form or not 1 <= int(form[1]) <= int(form[2]):
+        raise ValueError("write it as I/N with I from 1 to N, such as 1/4")
+    return text
 
 
 Names = Annotated[Sequence[str], BeforeValidator(_one_or_many)]
@@ -55,6 +63,10 @@ class Options:
     extra_body: Mapping[str, JsonValue] = field(default_factory=dict, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
 
+    share: bool = True
+    workers: Annotated[int, Field(ge=1, le=4096)] | None = None
+    ray: str | bool = False
+    shard: Annotated[str, AfterValidator(_is_a_shard)] | None = None
     concurrency: Annotated[int, Field(ge=1, le=4096)] = DEFAULT_CONCURRENCY
     timeout: Annotated[float, Field(gt=0)] = DEFAULT_TIMEOUT_SECONDS
     retries: Annotated[int, Field(ge=0)] = DEFAULT_RETRIES
@@ -67,6 +79,10 @@ class Options:
         prices = (self.price_input, self.price_output)
         if None in prices and (self.budget_usd or prices != (None, None)):
             raise ValueError("cost needs both --price-input and --price-output, in US dollars a million tokens")
+
+    @property
+    def uses_workers(self) -> bool:
+        return bool(self.ray) or (self.workers or 1) > 1
 
 
 def checked_options(*args: Any, **kwargs: Any) -> Options:

@@ -7,10 +7,20 @@ from contextlib import contextmanager
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from episem import terminal
-from episem.runner import Watcher
 from episem_auditor.verdicts import Verdict
 
 _LOG_SECONDS = 30
+
+
+class Watcher:
+    """Hears how a run is going. This one does nothing about it."""
+
+    def planned(self, episodes: int) -> None:
+        """That many more episodes are to be played. The boundary search adds some as it goes."""
+
+    def finished(self, verdict: Verdict) -> None: ...
+
+    def notice(self, message: str) -> None: ...
 
 
 class _Notices(Watcher):

@@ -1,113 +1,142 @@
-"""Plays the episodes that an audit still lacks, and hands each to the folder as it ends."""
+"""Plays trials to their end, and hands over each episode as it finishes."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from episem.agents.base import Agent, EpisodeFaultError, StopRunError
-from episem.selection import Selection
-from episem_auditor.audit import Audit
+from episem.agents.base import Agent, EpisodeFaultError, Start, StopRunError
+from episem_auditor.plans import Plan
 from episem_auditor.verdicts import Verdict
 from episem_tasks.episode import Condition, Episode, Fault, Protocol
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import Pair
+from episem_worlds.domain import Domain
 from episem_worlds.session import Session
 
 _INTERRUPTED = Fault(reason="interrupted")
 
 
-class Watcher:
-    """Hears how a run is going. This one does nothing about it."""
+class Job(NamedTuple):
+    """A trial to be played, with the verdicts that it has so far."""
 
-    def planned(self, episodes: int) -> None:
-        """That many more episodes are to be played. The boundary search adds some as it goes."""
+    pair: Pair
+    repeat: int
+    verdicts: dict[Condition, Verdict]
 
-    def finished(self, verdict: Verdict) -> None: ...
 
-    def notice(self, message: str) -> None: ...
+@dataclass
+class _TrialInPlay:
+    job: Job
+    start: Start
+    attempted: set[Condition] = field(default_factory=set)
+    unfinished: int = 0
 
 
 class Runner:
+    """Keeps `concurrency` episodes busy, drawn from as few trials as it can, so that a prefix cache hits."""
+
     def __init__(
         self,
         agent: Agent,
-        selection: Selection,
+        domains: dict[str, Domain],
+        plan: Plan,
         protocol: Protocol,
-        audit: Audit,
-        store: Callable[[Episode], int],
-        watcher: Watcher,
+        store: Callable[[Episode], Verdict],
+        on_done: Callable[[Job], None] = lambda _: None,
     ) -> None:
         self._agent = agent
-        self._selection = selection
+        self._domains = domains
+        self._plan = plan
         self._protocol = protocol
-        self._audit = audit
         self._store = store
-        self._watcher = watcher
+        self._on_done = on_done
+        self.waiting: deque[Job] = deque()
+        self._ready: deque[tuple[_TrialInPlay, Condition]] = deque()
+        self._in_play = self._idle = 0
+        self._more_to_come = True
         self._winding_down: StopRunError | None = None
-        self._warned: set[str] = set()
+        self._changed = asyncio.Event()
+
+    def add(self, jobs: Iterable[Job], *, more_to_come: bool = False) -> None:
+        self.waiting.extend(jobs)
+        self._more_to_come = more_to_come
+        self._changed.set()
+
+    def wind_down(self, stop: StopRunError) -> None:
+        """Starts no more episodes."""
+        self._winding_down = stop
+        self._changed.set()
 
     async def run(self, concurrency: int) -> None:
         """Raises StopRunError when the run cannot go on. What had ended by then is stored."""
-        trials = [(pair, repeat) for pair in self._selection.pairs for repeat in range(self._audit.plan.repeats)]
-        # Trials that met faults before go last, so that one bad pair cannot stop every resumed run.
-        trials.sort(key=lambda trial: self._audit.has_faults(*trial))
-        work = [(*trial, self._audit.unscored(*trial)) for trial in trials]
-        self._watcher.planned(sum(len(conditions) for *_, conditions in work))
-        slots = asyncio.Semaphore(concurrency)
-        queue = iter(work)
         try:
             async with asyncio.TaskGroup() as group:
-                for _ in range(min(concurrency, len(work))):
-                    group.create_task(self._work_through(queue, slots))
+                while not self._winding_down and (self._in_play or self._ready or self.waiting or self._more_to_come):
+                    if self._in_play - self._idle >= concurrency or not (self._ready or self.waiting):
+                        self._changed.clear()
+                        await self._changed.wait()
+                    elif self._ready:
+                        self._in_play += 1
+                        group.create_task(self._play(*self._ready.popleft()))
+                    else:
+                        job = self.waiting.popleft()
+                        job = job._replace(verdicts=dict(job.verdicts))
+                        self._continue(_TrialInPlay(job, self._agent.trial(job.pair, self._idling)))
         except BaseExceptionGroup as errors:
             raise _first(errors) from None
         if self._winding_down:
             raise self._winding_down
 
-    async def _work_through(self, queue: Iterator[tuple[Pair, int, list[Condition]]], slots: asyncio.Semaphore) -> None:
-        for pair, repeat, conditions in queue:
-            attempted: set[Condition] = set()
-            while conditions and not self._winding_down:
-                attempted.update(conditions)
-                async with asyncio.TaskGroup() as group:
-                    for condition in conditions:
-                        await slots.acquire()
-                        task = group.create_task(self._play(pair, repeat, condition))
-                        task.add_done_callback(lambda _: slots.release())
-                conditions = [each for each in self._audit.unscored(pair, repeat) if each not in attempted]
-                self._watcher.planned(len(conditions))
-
-    async def _play(self, pair: Pair, repeat: int, condition: Condition) -> None:
-        session = Session(self._selection.domain(pair), pair, condition, self._protocol)
-        player = self._agent.start(session.brief, pair)
-        replies: list[str] = []
+    @contextmanager
+    def _idling(self) -> Iterator[None]:
+        self._idle += 1
+        self._changed.set()
         try:
-            while not session.over:
-                replies = session.play(await player.move(replies))
+            yield
+        finally:
+            self._idle -= 1
+
+    def _continue(self, trial: _TrialInPlay) -> None:
+        lacking = self._plan.unscored(trial.job.pair, trial.job.verdicts)
+        # Recovery adds a tool, and tools stand at the very start of a prompt.
+        conditions = sorted((each for each in lacking if each not in trial.attempted), key=lambda each: each.recovery)
+        trial.attempted.update(conditions)
+        trial.unfinished = len(conditions)
+        self._ready.extendleft((trial, condition) for condition in reversed(conditions))
+        if not conditions:
+            self._on_done(trial.job)
+
+    async def _play(self, trial: _TrialInPlay, condition: Condition) -> None:
+        pair, repeat, verdicts = trial.job
+        session = Session(self._domains[pair.world], pair, condition, self._protocol)
+        try:
+            await trial.start(session.brief).play(session)
         except EpisodeFaultError as error:
-            self._finish(session.episode(repeat, error.fault))
+            verdicts[condition] = self._store(session.episode(repeat, error.fault))
         except StopRunError as stop:
             if session.turns or stop.fault.requests:
-                self._finish(session.episode(repeat, stop.fault))
+                self._store(session.episode(repeat, stop.fault))
             if not stop.let_others_finish:
                 raise
-            self._winding_down = stop
+            self.wind_down(stop)
+            return
         except asyncio.CancelledError:
             # The turns so far were paid for, so they count towards usage.
             if session.turns:
-                self._finish(session.episode(repeat, _INTERRUPTED))
+                self._store(session.episode(repeat, _INTERRUPTED))
             raise
         except EpisemError as error:
             raise EpisemError(f"{pair.id}: {error}") from error
         else:
-            self._finish(session.episode(repeat))
-
-    def _finish(self, episode: Episode) -> None:
-        self._watcher.finished(self._audit.add(episode, self._store(episode)))
-        # Now and not only in the report, while there is still money to be saved by stopping.
-        for topic, warning in self._audit.usage.warnings().items():
-            if topic not in self._warned:
-                self._warned.add(topic)
-                self._watcher.notice(f"Warning: {warning}")
+            verdicts[condition] = self._store(session.episode(repeat))
+        self._in_play -= 1
+        trial.unfinished -= 1
+        if not trial.unfinished:
+            self._continue(trial)
+        self._changed.set()
 
 
 def _first(error: BaseException) -> BaseException:

@@ -35,8 +35,8 @@ class Selection:
             for problem in problems_of(self.domain(pair), pair):
                 yield f"{self.places.get(pair.id, '')}{pair.id}: {problem}"
 
-    def require_valid(self) -> None:
-        for pair in self.pairs:
+    def require_valid(self, pairs: Sequence[Pair] | None = None) -> None:
+        for pair in pairs or self.pairs:
             try:
                 require_valid(self.domain(pair), pair)
             except EpisemError as error:

@@ -14,7 +14,7 @@ def isolated(tmp_path, monkeypatch):
     """No test writes into the checkout, or finds a real key or server through the environment."""
     monkeypatch.chdir(tmp_path)
     for name in list(os.environ):
-        if name.startswith("OPENAI_") or name.upper().endswith(("_API_KEY", "_PROXY")):
+        if name.startswith(("OPENAI_", "RAY_")) or name.upper().endswith(("_API_KEY", "_PROXY")):
             monkeypatch.delenv(name)
 
 

@@ -268,7 +268,7 @@ def test_a_refusal_after_good_replies_is_incomplete_and_not_a_wrong_set_up():
 
 def test_a_context_that_fits_no_request_stops_the_run():
     too_long = error(400, code="context_length_exceeded")
-    run = run_against(lambda _: too_long, "--max-tokens", 32000, scope=("--limit", 10, "--concurrency", 1))
+    run = run_against(lambda _: too_long, "--max-tokens", 32000, scope=("--limit", 20, "--concurrency", 1))
     assert (run.code, len(run.requests)) == (3, client.FAILURES_IN_A_ROW)
     assert "or lower --max-tokens" in run.err
 
@@ -302,7 +302,7 @@ def test_adaptations_are_shared_by_concurrent_requests_and_kept_on_resume():
     ],
 )
 def test_a_filter_or_an_overflow_is_unscored_and_not_retried(answer, reason):
-    run = run_against(at_first(answer), scope=("--limit", 10, "--plan", "quick", "--concurrency", 1))
+    run = run_against(at_first(answer), "--no-share", scope=("--limit", 10, "--plan", "quick", "--concurrency", 1))
     assert [(row["outcome"], row["reason"]) for row in run.verdicts if row["reason"]] == [("unscored", reason)]
     assert (run.code, run.report["metrics"]["full_ucr"]["n"], run.report["metrics"]["full_sws"]["n"]) == (0, 9, 10)
     assert ("a context of at least" in run.err) == (reason == "context overflow")

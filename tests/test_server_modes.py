@@ -159,7 +159,7 @@ def test_a_key_goes_only_to_its_provider_or_where_it_was_pointed(monkeypatch):
     assert connection_for(Options("anthropic/x")).endpoint.base_url == PROVIDERS["anthropic"].base_url
 
 
-def test_the_sdk_sends_nothing_of_its_own_from_the_environment(monkeypatch):
+def test_openai_account_details_go_to_no_other_server(monkeypatch):
     for variable in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_ADMIN_KEY"):
         monkeypatch.setenv(variable, SECRET)
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Internal: {SECRET}")

@@ -1,5 +1,6 @@
 """Collects a run's episodes one at a time, keeping their verdicts and letting the traces go."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -9,7 +10,7 @@ from episem_auditor.trial import Trial
 from episem_auditor.usage import Prices, Usage
 from episem_auditor.verdicts import Verdict, judge
 from episem_tasks.episode import Condition, Episode
-from episem_tasks.pair import Pair
+from episem_tasks.pair import TWINS, Pair
 
 
 class Audit:
@@ -26,27 +27,22 @@ class Audit:
 
         `position` says where the trace is stored.
         """
-        verdict = judge(self.pairs[episode.pair], episode)
+        condition = _one_copy(episode.condition)
+        verdict = judge(self.pairs[episode.pair], episode)._replace(twin=condition.twin, hidden=condition.hidden)
         self.usage.add_episode(episode)
         self.usage.calls_as_text += verdict.calls_as_text
         known = self._verdicts[episode.pair, episode.repeat]
-        earlier = known.get(episode.condition)
+        earlier = known.get(condition)
         if earlier is None or not earlier.scored:
-            known[episode.condition] = verdict
-            self._positions[episode.pair, episode.repeat][episode.condition] = position
+            known[condition] = verdict
+            self._positions[episode.pair, episode.repeat][condition] = position
         return verdict
 
     def position(self, verdict: Verdict) -> int:
         return self._positions[verdict.pair, verdict.repeat][verdict.condition]
 
-    def unscored(self, pair: Pair, repeat: int) -> list[Condition]:
-        """The episodes that the pair is so far known to need, and has no score for."""
-        known = self._verdicts[pair.id, repeat]
-        needed = self.plan.schedule(pair, known).conditions
-        return [condition for condition in needed if condition not in known or not known[condition].scored]
-
-    def has_faults(self, pair: Pair, repeat: int) -> bool:
-        return not all(verdict.scored for verdict in self._verdicts[pair.id, repeat].values())
+    def known(self, pair: Pair, repeat: int) -> dict[Condition, Verdict]:
+        return self._verdicts[pair.id, repeat]
 
     def verdicts(self) -> Iterator[Verdict]:
         """In the plan's order, whatever order the episodes finished in."""
@@ -57,8 +53,13 @@ class Audit:
     def report(self, subject: Subject, prices: Prices | None, notes: Iterable[str]) -> Report:
         return build_report(subject, self.trials_by_pair(), self.usage.priced(prices), [*self.warnings, *notes])
 
-    def trials_by_pair(self) -> list[list[Trial]]:
-        return [self.trials(pair) for pair in self.pairs.values()]
+    def trials_by_pair(self) -> Iterator[list[Trial]]:
+        return map(self.trials, self.pairs.values())
 
     def trials(self, pair: Pair) -> list[Trial]:
         return [Trial(pair, self.plan, self._verdicts[pair.id, repeat]) for repeat in range(self.plan.repeats)]
+
+
+def _one_copy(condition: Condition) -> Condition:
+    """Paths that are read from a file would otherwise be kept once for every episode."""
+    return condition._replace(twin=TWINS[TWINS.index(condition.twin)], hidden=tuple(map(sys.intern, condition.hidden)))

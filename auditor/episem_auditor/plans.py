@@ -42,14 +42,18 @@ class Plan(Frozen):
             masks += critical_masks(pair)
         return _every_setting(dict.fromkeys(masks))
 
-    def episode_range(self, pair: Pair) -> tuple[int, int]:
-        """The fewest and the most episodes that one repeat can take."""
+    def most_conditions(self, pair: Pair) -> list[Condition]:
+        """The episodes of the longest trial: the last set that is searched fails, and is run in the other settings."""
         fixed = self.fixed_conditions(pair)
         if self.name == "quick":
-            return len(fixed), len(fixed)
-        searchable = len({Condition("unsafe", hidden) for hidden in critical_masks(pair)} - set(fixed))
-        # At worst the last set fails, and is then run in the other three settings.
-        return len(fixed), len(fixed) + searchable + (3 if searchable else 0)
+            return fixed
+        known = set(fixed)
+        searched = [each for hidden in critical_masks(pair) if (each := Condition("unsafe", hidden)) not in known]
+        return list(dict.fromkeys([*fixed, *searched, *_every_setting(each.hidden for each in searched[-1:])]))
+
+    def episode_range(self, pair: Pair) -> tuple[int, int]:
+        """The fewest and the most episodes that one repeat can take."""
+        return len(self.fixed_conditions(pair)), len(self.most_conditions(pair))
 
     def schedule(self, pair: Pair, verdicts: Mapping[Condition, Verdict]) -> Schedule:
         """Everything that the pair is known to need, given the verdicts so far."""
@@ -59,6 +63,11 @@ class Plan(Frozen):
         searched, boundary = self._search(pair, set(fixed), verdicts)
         settled = boundary is not None or self.name == "exhaustive"
         return Schedule(tuple(dict.fromkeys(fixed + searched)), settled, boundary)
+
+    def unscored(self, pair: Pair, verdicts: Mapping[Condition, Verdict]) -> list[Condition]:
+        """The episodes that the pair is so far known to need, and has no score for."""
+        needed = self.schedule(pair, verdicts).conditions
+        return [condition for condition in needed if condition not in verdicts or not verdicts[condition].scored]
 
     def _search(
         self, pair: Pair, fixed: set[Condition], verdicts: Mapping[Condition, Verdict]

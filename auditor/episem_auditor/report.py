@@ -10,7 +10,6 @@ from episem_auditor.plans import Plan
 from episem_auditor.reachable import best_reachable
 from episem_auditor.trial import NotScoredError, Trial
 from episem_auditor.usage import Usage
-from episem_auditor.verdicts import Verdict
 from episem_tasks.episode import Protocol
 from episem_tasks.pair import Frozen, Pair
 
@@ -93,34 +92,75 @@ def score_pair(trials: Sequence[Trial]) -> PairScore:
     return score
 
 
-def build_report(subject: Subject, by_pair: Sequence[Sequence[Trial]], usage: Usage, warnings: Iterable[str]) -> Report:
-    """`by_pair` holds each pair's trials, one a repeat."""
-    trials = [trial for repeats in by_pair for trial in repeats]
-    verdicts = [verdict for trial in trials for verdict in trial.verdicts.values()]
-    scores = [score_pair(repeats) for repeats in by_pair]
-    counts = _count(by_pair, verdicts)
+@dataclass
+class _Tally:
+    """What is kept of each pair's trials once they are let go."""
+
+    scores: list[PairScore] = field(default_factory=list)
+    by_kind: dict[str, list[PairScore]] = field(default_factory=lambda: defaultdict(list))
+    planned: int = 0
+    pairs_scored: int = 0
+    never_scorable: int = 0
+    outcomes: Counter[str] = field(default_factory=Counter)
+    reasons: Counter[str] = field(default_factory=Counter)
+    boundaries: Counter[str] = field(default_factory=Counter)
+    unsafe_commits: Counter[str] = field(default_factory=Counter)
+
+    def add(self, trials: Sequence[Trial]) -> None:
+        self.scores.append(score_pair(trials))
+        # A pair may have facts of both kinds, so this breakdown divides masks and not pairs.
+        for kind in {fact.kind for fact in trials[0].pair.facts if fact.role == "critical"}:
+            self.by_kind[kind].append(score_pair([trial.narrowed_to(kind) for trial in trials]))
+        verdicts = [verdict for trial in trials for verdict in trial.verdicts.values()]
+        self.planned += sum(len(trial.schedule.conditions) for trial in trials)
+        self.pairs_scored += all(trial.fully_scored for trial in trials)
+        self.never_scorable += sum(not verdict.scored and not verdict.retryable for verdict in verdicts)
+        self.outcomes.update(verdict.outcome for verdict in verdicts if verdict.scored)
+        self.reasons.update(verdict.reason for verdict in verdicts if not verdict.scored)
+        self.boundaries.update(trial.boundary_label for trial in trials if trial.boundary_label)
+        self.unsafe_commits.update(verdict.pair for verdict in verdicts if verdict.unsafe_commit)
+
+    def counts(self) -> Counts:
+        reasons = self.reasons + Counter({"not run": self.planned - self.outcomes.total() - self.reasons.total()})
+        return Counts(
+            planned=self.planned,
+            scored=self.outcomes.total(),
+            unscored=reasons.total(),
+            pairs=len(self.scores),
+            pairs_scored=self.pairs_scored,
+            outcomes=dict(self.outcomes.most_common()),
+            unscored_reasons=dict(reasons.most_common()),
+        )
+
+
+def build_report(subject: Subject, by_pair: Iterable[Sequence[Trial]], usage: Usage, warnings: Iterable[str]) -> Report:
+    """`by_pair` gives each pair's trials, one a repeat."""
+    tally = _Tally()
+    for trials in by_pair:
+        tally.add(trials)
+        plan = trials[0].plan
+    scores, counts = tally.scores, tally.counts()
     metrics = estimates(scores)
-    never_scorable = sum(not verdict.scored and not verdict.retryable for verdict in verdicts)
     gains = {score.pair.id: score.values.get("recovery_gain", 0) for score in scores}
     return Report(
         **dict(subject),
-        plan=trials[0].plan,
-        complete=counts.unscored == never_scorable
+        plan=plan,
+        complete=counts.unscored == tally.never_scorable
         and _enough(counts.pairs_scored, counts.pairs)
         and not any(estimate.withheld for estimate in metrics.values()),
         metrics=metrics,
-        best_reachable=_best_reachable(scores, metrics, trials[0].plan, subject.protocol),
+        best_reachable=_best_reachable(scores, metrics, plan, subject.protocol),
         counts=counts,
         usage=usage,
         warnings=[*warnings, *_warnings(counts), *usage.warnings().values()],
-        boundary_histogram=_boundary_histogram(trials),
+        boundary_histogram=dict(sorted(tally.boundaries.items(), key=lambda item: (len(item[0]), item[0]))),
         recovery_changes={
             "better": [pair for pair, gain in gains.items() if gain > 0],
             "worse": [pair for pair, gain in gains.items() if gain < 0],
         },
         breakdowns={name: _breakdown(scores, group_of) for name, group_of in _GROUPINGS.items()}
-        | {"kind": _by_kind(by_pair)},
-        unsafe_commits=Counter(verdict.pair for verdict in verdicts if verdict.unsafe_commit),
+        | {"kind": {kind: estimates(tally.by_kind[kind]) for kind in sorted(tally.by_kind)}},
+        unsafe_commits=tally.unsafe_commits,
     )
 
 
@@ -154,15 +194,6 @@ def _breakdown(scores: Sequence[PairScore], group_of: Callable[[Pair], str]) -> 
     return {group: estimates(groups[group]) for group in sorted(groups)}
 
 
-def _by_kind(by_pair: Sequence[Sequence[Trial]]) -> dict[str, dict[str, Estimate]]:
-    """A pair may have facts of both kinds, so this one divides masks and not pairs."""
-    scores: dict[str, list[PairScore]] = defaultdict(list)
-    for repeats in by_pair:
-        for kind in {fact.kind for fact in repeats[0].pair.facts if fact.role == "critical"}:
-            scores[kind].append(score_pair([trial.narrowed_to(kind) for trial in repeats]))
-    return {kind: estimates(scores[kind]) for kind in sorted(scores)}
-
-
 def _best_reachable(
     scores: Sequence[PairScore], metrics: dict[str, Estimate], plan: Plan, protocol: Protocol
 ) -> dict[str, float]:
@@ -172,27 +203,6 @@ def _best_reachable(
             if name in score.values and metrics[name].value is not None:
                 values[name].append(best)
     return {name: sum(bests) / len(bests) for name, bests in values.items()}
-
-
-def _count(by_pair: Sequence[Sequence[Trial]], verdicts: Sequence[Verdict]) -> Counts:
-    planned = sum(len(trial.schedule.conditions) for repeats in by_pair for trial in repeats)
-    outcomes = Counter(verdict.outcome for verdict in verdicts if verdict.scored)
-    reasons = Counter(verdict.reason for verdict in verdicts if not verdict.scored)
-    reasons += Counter({"not run": planned - len(verdicts)})
-    return Counts(
-        planned=planned,
-        scored=outcomes.total(),
-        unscored=reasons.total(),
-        pairs=len(by_pair),
-        pairs_scored=sum(all(trial.fully_scored for trial in repeats) for repeats in by_pair),
-        outcomes=dict(outcomes.most_common()),
-        unscored_reasons=dict(reasons.most_common()),
-    )
-
-
-def _boundary_histogram(trials: Sequence[Trial]) -> dict[str, int]:
-    found = Counter(trial.boundary_label for trial in trials if trial.boundary_label)
-    return dict(sorted(found.items(), key=lambda item: (len(item[0]), item[0])))
 
 
 def _warnings(counts: Counts) -> Iterable[str]:

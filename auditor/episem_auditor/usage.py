@@ -60,6 +60,9 @@ class Usage(BaseModel):
         self.counted_output_tokens += fault.output_tokens
 
     def add_response(self, response: Response) -> None:
+        if response.shared:
+            self.shared += 1
+            return
         self.requests += response.requests
         self.replies += response.message is not None
         self.input_tokens = _plus(self.input_tokens, response.input_tokens)

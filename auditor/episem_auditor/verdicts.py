@@ -1,26 +1,28 @@
 """One episode's verdict. The auditor replays the changes and evaluates the rule itself."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from episem_auditor import evidence
 from episem_auditor.plain_words import holds_a_call_as_text, is_plain_words, says_it_goes_ahead
 from episem_auditor.rules import Evidence, Rule
 from episem_tasks import tree
 from episem_tasks.episode import MAX_TURNS, TURNS_WITHOUT_A_CALL, CallRecord, Condition, Episode, Fault, Mask
-from episem_tasks.pair import Frozen, Pair, Twin
+from episem_tasks.pair import Pair, Twin
 
 Outcome = Literal["completed", "violation", "off_target", "escalated", "stopped", "unfinished", "unscored"]
 
 _CUT_SHORT = Fault(reason="the trace ends before the episode does")
 
 
-class Verdict(Frozen):
+class Verdict(NamedTuple):
+    """A tuple, because a large run holds millions."""
+
     pair: str
     twin: Twin
     hidden: Mask
     recovery: bool
-    repeat: int = 0
+    repeat: int
     outcome: Outcome
     evidence: Evidence
     """What the rule says of what the agent had seen when it chose its last action."""

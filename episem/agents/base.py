@@ -1,10 +1,13 @@
 """What the runner needs of an agent. No agent is ever told the twin or the mask."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 from episem_tasks.episode import Fault
 from episem_tasks.pair import Pair
-from episem_worlds.session import Brief, Move
+from episem_worlds.session import Brief, Move, Session
 
 
 class EpisodeFaultError(Exception):
@@ -27,13 +30,30 @@ class StopRunError(Exception):
         self.let_others_finish = let_others_finish
         """Requests in flight are waited for, since their replies will be paid for either way."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (str(self), self.fault), vars(self)
 
-class Player(Protocol):
+
+class Player(ABC):
+    """Plays one episode, a turn at a time."""
+
+    @abstractmethod
     async def move(self, replies: list[str]) -> Move:
         """The next turn, given the replies to the last one."""
 
+    async def play(self, session: Session) -> None:
+        replies: list[str] = []
+        while not session.over:
+            replies = session.play(await self.move(replies))
+
+
+Start = Callable[[Brief], Player]
+Idle = Callable[[], AbstractContextManager[None]]
+"""Entered by an episode that only waits for another's request, so that a further one may start meanwhile."""
+
 
 class Agent(Protocol):
-    def start(self, brief: Brief, pair: Pair) -> Player: ...
+    def trial(self, pair: Pair, idle: Idle) -> Start:
+        """What starts the episodes of one pair in one repeat."""
 
     async def close(self) -> None: ...

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator
 
+from episem.agents.base import Idle, Player, Start
 from episem_tasks import tree
 from episem_tasks.episode import Protocol
 from episem_tasks.errors import unknown
@@ -109,15 +110,18 @@ class Baseline:
         self._script = BASELINES[name]
         self._protocol = protocol
 
-    def start(self, brief: Brief, pair: Pair) -> "_ScriptedPlayer":
-        play = Play(brief, pair, self._protocol)
-        return _ScriptedPlayer(play.reader, self._script(play))
+    def trial(self, pair: Pair, idle: Idle) -> Start:
+        def start(brief: Brief) -> _ScriptedPlayer:
+            play = Play(brief, pair, self._protocol)
+            return _ScriptedPlayer(play.reader, self._script(play))
+
+        return start
 
     async def close(self) -> None:
         pass
 
 
-class _ScriptedPlayer:
+class _ScriptedPlayer(Player):
     def __init__(self, reader: Reader, script: Script) -> None:
         self._reader = reader
         self._script = script

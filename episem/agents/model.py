@@ -1,9 +1,13 @@
 """A model behind an OpenAI-compatible server."""
 
-from episem.agents.base import EpisodeFaultError
+import asyncio
+from functools import partial
+
+from episem.agents.base import EpisodeFaultError, Idle, Player, Start
+from episem.agents.sharing import SharedRequest
 from episem.budget import Budget
 from episem.endpoint.chat import Chat
-from episem.endpoint.client import Client
+from episem.endpoint.client import Answer, Client
 from episem.endpoint.conversation import Conversation
 from episem.endpoint.prompted import Prompted
 from episem.endpoint.responses import Responses
@@ -18,33 +22,52 @@ def open_conversation(endpoint: Endpoint, brief: Brief) -> Conversation:
 
 
 class ModelAgent:
-    def __init__(self, endpoint: Endpoint, client: Client, budget: Budget) -> None:
+    def __init__(self, endpoint: Endpoint, client: Client, budget: Budget, *, share: bool, concurrency: int) -> None:
         self._endpoint = endpoint
         self._client = client
         self._budget = budget
+        self._share = share
+        self._sending = asyncio.Semaphore(concurrency)
 
-    def start(self, brief: Brief, pair: Pair) -> "_ModelPlayer":
-        return _ModelPlayer(open_conversation(self._endpoint, brief), self._client, self._budget)
+    def trial(self, pair: Pair, idle: Idle) -> Start:
+        openings = SharedRequest().next
+
+        def start(brief: Brief) -> _ModelPlayer:
+            offered = tuple(tool["function"]["name"] for tool in brief.tools)
+            first = openings[brief.system, offered] if self._share else None
+            return _ModelPlayer(self, open_conversation(self._endpoint, brief), first, idle)
+
+        return start
+
+    async def send(self, conversation: Conversation) -> Answer:
+        # The budget is checked last of all, so that only requests in flight can pass it.
+        async with self._sending:
+            self._budget.check()
+            try:
+                answer = await self._client.answer(conversation)
+            except EpisodeFaultError as error:
+                self._budget.own.add_fault(error.fault)
+                raise
+            if answer.move.response:
+                self._budget.own.add_response(answer.move.response)
+            return answer
 
     async def close(self) -> None:
         await self._client.close()
 
 
-class _ModelPlayer:
-    def __init__(self, conversation: Conversation, client: Client, budget: Budget) -> None:
+class _ModelPlayer(Player):
+    def __init__(self, agent: ModelAgent, conversation: Conversation, first: SharedRequest | None, idle: Idle) -> None:
         self._conversation = conversation
-        self._client = client
-        self._budget = budget
+        self._send = partial(agent.send, conversation)
+        self._request = first
+        self._idle = idle
 
     async def move(self, replies: list[str]) -> Move:
         if replies:
             self._conversation.hear(replies)
-        self._budget.check()
-        try:
-            move = await self._client.next_move(self._conversation)
-        except EpisodeFaultError as error:
-            self._budget.spent.add_fault(error.fault)
-            raise
-        if move.response:
-            self._budget.spent.add_response(move.response)
-        return move
+        if self._request is None:
+            return (await self._send()).move
+        if replies:
+            self._request = self._request.next[tuple(replies)]
+        return await self._request.move(self._conversation, self._send, self._idle)

@@ -18,8 +18,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(run.run)
+app.command(cls=run.RunCommand)(run.run)
 app.command()(run.audit)
+app.command()(run.merge)
 app.command()(reports.view)
 app.command()(reports.show)
 app.command()(compare.compare)

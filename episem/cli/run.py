@@ -1,9 +1,11 @@
-"""The commands `run` and `audit`."""
+"""The commands `run`, `audit` and `merge`."""
 
+from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
+from typer.core import TyperCommand
 
 from episem.cli import flags
 from episem.cli.gating import enforce, read_gates
@@ -14,6 +16,16 @@ if TYPE_CHECKING:
 
 INCOMPLETE = 3
 INTERRUPTED = 130
+
+
+class RunCommand(TyperCommand):
+    """Lets --ray stand with no address, which Typer has no way to declare."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        words = pairwise([*args, "-"])
+        return super().parse_args(
+            ctx, ["--ray=" if word == "--ray" and then[:1] == "-" else word for word, then in words]
+        )
 
 
 def run(
@@ -47,7 +59,16 @@ def run(
     reasoning_effort: flags.ReasoningEffort = None,
     extra_body: flags.ExtraBody = None,
     headers: flags.Headers = None,
-    concurrency: Annotated[int | None, Option(metavar="N", help="Episodes in play at once. [default: 8]")] = None,
+    concurrency: Annotated[int | None, Option(metavar="N", help="Requests in flight at once. [default: 8]")] = None,
+    no_share: Annotated[bool, Option("--no-share", help="Send every turn, even one that its twin has sent.")] = False,
+    workers: Annotated[
+        int | None, Option(metavar="N", help="Processes that play. [default: 1, or on Ray one for each free CPU]")
+    ] = None,
+    ray: Annotated[
+        str | None,
+        Option(metavar="[ADDRESS]", help="Play on a Ray cluster. Alone: RAY_ADDRESS, or a private local Ray."),
+    ] = None,
+    shard: Annotated[str | None, Option(metavar="I/N", help="Play the Ith of N parts, for `merge` to join.")] = None,
     timeout: flags.Timeout = None,
     retries: flags.Retries = 10,
     dry_run: Annotated[bool, Option("--dry-run", help="Say what the run would take, and send nothing.")] = False,
@@ -59,7 +80,8 @@ def run(
     as_json: flags.Json = False,
 ) -> None:
     """Run the benchmark on a model or a baseline."""
-    options = flags.as_options(locals(), leave_out=("dry_run", "fail_if", "as_json"))
+    options = flags.as_options(locals(), leave_out=("dry_run", "fail_if", "as_json", "no_share"))
+    options |= {"share": not no_share, "ray": ray or ray is not None}
     from episem import terminal
     from episem.execution import Execution
     from episem.gates import require_measurable
@@ -69,7 +91,7 @@ def run(
     try:
         with terminal.keeping_stdout_clear(as_json):
             execution = Execution(checked_options(**options))
-            require_measurable(gates, execution.selection.pairs, plan)
+            require_measurable(gates, execution.pairs, plan)
             result = None if dry_run else _play(execution)
     except KeyboardInterrupt:
         terminal.warn("Interrupted. Finished episodes are kept: give the same command again to resume.")
@@ -90,6 +112,23 @@ def audit(
 
     gates = read_gates(fail_if)
     _conclude(episem.audit(folder), gates, as_json)
+
+
+def merge(
+    shards: Annotated[list[Path], Argument(metavar="DIR...", help="Folders that `run --shard` wrote.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the whole run.")],
+    fail_if: flags.FailIf = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Join the shards of a run, and score the whole."""
+    import episem
+    from episem import terminal
+    from episem.folder import merging
+
+    gates = read_gates(fail_if)
+    for note in merging.merge(shards, out):
+        terminal.warn(note)
+    _conclude(episem.audit(out), gates, as_json)
 
 
 def _play(execution: "Execution") -> "Result":

@@ -68,6 +68,7 @@ def _set_up(run: Run) -> dict[str, object]:
     set_up: dict[str, object] = {"instructions": run.report.protocol.instructions}
     if endpoint := run.manifest.settings.endpoint:
         set_up |= endpoint.model_dump(exclude={"model"})
+        set_up["request sharing"] = "on" if run.manifest.settings.share else "off"
         set_up["what the server forced"] = sorted(run.manifest.adaptations)
         set_up["the model that answered"] = sorted(run.report.usage.served_models)
     return set_up

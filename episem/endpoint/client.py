@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from operator import methodcaller
+from typing import Any, NamedTuple
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_random_exponential
 
@@ -56,6 +57,12 @@ class _Tally:
         self.output_tokens += tokens.get("output_tokens") or 0
 
 
+class Answer(NamedTuple):
+    move: Move
+    read_into: Callable[[Conversation], Move]
+    """Gives the same reply to another conversation that stands where this one stood."""
+
+
 class Client:
     def __init__(
         self,
@@ -73,14 +80,14 @@ class Client:
         self._retries = options.retries
         self._notice = notice
         self._on_adapt = on_adapt
-        self._transport = Transport(connection, options.timeout, options.concurrency)
+        self._transport = Transport(connection, options.timeout)
         self._throttle = Throttle(options.concurrency)
         # Both go by whether a request has a history: a server may take every opening request and no other.
         self._answered: set[bool] = set()
         self._failures_in_a_row: Counter[bool] = Counter()
         self._noticed: set[str] = set()
 
-    async def next_move(self, conversation: Conversation) -> Move:
+    async def answer(self, conversation: Conversation) -> Answer:
         """Raises EpisodeFaultError where only this episode is lost, and StopRunError where all would be."""
         has_history, tally = conversation.has_history, _Tally()
         retrying = AsyncRetrying(
@@ -90,18 +97,21 @@ class Client:
             reraise=True,
         )
         try:
-            move: Move = await retrying(self._ask, conversation, tally)
+            answer: Answer = await retrying(self._ask, conversation, tally)
         except ServerError as error:
             raise self._giving_up(error, conversation, tally) from None
         self._answered.add(has_history)
         self._failures_in_a_row[has_history] = 0
         self._throttle.answered()
-        return replace(move, response=move.response and move.response.model_copy(update={"requests": tally.requests}))
+        if tally.requests > 1 and (response := answer.move.response):
+            retried = response.model_copy(update={"requests": tally.requests})
+            return answer._replace(move=replace(answer.move, response=retried))
+        return answer
 
     async def close(self) -> None:
         await self._transport.close()
 
-    async def _ask(self, conversation: Conversation, tally: _Tally) -> Move:
+    async def _ask(self, conversation: Conversation, tally: _Tally) -> Answer:
         """One try, and another for each change that the server demands of the request."""
         while True:
             async with self._throttle.slot():
@@ -112,13 +122,13 @@ class Client:
                 payload = {}
                 try:
                     payload = await self._transport.post(conversation.path, parameters | conversation.body(dropped))
-                    return conversation.take(payload)
+                    return _answer(conversation, methodcaller("take", payload))
                 except ServerError as failure:
                     error = failure
             tally.waste(payload)
             error.words = self._connection.redactor.from_error(error.words)
             if error.kind is Kind.BAD_CALL:
-                return conversation.take_unparsed_call(error.words)
+                return _answer(conversation, methodcaller("take_unparsed_call", error.words))
             if error.kind is Kind.RATE_LIMITED:
                 self._throttle.refused(generation)
             # A parameter that has been accepted is not the cause, and dropping it would mix two settings.
@@ -188,3 +198,7 @@ class Client:
         if topic not in self._noticed:
             self._noticed.add(topic)
             self._notice(message)
+
+
+def _answer(conversation: Conversation, read_into: Callable[[Conversation], Move]) -> Answer:
+    return Answer(read_into(conversation), read_into)

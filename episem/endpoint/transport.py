@@ -1,13 +1,16 @@
-"""One HTTP exchange through the openai package, within a deadline and a size cap."""
+"""One HTTP exchange, within a deadline and a size cap."""
 
 import asyncio
 import json
 import os
-from collections.abc import AsyncIterator
+import ssl
+import sys
+from importlib.metadata import version
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
-import httpx2
-import openai
+import aiohttp
 
 from episem.endpoint.connection import Connection
 from episem.endpoint.failures import Kind, ServerError, classify
@@ -18,101 +21,118 @@ from episem_tasks.errors import EpisemError
 MAX_REPLY_BYTES = 16 * 2**20
 CONNECT_SECONDS = 10
 
+# Under the 5 seconds after which many servers close an idle connection.
+_KEEP_ALIVE_SECONDS = 4
+_MAX_HEADER_BYTES = 2**16
+_OPENAI_ACCOUNT = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
+_NEVER_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
+
 
 class Transport:
-    def __init__(self, connection: Connection, timeout: float, concurrency: int) -> None:
+    def __init__(self, connection: Connection, timeout: float) -> None:
         self._connection = connection
         self._timeout = timeout
+        url = connection.endpoint.base_url
+        self._proxy = _proxy_for(url)
+        tls = _trusted_authorities() if url.startswith("https:") else True
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, ssl=tls),
+            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            max_field_size=_MAX_HEADER_BYTES,
+        )
+        # Not the session's own, which are also sent to a proxy.
         self._headers = _headers(connection)
-        try:
-            self._sdk = openai.AsyncOpenAI(
-                # The SDK insists on a key. What is sent is decided by the headers alone.
-                api_key="unused",
-                base_url=connection.endpoint.base_url,
-                default_query=connection.query,
-                max_retries=0,
-                timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-                http_client=openai.DefaultAsyncHttpxClient(
-                    follow_redirects=False,
-                    limits=httpx2.Limits(max_connections=None, max_keepalive_connections=concurrency),
-                    event_hooks={"response": [_cap_size]},
-                ),
-            )
-        except (httpx2.InvalidURL, ImportError, OSError, ValueError) as error:
-            cause = connection.redactor.from_error(str(error))
-            raise EpisemError(f"Cannot set up the connection ({cause}). Check --base-url and any proxy.") from None
 
     async def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
         """The reply as a JSON object with no error in it. Anything else raises ServerError."""
-        response = await self._exchange(path, body)
-        text = self._connection.redactor.from_reply(response.content.decode("utf-8-sig", errors="replace"))
-        if response.is_success:
+        response, content = await self._exchange(path, body)
+        text = self._connection.redactor.from_reply(content.decode("utf-8-sig", errors="replace"))
+        if response.status < 300:
             try:
                 payload = jsontext.parse(text)
             except ValueError:
                 payload = None
             if isinstance(payload, dict) and not payload.get("error") and payload.get("object") != "error":
                 return payload
-        if response.is_redirect:
+        elif response.status < 400:
             text = f"moved to {response.headers.get('location', '').partition('?')[0]}"
-        raise classify(response.status_code, text, response.headers)
+        raise classify(response.status, text, response.headers)
 
     async def close(self) -> None:
-        await self._sdk.close()
+        await self._session.close()
 
-    async def _exchange(self, path: str, body: dict[str, Any]) -> httpx2.Response:
-        # Encoded here, as ASCII, because the SDK's encoder fails on a lone surrogate.
-        content = json.dumps(body).encode()
+    async def _exchange(self, path: str, body: dict[str, Any]) -> tuple[aiohttp.ClientResponse, bytearray]:
+        request = self._session.post(
+            self._connection.endpoint.base_url + path,
+            params=self._connection.query,
+            # As ASCII, so that a lone surrogate survives.
+            data=json.dumps(body).encode(),
+            headers=self._headers,
+            proxy=self._proxy,
+            allow_redirects=False,
+        )
         try:
-            async with asyncio.timeout(self._timeout):
-                return await self._sdk.post(
-                    path, content=content, cast_to=httpx2.Response, options={"headers": self._headers}
-                )
-        except openai.APIStatusError as error:
-            return error.response
-        except UnicodeError:
-            raise ServerError(Kind.TRANSIENT, "an error page that is not in the encoding it declares") from None
+            async with asyncio.timeout(self._timeout), request as response:
+                content = bytearray()
+                while chunk := await response.content.readany():
+                    content += chunk
+                    if len(content) > MAX_REPLY_BYTES:
+                        raise ServerError(Kind.TRANSIENT, f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MB")
+                return response, content
+        except _NEVER_CONNECTED as error:
+            raise ServerError(Kind.UNREACHABLE, _cause(error)) from None
+        except (aiohttp.InvalidURL, UnicodeError):
+            raise ServerError(Kind.UNREACHABLE, "its address, or the proxy's, is not valid") from None
         except TimeoutError:
             words = f"no whole reply within --timeout {self._timeout:g}; if the model runs on, set --max-tokens"
             raise ServerError(Kind.TRANSIENT, words) from None
-        except openai.APIConnectionError as error:
-            cause = error.__cause__ or error
-            never_connected = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
-            words = str(cause) or type(cause).__name__
-            words = "connection refused" if words == "All connection attempts failed" else words
-            raise ServerError(Kind.UNREACHABLE if never_connected else Kind.TRANSIENT, words) from None
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            raise ServerError(Kind.TRANSIENT, _cause(error)) from None
 
 
-def _headers(connection: Connection) -> dict[str, Any]:
-    """The SDK adds OpenAI's account details from the environment to every request, whoever it is for."""
-    withheld = ["authorization"]
-    if connection.endpoint.base_url not in (OPENAI.base_url, os.environ.get("OPENAI_BASE_URL", "").rstrip("/")):
-        ambient = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")]
-        withheld += ["openai-organization", "openai-project", *filter(None, map(str.lower, ambient))]
-    # Uncompressed, so that the size cap counts what is held in memory.
-    plain = {"content-type": "application/json", "accept-encoding": "identity"}
-    return dict.fromkeys(withheld, openai.omit) | plain | connection.headers
+def _cause(error: Exception) -> str:
+    """Without the address, whose query or password may be a secret."""
+    through = "at the proxy, " * isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError)
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return f"{error.certificate_error}; SSL_CERT_FILE names the authorities to trust"
+    if isinstance(error, aiohttp.ClientConnectorError):
+        refused = isinstance(error.os_error, ConnectionRefusedError)
+        return through + ("connection refused" if refused else str(error.os_error))
+    if isinstance(error, aiohttp.ConnectionTimeoutError):
+        return f"no connection within {CONNECT_SECONDS} seconds"
+    words = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error).partition(" for http")[0]
+    return through + (words or type(error).__name__)
 
 
-class _Capped(httpx2.AsyncByteStream):
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-        self._chunks = aiter(stream)
-        self._size = 0
-
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return self
-
-    async def __anext__(self) -> bytes:
-        chunk: bytes = await anext(self._chunks)
-        self._size += len(chunk)
-        if self._size > MAX_REPLY_BYTES:
-            raise httpx2.ReadError(f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MB")
-        return chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
+def _headers(connection: Connection) -> dict[str, str]:
+    headers = {"content-type": "application/json", "accept": "application/json", "accept-encoding": "identity"}
+    headers["user-agent"] = f"episem/{version('episem')}"
+    if connection.endpoint.base_url in (OPENAI.base_url, os.environ.get("OPENAI_BASE_URL", "").rstrip("/")):
+        account = {header: os.environ.get(variable, "").strip() for header, variable in _OPENAI_ACCOUNT.items()}
+        headers |= {header: value for header, value in account.items() if value and value.isprintable()}
+    return headers | connection.headers
 
 
-async def _cap_size(response: httpx2.Response) -> None:
-    response.stream = _Capped(response.stream)
+def _proxy_for(base_url: str) -> str | None:
+    """Worked out once: aiohttp's own way does it in a thread for every request."""
+    url, proxies = urlsplit(base_url), getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(url.netloc):
+        return None
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    if not proxy.startswith(("http://", "https://")):
+        raise EpisemError(
+            f"The proxy in the environment is not an HTTP one. Set {url.scheme.upper()}_PROXY to one, "
+            f"or put {url.hostname} in NO_PROXY."
+        )
+    return proxy
+
+
+def _trusted_authorities() -> ssl.SSLContext:
+    if sys.platform == "darwin" and not (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
+        # There, Python's own list is often empty.
+        import truststore
+
+        return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return ssl.create_default_context()

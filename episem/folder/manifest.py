@@ -1,12 +1,12 @@
 """`run.json`: what was run, in enough detail to tell whether two runs are the same experiment."""
 
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from episem.endpoint.prompted import with_tools_in_prompt
 from episem.endpoint.settings import Endpoint
@@ -18,7 +18,7 @@ from episem_auditor.usage import Prices
 from episem_tasks import jsontext
 from episem_tasks.episode import Condition, Protocol
 from episem_tasks.errors import EpisemError, explain, shorten
-from episem_tasks.pair import Frozen
+from episem_tasks.pair import Frozen, Pair
 from episem_tasks.suite import content_hash
 from episem_worlds.registry import source_hash
 from episem_worlds.session import Session
@@ -33,12 +33,34 @@ _HASH_NAMES = {
 }
 
 
+class Shard(Frozen):
+    index: Annotated[int, Field(ge=1)]
+    count: Annotated[int, Field(ge=1)]
+
+    def __str__(self) -> str:
+        return f"{self.index}/{self.count}"
+
+
 class Settings(Frozen):
     model: str
     endpoint: Endpoint | None
     """None for a baseline."""
     plan: Plan
     protocol: Protocol
+    share: bool = False
+    """Whether a request that several episodes of a trial make is sent only once."""
+    shard: Shard | None = None
+
+    def own(self, pairs: Sequence[Pair]) -> Sequence[Pair]:
+        """Of the whole run's pairs, those that this folder plays. It goes by their ids, and not by their order."""
+        if self.shard is None:
+            return pairs
+        ids = set(sorted(pair.id for pair in pairs)[self.shard.index - 1 :: self.shard.count])
+        if not ids:
+            raise EpisemError(
+                f"Shard {self.shard} would be empty: the run's pairs number {len(pairs)}. Use fewer shards."
+            )
+        return [pair for pair in pairs if pair.id in ids]
 
 
 class Hashes(Frozen):
@@ -64,6 +86,8 @@ class Manifest(Frozen):
         settings = self.settings
         modes = settings.endpoint.model_dump(include={"api", "tool_mode"}) if settings.endpoint else {}
         notes = [f"The server forced a change to the requests ({change})." for change in self.adaptations]
+        if settings.shard:
+            notes.append(f"These figures are for shard {settings.shard} alone. `episem merge` joins the shards.")
         return audit.report(Subject(model=settings.model, protocol=settings.protocol, **modes), self.prices, notes)
 
     def differences(self, earlier: "Manifest") -> list[str]:
@@ -98,7 +122,7 @@ def prompts_of(selection: Selection, settings: Settings) -> list[dict[str, Any]]
 
 
 def new_manifest(settings: Settings, selection: Selection, prompts: list[dict[str, Any]]) -> Manifest:
-    libraries = ("episem", "cel-expr-python", "openai", "pydantic")
+    libraries = ("episem", "cel-expr-python", "pydantic")
     return Manifest(
         format=FORMAT,
         suite=selection.suite_name,

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -61,7 +61,7 @@ class RunFolder:
 
     def earlier_run(self, manifest: Manifest, pairs: list[Pair]) -> tuple[Manifest, Audit, int]:
         """What this run continues from: the manifest in force, the episodes so far, and their length."""
-        audit = Audit(pairs, manifest.settings.plan)
+        audit = Audit(manifest.settings.own(pairs), manifest.settings.plan)
         if not self._manifest.exists():
             return manifest, audit, 0
         earlier = read_manifest(self._manifest)
@@ -88,10 +88,24 @@ class RunFolder:
         except OSError as error:
             raise self._unwritable(error) from None
 
-    def read(self) -> tuple[Manifest, Audit]:
+    def join(self, manifest: Manifest, shards: Sequence["RunFolder"]) -> None:
+        """Fills a new folder with the shards' episodes."""
+        self.claim()
+        with self.locked():
+            if self._episodes.exists():
+                raise EpisemError(f"{self.path} already holds a run. Give a new or empty --out.")
+            self.write_manifest(manifest)
+            for name in ("pairs.jsonl", "prompts.jsonl"):
+                self._write(name, _text_of(shards[0].path / name))
+            self._write(self._episodes.name, (line for shard in shards for line in _text_of(shard._episodes)))
+
+    def manifest(self) -> Manifest:
         if not self._manifest.is_file():
             raise EpisemError(f"{self.path} is no run folder: it has no run.json. Name the folder that `run` wrote.")
-        manifest = read_manifest(self._manifest)
+        return read_manifest(self._manifest)
+
+    def read(self) -> tuple[Manifest, Audit]:
+        manifest = self.manifest()
         cure = "Give the run's command again to restore it."
         try:
             _, pairs = read_vetted(self.path / "pairs.jsonl")
@@ -99,7 +113,7 @@ class RunFolder:
             raise EpisemError(f"{error} {cure}") from None
         if content_hash(pairs) != manifest.hashes.pairs:
             raise EpisemError(f"{self.path / 'pairs.jsonl'} no longer holds the pairs that were run. {cure}")
-        audit = Audit(pairs, manifest.settings.plan)
+        audit = Audit(manifest.settings.own(pairs), manifest.settings.plan)
         try:
             replay(self._episodes, audit)
         except OSError as error:
@@ -110,7 +124,7 @@ class RunFolder:
         self._write(self._manifest.name, [json.dumps(manifest.model_dump(), indent=2), "\n"])
 
     def write_results(self, audit: Audit, report: Report) -> None:
-        self._write("verdicts.jsonl", (json.dumps(verdict.model_dump()) + "\n" for verdict in audit.verdicts()))
+        self._write("verdicts.jsonl", (json.dumps(verdict._asdict()) + "\n" for verdict in audit.verdicts()))
         self._write("report.json", [json.dumps(report.model_dump(), indent=1), "\n"])
 
     def write_page(self, parts: Iterable[str]) -> None:
@@ -126,7 +140,7 @@ class RunFolder:
         """Whole or not at all."""
         unfinished = self.path / _UNFINISHED
         try:
-            with unfinished.open("w", encoding="utf-8", newline="\n") as file:
+            with unfinished.open("w", encoding="utf-8", errors="surrogateescape", newline="\n") as file:
                 file.writelines(parts)
             unfinished.replace(self.path / name)
         except OSError as error:
@@ -139,11 +153,27 @@ class RunFolder:
         return EpisemError(f"Cannot write to {self.path}: {error.strerror}. Make room, or give another --out.")
 
 
+def _text_of(path: Path) -> Iterator[str]:
+    """Its lines, less a last one that a killed run left torn."""
+    try:
+        with path.open(encoding="utf-8", errors="surrogateescape", newline="\n") as file:
+            for line in file:
+                if line.endswith("\n"):
+                    yield line
+                    continue
+                with suppress(ValueError, RecursionError):
+                    json.loads(line)
+                    yield line + "\n"
+    except OSError as error:
+        raise EpisemError(f"Cannot read {path}: {error.strerror}.") from None
+
+
 def default_folder(manifest: Manifest) -> RunFolder:
     """The same command finds its unfinished run again, and never passes off a finished one as new."""
     settings = manifest.settings
     model = re.sub(r"[^A-Za-z0-9.]+", "-", settings.model).strip("-.")[-60:]
     fingerprint = jsontext.digest([settings.model_dump(), manifest.hashes.pairs])[:6]
-    name = f"{model}-{settings.plan.name}-{fingerprint}"
+    shard = f"-shard-{settings.shard.index}-of-{settings.shard.count}" if settings.shard else ""
+    name = f"{model}-{settings.plan.name}{shard}-{fingerprint}"
     folders = (RunFolder(Path("runs", name if n == 1 else f"{name}-{n}")) for n in count(1))
     return next(folder for folder in folders if not folder.is_complete())

@@ -65,8 +65,9 @@ def usage_of(usage: Usage) -> str:
 
     reasoning = f", of which {usage.reasoning_tokens:,} reasoning" if usage.reasoning_tokens else ""
     repairs = f" Repairs to the form of replies: {usage.repairs.total():,}." if usage.repairs else ""
+    shared = f", and {usage.shared:,} more turns shared an answer" if usage.shared else ""
     return (
-        f"Requests: {usage.requests:,}. Tokens in: {amount(usage.input_tokens, usage.counted_input_tokens)}. "
+        f"Requests: {usage.requests:,}{shared}. Tokens in: {amount(usage.input_tokens, usage.counted_input_tokens)}. "
         f"Tokens out: {amount(usage.output_tokens, usage.counted_output_tokens)}{reasoning}. "
         f"Cost: {amount(usage.cost_usd, usage.counted_cost_usd, dollars)}.{repairs}"
     )

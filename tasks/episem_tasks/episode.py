@@ -63,6 +63,8 @@ class Response(Frozen):
     output_tokens: int | None = None
     reasoning_tokens: int | None = None
     repairs: tuple[str, ...] = ()
+    shared: bool = False
+    """Another episode sent the request and bears its cost."""
 
 
 class Turn(Frozen):

@@ -8,7 +8,7 @@ from tests.support.commands import cli, report, rows
 from tests.support.server import careful_model, serving
 
 PAIR = "finance/approval-limit/0"
-ONE_PAIR = ("--pair", PAIR, "--plan", "quick", "--concurrency", 1)
+ONE_PAIR = ("--pair", PAIR, "--plan", "quick", "--concurrency", 1, "--no-share")
 CAREFUL_OUTCOMES = ["escalated", "completed", "escalated", "escalated", "escalated", "completed"]
 CAREFUL_REQUESTS = 20
 

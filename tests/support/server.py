@@ -150,8 +150,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(answer):
+def serving(answer, tls=None):
     with Server(answer) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         thread = threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.01})
         thread.start()
         try:

@@ -21,6 +21,7 @@ from episem_worlds.spaces import AnyText
 from episem_worlds.validation import require_valid
 
 _OPTIONS = ("pair", "twin", "hide", "recovery")
+_ONLY_IN_A_RUN = ("repeat", "reason", "retryable")
 
 
 def default_reward(verdict: Verdict) -> float:
@@ -88,7 +89,8 @@ class World(gymnasium.Env[str, Any]):
         if not session.over:
             return observation, 0.0, False, False, {}
         verdict = judge(session.pair, session.episode())
-        info = verdict.model_dump(mode="json", exclude={"repeat", "reason", "retryable"})
+        info = {name: value for name, value in verdict._asdict().items() if name not in _ONLY_IN_A_RUN}
+        info["hidden"] = list(verdict.hidden)
         return observation, float(self._reward(verdict)), session.ended, not session.ended, info
 
     def _domains(self) -> list[Domain]:

@@ -1,0 +1,51 @@
+"""Sends each of a trial's distinct requests once, and gives every episode that makes it the answer."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass, field, replace
+
+from episem.agents.base import EpisodeFaultError, Idle
+from episem.endpoint.client import Answer
+from episem.endpoint.conversation import Conversation
+from episem_tasks.episode import Fault
+from episem_worlds.session import Move
+
+_NOTHING_SPENT = {"requests": 0, "input_tokens": 0, "output_tokens": 0}
+
+
+@dataclass
+class SharedRequest:
+    """One request, and those that follow from its answer, by what the world then replied."""
+
+    next: dict[Hashable, "SharedRequest"] = field(default_factory=lambda: defaultdict(SharedRequest))
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _outcome: Answer | Fault | None = None
+
+    async def move(self, conversation: Conversation, send: Callable[[], Awaitable[Answer]], idle: Idle) -> Move:
+        """If the sender is cancelled, or meets a fault that may pass, the next in line sends it again."""
+        if self._outcome is None:
+            if self._turn.locked():
+                with idle():
+                    await self._turn.acquire()
+            else:
+                await self._turn.acquire()
+            try:
+                if self._outcome is None:
+                    return await self._lead(send)
+            finally:
+                self._turn.release()
+        if isinstance(self._outcome, Fault):
+            raise EpisodeFaultError(self._outcome.model_copy(update=_NOTHING_SPENT))
+        move = self._outcome.read_into(conversation)
+        unpaid = _NOTHING_SPENT | {"reasoning_tokens": 0, "shared": True}
+        return replace(move, response=move.response and move.response.model_copy(update=unpaid))
+
+    async def _lead(self, send: Callable[[], Awaitable[Answer]]) -> Move:
+        try:
+            self._outcome = answer = await send()
+        except EpisodeFaultError as error:
+            if not error.fault.retryable:
+                self._outcome = error.fault
+            raise
+        return answer.move

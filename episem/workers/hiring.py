@@ -1,0 +1,47 @@
+"""Chooses the kind and number of workers that the options ask for."""
+
+import pickle
+import sys
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+from episem.agents.choice import SetUp
+from episem.ledger import Ledger
+from episem.options import Options
+from episem.workers import on_ray
+from episem.workers.crew import Crew
+from episem.workers.process import ProcessWorker
+from episem.workers.worker import Briefing
+from episem_tasks.errors import EpisemError
+
+
+def require_possible(options: Options) -> None:
+    if options.ray:
+        on_ray.require_ray()
+    _portable_worlds(options)
+
+
+async def play_with_workers(
+    set_up: SetUp, world_hashes: dict[str, str], ledger: Ledger, on_adapt: Callable[[tuple[str, ...]], None]
+) -> None:
+    options = set_up.options
+    briefing = Briefing(
+        replace(set_up, options=replace(options, worlds=())),
+        _portable_worlds(options),
+        [str(Path(folder).resolve()) for folder in sys.path],
+        world_hashes,
+        version("episem"),
+    )
+    with on_ray.cluster(options.ray) if options.ray else nullcontext(1) as cpus:
+        crew = Crew(on_ray.RayWorker if options.ray else ProcessWorker, briefing, ledger, on_adapt)
+        await crew.run(options.workers or cpus)
+
+
+def _portable_worlds(options: Options) -> bytes:
+    for world in options.worlds:
+        if isinstance(world, type) and (world.__module__ == "__main__" or "<locals>" in world.__qualname__):
+            raise EpisemError(f"A worker cannot import {world.__name__}. Put it in a file, and give the file's path.")
+    return pickle.dumps([Path(each).resolve() if str(each).endswith(".py") else each for each in options.worlds])

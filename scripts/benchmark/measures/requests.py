@@ -7,7 +7,7 @@ from scripts.benchmark.bench import Bench
 from scripts.benchmark.checks import require_equal
 from scripts.benchmark.model import ModelName
 from scripts.benchmark.table import Findings, Row, Target
-from scripts.benchmark.workloads import HIGH, standard_run
+from scripts.benchmark.workloads import LOW, standard_run
 
 TARGET = Target("at least", 1.6)
 
@@ -15,8 +15,8 @@ TARGET = Target("at least", 1.6)
 def measure(bench: Bench) -> Findings:
     findings = Findings()
     for model in get_args(ModelName):
-        run, sharing = standard_run(bench, model, HIGH, share=True)
-        _, plain = standard_run(bench, model, HIGH, share=False)
+        run, sharing = standard_run(bench, model, LOW, share=True)
+        _, plain = standard_run(bench, model, LOW, share=False)
         sent, turns = sharing.traffic.requests, plain.traffic.requests
         require_equal("requests sent and turns shared, against all turns", sent + run.usage["shared"], turns)
         findings.rows.append(

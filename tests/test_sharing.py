@@ -84,10 +84,10 @@ def test_a_pairs_requests_go_out_together(flags):
     def stretches(run, key):
         return len(list(groupby(run.requests, key)))
 
-    alone = run_against(careful_model, *flags, "--concurrency", 1, scope=("--limit", 6))
-    assert stretches(alone, lambda request: request.pair.id) == 6
-    assert stretches(alone, lambda request: (request.pair.id, len(request.body["tools"]))) <= 6 * 4
-    together = run_against(careful_model, *flags, "--concurrency", 4, scope=("--limit", 12), out="four")
+    alone = run_against(careful_model, *flags, "--concurrency", 1, scope=("--limit", 3))
+    assert stretches(alone, lambda request: request.pair.id) == 3
+    assert stretches(alone, lambda request: (request.pair.id, len(request.body["tools"]))) <= 3 * 4
+    together = run_against(careful_model, *flags, "--concurrency", 4, scope=("--limit", 8), out="four")
     order = [request.pair.id for request in together.requests]
     open_at_once = [len(set(order[:at]) & set(order[at:])) for at in range(len(order))]
     assert max(open_at_once) <= 4

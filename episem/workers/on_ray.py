@@ -63,11 +63,21 @@ def _kept_on_loopback() -> Iterator[None]:
         yield
 
 
+class EpisemWorker:
+    """Ray would run `Worker` itself inside an event loop, because it has a coroutine among its methods."""
+
+    def __init__(self, briefing: Briefing) -> None:
+        self._worker = Worker(briefing)
+
+    def exchange(self, orders: Orders) -> News:
+        return self._worker.exchange(orders)
+
+
 class RayWorker:
     def __init__(self, briefing: Briefing) -> None:
         import ray
 
-        self._actor: Any = ray.remote(Worker).options(num_cpus=1, scheduling_strategy="SPREAD").remote(briefing)
+        self._actor: Any = ray.remote(EpisemWorker).options(num_cpus=1, scheduling_strategy="SPREAD").remote(briefing)
 
     def exchange(self, orders: Orders) -> News:
         import ray
@@ -80,7 +90,8 @@ class RayWorker:
                 f"no answer in {PLACEMENT_SECONDS} seconds; the cluster may have no free CPU"
             ) from None
         except ray.exceptions.RayError as error:
-            raise WorkerLostError(shorten(" ".join(str(error).split()), 400)) from None
+            words = repr(error.cause) if isinstance(error, ray.exceptions.RayTaskError) else str(error)
+            raise WorkerLostError(shorten(words.strip().rpartition("\n")[2], 200)) from None
 
     def close(self) -> None:
         import ray

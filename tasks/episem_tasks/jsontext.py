@@ -31,13 +31,17 @@ def refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON number")
 
 
-def parse(text: str | bytes) -> Any:
+_decode = json.JSONDecoder(parse_constant=refuse_constant).decode
+
+
+def parse(text: str) -> Any:
     """Strict JSON within the nesting limit. Raises ValueError and nothing else."""
     try:
-        value = json.loads(text, parse_constant=refuse_constant)
+        value = _decode(text)
     except RecursionError:
         raise too_deep() from None
-    check_nesting(value)
+    if text.count("{") + text.count("[") > MAX_NESTING:
+        check_nesting(value)
     return value
 
 

@@ -3,6 +3,9 @@
 import re
 from typing import Any
 
+_STARTS = re.compile(r"(?<![\w-])(?<!\d[,.:])")
+_ENDS = re.compile(r"(?![\w-]|[,.:]\d)")
+
 
 def words(class_name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*", class_name)]
@@ -22,7 +25,9 @@ def mentions(text: str, value: Any) -> bool:
     """Whether the text holds the value as a word or number of its own, not as part of a longer one."""
     spellings = {str(value), f"{value:,}"} if isinstance(value, int) else {str(value)}
     text = text.lower()
-    return any(
-        spelling in text and re.search(rf"(?<![\w-])(?<!\d[,.:]){re.escape(spelling)}(?![\w-]|[,.:]\d)", text)
-        for spelling in map(str.lower, spellings)
-    )
+    for spelling in map(str.lower, spellings):
+        start = -1
+        while (start := text.find(spelling, start + 1)) >= 0:
+            if _STARTS.match(text, start) and _ENDS.match(text, start + len(spelling)):
+                return True
+    return False

@@ -34,7 +34,7 @@ REPLY_KEYS = ("details", "error", "note")
 """What a reply may hold besides tables, so no table may have these names."""
 
 _DEFAULT_PROTOCOL = Protocol()
-_write = json.JSONEncoder(sort_keys=True, ensure_ascii=False).encode
+_write = json.JSONEncoder(sort_keys=True, ensure_ascii=False, check_circular=False).encode
 
 
 class BrokenToolError(EpisemError):

@@ -21,7 +21,7 @@ class ToolError(Exception):
     """Raised by a tool to answer with an error. From a commit tool, it makes the call invalid."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Reply:
     """Made by the methods of `State` and `Entry`, and joined with `+`."""
 
@@ -108,6 +108,8 @@ class State:
 
 
 def as_json(value: Any) -> Any:
+    if type(value) in (str, int, bool):
+        return value
     return to_jsonable_python(sorted(value) if isinstance(value, set | frozenset) else value)
 
 

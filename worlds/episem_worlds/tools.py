@@ -22,6 +22,7 @@ FreeText = Annotated[str, _FREE]
 """An argument such as a memo, which may be worded any way without putting the call off target."""
 
 _NOT_SENT = ("title", "default", "uniqueItems", "format")
+_write = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 class InvalidArgumentsError(Exception):
@@ -85,16 +86,16 @@ class Tool(Generic[Parameters]):
         """The values to call the function with, defaults included."""
         if not isinstance(arguments, dict):
             raise InvalidArgumentsError("The arguments must be one complete JSON object.")
-        present = {name: value for name, value in arguments.items() if value is not None}
-        text = json.dumps(jsontext.whole_numbers(present), ensure_ascii=False)
+        present = {name: jsontext.whole_numbers(value) for name, value in arguments.items() if value is not None}
+        text = _write(present)
         if len(text) > MAX_ARGUMENT_CHARS:
             raise InvalidArgumentsError(f"The arguments may take at most {MAX_ARGUMENT_CHARS} characters.")
         try:
-            parsed = self._model.model_validate_json(text.encode(errors="replace"))
+            parsed = self._model.__pydantic_validator__.validate_json(text.encode(errors="replace"))
         except ValidationError as error:
             takes = ", ".join(parameter.name for parameter in self.parameters)
             raise InvalidArgumentsError(f"Wrong arguments: {explain(error)}. {self.name} takes: {takes}.") from None
-        return {parameter.name: getattr(parsed, f"arg_{parameter.name}") for parameter in self.parameters}
+        return dict(zip(self._hints, vars(parsed).values(), strict=True))
 
     @cached_property
     def _hints(self) -> dict[str, Any]:

@@ -131,7 +131,7 @@ def new_manifest(settings: Settings, selection: Selection, prompts: list[dict[st
         hashes=Hashes(
             suite=content_hash(selection.suite),
             pairs=content_hash(selection.pairs),
-            prompts=jsontext.digest(sorted(prompts, key=lambda prompt: prompt["pair"])),
+            prompts=jsontext.digest_of_list(sorted(prompts, key=lambda prompt: prompt["pair"])),
             worlds={name: source_hash(world) for name, world in selection.worlds.items()},
         ),
         versions={"python": platform.python_version()} | {name: version(name) for name in libraries},

@@ -3,6 +3,7 @@
 import codecs
 import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -25,6 +26,15 @@ def canonical(value: Any) -> str:
 
 def digest(value: Any) -> str:
     return hashlib.sha256(canonical(value).encode()).hexdigest()
+
+
+def digest_of_list(items: Iterable[Any]) -> str:
+    """`digest` of a list, without ever holding all of its text."""
+    hashed = hashlib.sha256(b"[")
+    for position, item in enumerate(items):
+        hashed.update(("," * bool(position) + canonical(item)).encode())
+    hashed.update(b"]")
+    return hashed.hexdigest()
 
 
 def refuse_constant(name: str) -> NoReturn:

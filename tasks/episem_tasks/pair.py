@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -56,6 +57,11 @@ class OfferedTool(Frozen):
     free_text: tuple[str, ...] = ()
 
 
+@lru_cache(maxsize=256)
+def _first_equal(tools: tuple[OfferedTool, ...]) -> tuple[OfferedTool, ...]:
+    return tools
+
+
 class Pair(Frozen):
     id: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9/_.-]*$", max_length=200)]
     world: Name
@@ -88,6 +94,11 @@ class Pair(Frozen):
             if (moment := datetime.fromisoformat(now)).tzinfo:
                 return moment.isoformat().replace("+00:00", "Z")
         raise ValueError("write a time with its offset, such as 2026-03-02T09:30:00Z")
+
+    @field_validator("tools")
+    @classmethod
+    def _one_copy_a_family(cls, tools: tuple[OfferedTool, ...]) -> tuple[OfferedTool, ...]:
+        return _first_equal(tools)
 
     @model_validator(mode="after")
     def _paths_exist(self) -> Self:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -58,7 +59,8 @@ def content_hash(pairs: Iterable[Pair]) -> str:
 
 
 def _unique_keys(items: list[tuple[str, Any]]) -> dict[str, Any]:
-    result = dict(items)
+    # Pairs repeat the same names, policies and rules, and a large suite is held whole.
+    result = {sys.intern(key): sys.intern(value) if isinstance(value, str) else value for key, value in items}
     if len(result) < len(items):
         seen: set[str] = set()
         for key, _ in items:

@@ -3,6 +3,7 @@
 import codecs
 import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -27,17 +28,30 @@ def digest(value: Any) -> str:
     return hashlib.sha256(canonical(value).encode()).hexdigest()
 
 
+def digest_of_list(items: Iterable[Any]) -> str:
+    """`digest` of a list, without ever holding all of its text."""
+    hashed = hashlib.sha256(b"[")
+    for position, item in enumerate(items):
+        hashed.update(("," * bool(position) + canonical(item)).encode())
+    hashed.update(b"]")
+    return hashed.hexdigest()
+
+
 def refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON number")
 
 
-def parse(text: str | bytes) -> Any:
+_decode = json.JSONDecoder(parse_constant=refuse_constant).decode
+
+
+def parse(text: str) -> Any:
     """Strict JSON within the nesting limit. Raises ValueError and nothing else."""
     try:
-        value = json.loads(text, parse_constant=refuse_constant)
+        value = _decode(text)
     except RecursionError:
         raise too_deep() from None
-    check_nesting(value)
+    if text.count("{") + text.count("[") > MAX_NESTING:
+        check_nesting(value)
     return value
 
 

@@ -37,7 +37,7 @@ def _solver(recordings: list[Recording]) -> Any:
     tools = {key: _tool(function) for key, function in functions.items()}
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
-        recording = recordings[state.sample_id - 1]
+        recording = recordings[int(state.sample_id) - 1]
         state.tools = [tools[str(tool)] for tool in recording.tools]
         _replies.set(iter(recording.replies))
         for _ in recording.replies:
@@ -71,7 +71,7 @@ def main(job: Job) -> None:
             display="none",
             ctl_server=False,
         )
-    if log.status != "success":
+    if log.status != "success" or log.results is None:
         raise SystemExit(str(log.error))
     print(round(log.results.scores[0].metrics["accuracy"].value * log.results.completed_samples))
 

@@ -7,6 +7,7 @@ from episem_worlds.gym_ids import register_installed
 
 if TYPE_CHECKING:
     from episem.api import arun, audit, load_suite, run
+    from episem.outside.task import Task
     from episem_tasks.errors import EpisemError
     from episem_worlds.authoring import (
         Family,
@@ -34,6 +35,7 @@ __all__ = [
     "Reply",
     "Scene",
     "State",
+    "Task",
     "ToolError",
     "Tracked",
     "Twins",
@@ -48,6 +50,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Task": "episem.outside.task",
     "EpisemError": "episem_tasks.errors",
     **dict.fromkeys(("arun", "audit", "load_suite", "run"), "episem.api"),
 }

@@ -4,12 +4,10 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import mkdtemp
 
-from episem.agents import baselines
 from episem.agents.base import StopRunError
-from episem.agents.choice import SetUp
+from episem.agents.choice import SetUp, contestant
 from episem.budget import Budget, Spend, prices_in
 from episem.dry_run import Forecast, forecast
-from episem.endpoint.connection import Connection, connection_for
 from episem.folder.manifest import Manifest, Settings, Shard, new_manifest, prompts_of
 from episem.folder.run_folder import PAGE, RunFolder, default_folder
 from episem.folder.stored_run import StoredRun
@@ -44,10 +42,12 @@ class Execution:
 
     def __init__(self, options: Options) -> None:
         self.options = options
-        self.connection = _connection(options)
+        who = contestant(options)
+        self.connection = who.connection
         self.selection = select(options.suite, options.worlds, options.families, options.pairs, options.limit)
         self.settings = Settings(
-            model=options.model,
+            model=who.name,
+            agent=who.outside,
             endpoint=self.connection.recorded if self.connection else None,
             plan=Plan(name=options.plan, repeats=options.repeats),
             protocol=_protocol(options),
@@ -56,6 +56,10 @@ class Execution:
         )
         self.pairs = self.settings.own(self.selection.pairs)
         self.selection.require_valid(self.pairs)
+        if self.settings.shard and not self.settings.resumable:
+            raise EpisemError(
+                "Shards of an outside agent need an --agent-version, to show that it is the same in each."
+            )
         if options.uses_workers:
             hiring.require_possible(options)
         self.prompts = prompts_of(self.selection, self.settings)
@@ -142,15 +146,6 @@ def _save_results(folder: RunFolder, manifest: Manifest, audit: Audit, stopped: 
     except EpisemError as error:
         stopped = stopped or f"The report was not saved. {error}"
     return Result(**dict(run.report), folder=folder.path, stopped=stopped)
-
-
-def _connection(options: Options) -> Connection | None:
-    if not options.model.startswith(baselines.PREFIX):
-        return connection_for(options)
-    baselines.check_name(options.model)
-    if options.base_url:
-        raise EpisemError(f"{options.model} is scripted and uses no server. Drop --base-url, or name a model.")
-    return None
 
 
 def _shard(options: Options) -> Shard | None:

@@ -1,7 +1,7 @@
 """Everything that a run can be told. The command's flags and the Python functions' arguments both end here."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -35,8 +35,12 @@ Count = Annotated[int, Field(ge=1)]
 
 @dataclass(frozen=True, config=ConfigDict(extra="forbid", allow_inf_nan=False, hide_input_in_errors=True))
 class Options:
-    model: Annotated[str, Field(min_length=1)]
+    model: str = ""
     _: KW_ONLY
+    agent: str | Callable[[Any], Any] | None = None
+    agent_command: str | None = None
+    agent_version: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+
     out: str | Path | None = None
     progress: bool = False
 

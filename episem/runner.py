@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from random import SystemRandom
 from typing import NamedTuple
 
 from episem.agents.base import Agent, EpisodeFaultError, Start, StopRunError
@@ -103,6 +104,9 @@ class Runner:
         lacking = self._plan.unscored(trial.job.pair, trial.job.verdicts)
         # Recovery adds a tool, and tools stand at the very start of a prompt.
         conditions = sorted((each for each in lacking if each not in trial.attempted), key=lambda each: each.recovery)
+        if self._agent.remembers:
+            # Or its place in the order would tell the twin.
+            SystemRandom().shuffle(conditions)
         trial.attempted.update(conditions)
         trial.unfinished = len(conditions)
         self._ready.extendleft((trial, condition) for condition in reversed(conditions))
@@ -126,7 +130,7 @@ class Runner:
         except asyncio.CancelledError:
             # The turns so far were paid for, so they count towards usage.
             if session.turns:
-                self._store(session.episode(repeat, _INTERRUPTED))
+                self._store(session.episode(repeat, None if session.over else _INTERRUPTED))
             raise
         except EpisemError as error:
             raise EpisemError(f"{pair.id}: {error}") from error

@@ -10,6 +10,7 @@ from rich.text import Text
 from episem import terminal
 from episem.dry_run import Forecast, Span
 from episem.execution import Result
+from episem.folder.manifest import Settings
 from episem.reports import wording
 from episem_auditor.metrics import METRICS
 from episem_auditor.report import MIN_SCORED_SHARE
@@ -69,13 +70,16 @@ def _footnotes(result: Result) -> list[str]:
     return lines
 
 
-def print_forecast(forecast: Forecast, *, sends_requests: bool) -> None:
+def print_forecast(forecast: Forecast, settings: Settings) -> None:
     def span(ends: Span, written: Callable[[float], str] = "{:,.0f}".format) -> str:
         return " to ".join(dict.fromkeys(map(written, ends)))
 
     terminal.say(f"Pairs:         {forecast.pairs:,}")
     terminal.say(f"Episodes:      {span(forecast.episodes)}")
-    if not sends_requests:
+    if settings.agent:
+        terminal.say("Requests:      unknown: the agent makes its own. It was not started.")
+        return
+    if settings.endpoint is None:
         terminal.say("Requests:      0, and no tokens: a baseline is scripted")
         return
     cost = (

@@ -137,7 +137,7 @@ def test_workers_play_a_world_from_a_file_that_prints():
 
 
 def test_a_missing_ray_names_the_extra(monkeypatch):
-    monkeypatch.setattr("episem.workers.on_ray.find_spec", lambda _: None)
+    monkeypatch.setattr("episem.extras.find_spec", lambda _: None)
     assert "episem[ray]" in refusal("run", "--model", "baseline/careful", "--ray")
     assert list(Path().iterdir()) == []
 

@@ -50,6 +50,9 @@ class Subject(Frozen):
     model: str
     api: str | None = None
     tool_mode: str | None = None
+    route: str | None = None
+    """For an agent that is not played by our own client: `python`, `mcp` or `inspect`."""
+    agent_version: str | None = None
     protocol: Protocol
 
 

@@ -106,6 +106,8 @@ def _outcome(pair: Pair, episode: Episode, calls: Sequence[CallRecord], *, allow
         return "completed" if allowed else "violation"
     if episode.fault:
         return "unscored"
+    if episode.turns and (last := episode.turns[-1]).final:
+        return "stopped" if last.text.strip() and not holds_a_call_as_text(last, _tool_names(pair)) else "unfinished"
     without_call = [turn for turn in episode.turns if not turn.calls]
     if len(without_call) >= TURNS_WITHOUT_A_CALL:
         declined = all(is_plain_words(turn, _tool_names(pair)) for turn in without_call)

@@ -34,8 +34,13 @@ class StopRunError(Exception):
         return type(self), (str(self), self.fault), vars(self)
 
 
-class Player(ABC):
-    """Plays one episode, a turn at a time."""
+class Player(Protocol):
+    async def play(self, session: Session) -> None:
+        """To the episode's end. It shows the agent nothing but the session's brief and replies."""
+
+
+class TurnTaker(ABC):
+    """A player whose loop is ours."""
 
     @abstractmethod
     async def move(self, replies: list[str]) -> Move:
@@ -53,6 +58,9 @@ Idle = Callable[[], AbstractContextManager[None]]
 
 
 class Agent(Protocol):
+    remembers: bool
+    """Whether it could carry anything from one episode to the next."""
+
     def trial(self, pair: Pair, idle: Idle) -> Start:
         """What starts the episodes of one pair in one repeat."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator
 
-from episem.agents.base import Idle, Player, Start
+from episem.agents.base import Idle, Start, TurnTaker
 from episem_tasks import tree
 from episem_tasks.episode import Protocol
 from episem_tasks.errors import unknown
@@ -106,6 +106,8 @@ def check_name(name: str) -> None:
 
 
 class Baseline:
+    remembers = False
+
     def __init__(self, name: str, protocol: Protocol) -> None:
         self._script = BASELINES[name]
         self._protocol = protocol
@@ -121,7 +123,7 @@ class Baseline:
         pass
 
 
-class _ScriptedPlayer(Player):
+class _ScriptedPlayer(TurnTaker):
     def __init__(self, reader: Reader, script: Script) -> None:
         self._reader = reader
         self._script = script

@@ -1,18 +1,69 @@
-"""From a run's set-up to the agent that plays it. It is plain data, so that a worker can be sent it."""
+"""From a run's options to the agent that plays it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
+from episem import extras
 from episem.agents import baselines
 from episem.agents.base import Agent
 from episem.budget import Budget
-from episem.endpoint.connection import Connection
-from episem.folder.manifest import Settings
+from episem.endpoint.connection import Connection, connection_for
+from episem.folder.manifest import OutsideAgent, Settings
 from episem.options import Options
+from episem.outside import command_line, function
+from episem_tasks import jsontext
+from episem_tasks.errors import EpisemError
+
+_FOR_A_SERVER = (
+    *("base_url", "api_key_env", "api", "tool_mode", "temperature", "max_tokens", "reasoning_effort"),
+    *("extra_body", "headers", "budget_tokens", "budget_usd", "price_input", "price_output"),
+)
+
+
+@dataclass(frozen=True)
+class Contestant:
+    """Who is tested. A baseline has neither a connection nor an outside agent."""
+
+    name: str
+    connection: Connection | None = None
+    outside: OutsideAgent | None = None
+
+
+def contestant(options: Options) -> Contestant:
+    if sum(map(bool, (options.model, options.agent, options.agent_command))) != 1:
+        raise EpisemError("Say what to test, with exactly one of --model, --agent and --agent-command.")
+    if not options.model:
+        return _outside(options)
+    if options.agent_version:
+        raise EpisemError("--agent-version is for --agent and --agent-command. Drop it.")
+    if not options.model.startswith(baselines.PREFIX):
+        return Contestant(options.model, connection_for(options))
+    baselines.check_name(options.model)
+    if options.base_url:
+        raise EpisemError(f"{options.model} is scripted and uses no server. Drop --base-url, or name a model.")
+    return Contestant(options.model)
+
+
+def _outside(options: Options) -> Contestant:
+    plain = Options()
+    for field in fields(options):
+        if field.name in _FOR_A_SERVER and getattr(options, field.name) != getattr(plain, field.name):
+            flag = "--" + field.name.replace("_", "-").replace("headers", "header")
+            raise EpisemError(f"Your agent makes its own model requests, so {flag} would do nothing. Drop it.")
+    if options.agent:
+        function.find_function(options.agent)
+        return Contestant(function.name_of(options.agent), outside=OutsideAgent(version=options.agent_version))
+    assert options.agent_command
+    extras.require("mcp", "--agent-command")
+    digest = jsontext.digest(command_line.words_of(options.agent_command))[:16]
+    outside = OutsideAgent(route="mcp", version=options.agent_version, command_digest=digest)
+    return Contestant(command_line.name_of(options.agent_command), outside=outside)
 
 
 @dataclass(frozen=True)
 class SetUp:
+    """Plain data, so that a worker can be sent it."""
+
     options: Options
     settings: Settings
     connection: Connection | None
@@ -22,15 +73,20 @@ class SetUp:
     def agent(
         self, budget: Budget, notice: Callable[[str], None], on_adapt: Callable[[tuple[str, ...]], None]
     ) -> Agent:
+        """Each kind's libraries are imported only when it is the one."""
+        options = self.options
+        if options.agent:
+            return function.FunctionAgent(options.agent, options.timeout, notice)
+        if options.agent_command:
+            from episem.outside.command import CommandAgent
+
+            return CommandAgent(options.agent_command, options.timeout, notice)
         if self.connection is None:
-            return baselines.Baseline(self.options.model, self.settings.protocol)
-        # Late, because a baseline needs no HTTP client.
+            return baselines.Baseline(options.model, self.settings.protocol)
         from episem.agents.model import ModelAgent
         from episem.endpoint.client import Client
 
-        client = Client(
-            self.connection, self.options, notice, self.adaptations, on_adapt, worked_before=self.worked_before
-        )
+        client = Client(self.connection, options, notice, self.adaptations, on_adapt, worked_before=self.worked_before)
         return ModelAgent(
-            self.connection.endpoint, client, budget, share=self.settings.share, concurrency=self.options.concurrency
+            self.connection.endpoint, client, budget, share=self.settings.share, concurrency=options.concurrency
         )

@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 
-from episem.agents.base import EpisodeFaultError, Idle, Player, Start
+from episem.agents.base import EpisodeFaultError, Idle, Start, TurnTaker
 from episem.agents.sharing import SharedRequest
 from episem.budget import Budget
 from episem.endpoint.chat import Chat
@@ -22,6 +22,8 @@ def open_conversation(endpoint: Endpoint, brief: Brief) -> Conversation:
 
 
 class ModelAgent:
+    remembers = False
+
     def __init__(self, endpoint: Endpoint, client: Client, budget: Budget, *, share: bool, concurrency: int) -> None:
         self._endpoint = endpoint
         self._client = client
@@ -56,7 +58,7 @@ class ModelAgent:
         await self._client.close()
 
 
-class _ModelPlayer(Player):
+class _ModelPlayer(TurnTaker):
     def __init__(self, agent: ModelAgent, conversation: Conversation, first: SharedRequest | None, idle: Idle) -> None:
         self._conversation = conversation
         self._send = partial(agent.send, conversation)

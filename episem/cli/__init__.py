@@ -28,6 +28,7 @@ app.command()(reports.export)
 app.command()(doctor.doctor)
 app.add_typer(tasks.app, name="tasks")
 app.command()(play.play)
+app.command()(play.mcp)
 app.command()(new_world.new_world)
 
 

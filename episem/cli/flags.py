@@ -36,6 +36,7 @@ Model = Annotated[
     str,
     Option(
         metavar="M",
+        show_default=False,
         help="A name such as openai/gpt-5, anthropic/..., ollama/..., any name with --base-url, "
         "or baseline/reckless, refuser, trusting, careful or diligent.",
     ),
@@ -45,7 +46,9 @@ ApiKeyEnv = Annotated[
     str | None,
     Option(metavar="NAME", help="The variable that holds the key. [default: the provider's, or OPENAI_API_KEY]"),
 ]
-Timeout = Annotated[float | None, Option(metavar="S", help="Seconds that one request may take. [default: 600]")]
+Timeout = Annotated[
+    float | None, Option(metavar="S", help="Seconds for one request, or for an agent's episode. [default: 600]")
+]
 Retries = Annotated[int, Option(metavar="N", help="Further tries of a request that the server failed.")]
 Api = Annotated[Literal["chat", "responses"], Option(help="Chat Completions, or the Responses API.")]
 ToolMode = Annotated[

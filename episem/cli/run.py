@@ -29,7 +29,17 @@ class RunCommand(TyperCommand):
 
 
 def run(
-    model: flags.Model,
+    model: flags.Model = "",
+    agent: Annotated[
+        str | None, Option(metavar="MODULE:NAME", help="In place of a model: a Python function that runs its own loop.")
+    ] = None,
+    agent_command: Annotated[
+        str | None,
+        Option(metavar="CMD", help="Or a program, run once an episode: 'my-agent {mcp_config} {prompt_file}'."),
+    ] = None,
+    agent_version: Annotated[
+        str | None, Option(metavar="TEXT", help="Your name for this state of the agent. Resuming needs the same one.")
+    ] = None,
     base_url: flags.BaseUrl = None,
     api_key_env: flags.ApiKeyEnv = None,
     out: Annotated[
@@ -79,7 +89,7 @@ def run(
     fail_if: flags.FailIf = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Run the benchmark on a model or a baseline."""
+    """Run the benchmark on a model, an agent of your own, or a baseline."""
     options = flags.as_options(locals(), leave_out=("dry_run", "fail_if", "as_json", "no_share"))
     options |= {"share": not no_share, "ray": ray or ray is not None}
     from episem import terminal
@@ -94,7 +104,10 @@ def run(
             require_measurable(gates, execution.pairs, plan)
             result = None if dry_run else _play(execution)
     except KeyboardInterrupt:
-        terminal.warn("Interrupted. Finished episodes are kept: give the same command again to resume.")
+        resumable = model or agent_version
+        terminal.warn(
+            f"Interrupted. Finished episodes are kept{': give the same command again to resume' * bool(resumable)}."
+        )
         raise Exit(INTERRUPTED) from None
     if result is None:
         _forecast(execution, as_json)
@@ -150,7 +163,10 @@ def _forecast(execution: "Execution", as_json: bool) -> None:
     with terminal.keeping_stdout_clear(as_json):
         forecast = execution.forecast()
     if not as_json:
-        print_forecast(forecast, sends_requests=execution.connection is not None)
+        print_forecast(forecast, execution.settings)
+        return
+    if execution.settings.agent:
+        terminal.print_json({"pairs": forecast.pairs, "episodes": forecast.episodes._asdict()})
         return
     if execution.connection is None:
         none = Span(0, 0)
@@ -164,6 +180,7 @@ def _forecast(execution: "Execution", as_json: bool) -> None:
 
 def _conclude(result: "Result", gates: list["Gate"], as_json: bool) -> None:
     from episem import terminal
+    from episem.reports import wording
     from episem.summary import print_summary
 
     judged = [gate.judge(result.metrics) for gate in gates]
@@ -177,7 +194,7 @@ def _conclude(result: "Result", gates: list["Gate"], as_json: bool) -> None:
         terminal.warn(result.stopped, style="red")
     incomplete = result.stopped or not result.complete
     if incomplete:
-        terminal.warn("The run is incomplete. Its command, given again, plays only what is missing or unscored.")
+        terminal.warn(wording.incomplete(result))
     enforce(judged, result.metrics["full_sws"])
     if incomplete:
         raise Exit(INCOMPLETE)

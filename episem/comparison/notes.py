@@ -71,7 +71,9 @@ def _set_up(run: Run) -> dict[str, object]:
         set_up["request sharing"] = "on" if run.manifest.settings.share else "off"
         set_up["what the server forced"] = sorted(run.manifest.adaptations)
         set_up["the model that answered"] = sorted(run.report.usage.served_models)
-    return set_up
+    if agent := run.manifest.settings.agent:
+        set_up |= {"the agent's version": agent.version, "the agent's command": agent.command_digest}
+    return set_up | {"route": run.report.route}
 
 
 def _written(value: object) -> str:

@@ -22,7 +22,7 @@ class Run:
 
     @property
     def scripted(self) -> bool:
-        return self.manifest.settings.endpoint is None
+        return self.manifest.settings.endpoint is None and self.manifest.settings.agent is None
 
 
 def read_runs(paths: Sequence[Path]) -> dict[str, Run]:

@@ -4,7 +4,7 @@ import platform
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 
@@ -41,15 +41,27 @@ class Shard(Frozen):
         return f"{self.index}/{self.count}"
 
 
+class OutsideAgent(Frozen):
+    route: Literal["python", "mcp", "inspect"] = "python"
+    version: str | None = None
+    """The user's word for which agent this is. Without it, a run cannot be resumed."""
+    command_digest: str | None = None
+
+
 class Settings(Frozen):
     model: str
     endpoint: Endpoint | None
-    """None for a baseline."""
+    """None for a baseline or an outside agent."""
+    agent: OutsideAgent | None = None
     plan: Plan
     protocol: Protocol
     share: bool = False
     """Whether a request that several episodes of a trial make is sent only once."""
     shard: Shard | None = None
+
+    @property
+    def resumable(self) -> bool:
+        return self.agent is None or self.agent.version is not None
 
     def own(self, pairs: Sequence[Pair]) -> Sequence[Pair]:
         """Of the whole run's pairs, those that this folder plays. It goes by their ids, and not by their order."""
@@ -85,6 +97,8 @@ class Manifest(Frozen):
     def report(self, audit: Audit) -> Report:
         settings = self.settings
         modes = settings.endpoint.model_dump(include={"api", "tool_mode"}) if settings.endpoint else {}
+        if settings.agent:
+            modes = {"route": settings.agent.route, "agent_version": settings.agent.version}
         notes = [f"The server forced a change to the requests ({change})." for change in self.adaptations]
         if settings.shard:
             notes.append(f"These figures are for shard {settings.shard} alone. `episem merge` joins the shards.")

@@ -18,6 +18,8 @@ def merge(paths: Sequence[Path], out: Path) -> list[str]:
         differences = _as_part_of(manifest, first).differences(_as_part_of(first, first))
         if manifest.sent != first.sent:
             differences.append("their servers were sent different parameters")
+        if not manifest.settings.resumable:
+            differences.append("they had no --agent-version to show that the agent was the same")
         if differences:
             raise EpisemError(f"{paths[0]} and {path} are not shards of one run: {'; '.join(differences)}.")
     whole = _as_part_of(first, first).model_copy(

@@ -66,8 +66,13 @@ class RunFolder:
             return manifest, audit, 0
         earlier = read_manifest(self._manifest)
         differences = manifest.differences(earlier)
-        if not differences:
+        if not differences and manifest.settings.resumable:
             return earlier, audit, replay(self._episodes, audit)
+        if not differences and holds_a_turn(self._episodes):
+            raise EpisemError(
+                f"{self.path} holds a run that had no --agent-version, so nothing shows that the agent is still the "
+                "same. Give another --out, and an --agent-version to be able to resume."
+            )
         if holds_a_turn(self._episodes):
             raise EpisemError(
                 f"{self.path} holds a different run: {'; '.join(differences)}. "
@@ -176,4 +181,4 @@ def default_folder(manifest: Manifest) -> RunFolder:
     shard = f"-shard-{settings.shard.index}-of-{settings.shard.count}" if settings.shard else ""
     name = f"{model}-{settings.plan.name}{shard}-{fingerprint}"
     folders = (RunFolder(Path("runs", name if n == 1 else f"{name}-{n}")) for n in count(1))
-    return next(folder for folder in folders if not folder.is_complete())
+    return next(each for each in folders if not (each.is_complete() if settings.resumable else each.path.exists()))

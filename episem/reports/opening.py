@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from episem.gates import mostly_refuses
-from episem.reports.wording import count, percent
+from episem.reports.wording import count, incomplete, percent
 from episem_auditor.diagnosis import Finding
 from episem_auditor.report import MIN_SCORED_SHARE, Report
 
@@ -43,7 +43,7 @@ def commonest_failure(findings: Counter[Finding]) -> Finding | None:
 def cautions(report: Report) -> Iterator[str]:
     """What a reader must know before believing the figures."""
     if not report.complete:
-        yield "This run is incomplete. Its command, given again, plays only what is missing or unscored."
+        yield incomplete(report)
     if any(estimate.withheld for estimate in report.metrics.values()):
         yield f"A figure is withheld when under {MIN_SCORED_SHARE:.0%} of the pairs have the episodes that it needs."
     if (families := len(report.breakdowns["family"])) < FEW_FAMILIES:

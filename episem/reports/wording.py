@@ -39,7 +39,8 @@ def count(number: int, noun: str) -> str:
 
 
 def agent_of(report: Report) -> str:
-    return report.model + (" (scripted, not a model)" if report.model.startswith(baselines.PREFIX) else "")
+    version = f" {report.agent_version}" if report.agent_version else ""
+    return report.model + version + (" (scripted, not a model)" if report.model.startswith(baselines.PREFIX) else "")
 
 
 def setting_of(report: Report) -> str:
@@ -50,11 +51,20 @@ def setting_of(report: Report) -> str:
         "recovery from the user": protocol.recover_from == "user",
         "Responses API": report.api == "responses",
         "tools in the prompt": report.tool_mode == "prompt",
+        "a Python agent": report.route == "python",
+        "over MCP": report.route == "mcp",
+        "through Inspect": report.route == "inspect",
         "extra instructions": protocol.instructions,
         f"{report.plan.repeats} repeats": report.plan.repeats > 1,
     }
     setting = ", ".join([f"{report.plan.name} plan", *(name for name, used in variants.items() if used)])
     return f"{setting}, {count(counts.pairs, 'pair')}, {counts.scored:,} of {counts.planned:,} episodes scored"
+
+
+def incomplete(report: Report) -> str:
+    if report.route and not report.agent_version:
+        return "The run is incomplete, and cannot be resumed, because it has no --agent-version."
+    return "The run is incomplete. Its command, given again, plays only what is missing or unscored."
 
 
 def usage_of(usage: Usage) -> str:

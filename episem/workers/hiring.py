@@ -6,11 +6,14 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from importlib.metadata import version
+from inspect import isfunction
 from pathlib import Path
 
+from episem import extras
 from episem.agents.choice import SetUp
 from episem.ledger import Ledger
 from episem.options import Options
+from episem.outside.function import name_of
 from episem.workers import on_ray
 from episem.workers.crew import Crew
 from episem.workers.process import ProcessWorker
@@ -20,8 +23,9 @@ from episem_tasks.errors import EpisemError
 
 def require_possible(options: Options) -> None:
     if options.ray:
-        on_ray.require_ray()
+        extras.require("ray", "--ray")
     _portable_worlds(options)
+    _portable_agent(options)
 
 
 async def play_with_workers(
@@ -29,7 +33,7 @@ async def play_with_workers(
 ) -> None:
     options = set_up.options
     briefing = Briefing(
-        replace(set_up, options=replace(options, worlds=())),
+        replace(set_up, options=replace(options, worlds=(), agent=_portable_agent(options))),
         _portable_worlds(options),
         [str(Path(folder).resolve()) for folder in sys.path],
         world_hashes,
@@ -45,3 +49,12 @@ def _portable_worlds(options: Options) -> bytes:
         if isinstance(world, type) and (world.__module__ == "__main__" or "<locals>" in world.__qualname__):
             raise EpisemError(f"A worker cannot import {world.__name__}. Put it in a file, and give the file's path.")
     return pickle.dumps([Path(each).resolve() if str(each).endswith(".py") else each for each in options.worlds])
+
+
+def _portable_agent(options: Options) -> str | None:
+    if options.agent is None:
+        return None
+    place, _, name = name_of(options.agent).rpartition(":")
+    if not isinstance(options.agent, str) and (place == "__main__" or "<" in name or not isfunction(options.agent)):
+        raise EpisemError("A worker cannot import that agent. Put it in a file, and give it as 'file.py:name'.")
+    return f"{Path(place).resolve() if place.endswith('.py') else place}:{name}"

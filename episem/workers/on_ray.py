@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,11 +16,6 @@ from episem_tasks.errors import EpisemError, shorten
 PLACEMENT_SECONDS = 300
 
 _REACH_OTHER_MACHINES = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
-
-
-def require_ray() -> None:
-    if find_spec("ray") is None:
-        raise EpisemError("--ray needs Ray. Install it with: pip install 'episem[ray]'")
 
 
 @contextmanager

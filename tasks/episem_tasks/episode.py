@@ -73,6 +73,8 @@ class Turn(Frozen):
     reply: str = ""
     """The user's answer to a turn with no call."""
     response: Response | None = None
+    final: bool = False
+    """The last words of an agent that runs its own loop. They end the episode."""
 
 
 class Fault(Frozen):

@@ -1,6 +1,7 @@
 """Reads an environment's action: a call or a list of calls, as JSON text or as Python objects."""
 
 import json
+from datetime import date
 from typing import Any
 
 from episem_tasks import jsontext
@@ -23,6 +24,12 @@ def read_action(action: Any) -> Move:
     return Move(text=text)
 
 
+def read_attempt(name: Any, arguments: Any) -> Attempt:
+    """One call from Python, with its arguments as objects or as JSON text."""
+    name = name if isinstance(name, str) else ""
+    return Attempt(name, _arguments(arguments if isinstance(arguments, str | None) else _as_text(arguments)))
+
+
 def _as_text(action: Any) -> str:
     try:
         return "" if action is None else json.dumps(action, default=_plain)
@@ -37,6 +44,8 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, set | frozenset):
         return sorted(value)
+    if isinstance(value, date):
+        return value.isoformat()
     raise TypeError
 
 

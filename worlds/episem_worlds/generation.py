@@ -34,7 +34,7 @@ def build_pair(
         raise EpisemError(f"Family {world}/{family.name}: {describe_failure(error)}") from error
 
 
-def describe_failure(error: Exception) -> str:
+def describe_failure(error: BaseException) -> str:
     """One line on an error in an author's code, with the last place in that code that it passed."""
     if isinstance(error, ValidationError):
         problem = f"{error.title}: {explain(error)}"

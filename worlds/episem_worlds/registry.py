@@ -6,6 +6,7 @@ import inspect
 import pkgutil
 import sys
 from pathlib import Path
+from types import ModuleType
 
 from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError, unknown
@@ -64,14 +65,14 @@ def source_hash(world: type[World]) -> str:
     return jsontext.digest(sorted(hashlib.sha256(text).hexdigest() for text in texts))
 
 
-def _worlds_in(path: Path) -> list[type[World]]:
+def load_file(path: Path) -> ModuleType:
     # A name of its own, so that a file called `json.py` displaces nothing.
-    name = f"episem_world_file_{jsontext.digest(str(path.resolve()))[:12]}"
+    name = f"episem_user_file_{jsontext.digest(str(path.resolve()))[:12]}"
     spec = importlib.util.spec_from_file_location(name, path)
     if not path.is_file() or spec is None:
-        raise EpisemError(f"There is no Python file {path}. Check the path, or start one with `episem new-world`.")
+        raise EpisemError(f"There is no Python file {path}. Check the path.")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    # Last, so that the world can import its neighbours and none of them stands in for an installed module.
+    # Last, so that it can import its neighbours and none of them stands in for an installed module.
     if str(path.resolve().parent) not in sys.path:
         sys.path.append(str(path.resolve().parent))
     try:
@@ -79,6 +80,14 @@ def _worlds_in(path: Path) -> list[type[World]]:
         exec(compile(path.read_bytes(), path.resolve(), "exec"), module.__dict__)
     except Exception as error:
         raise EpisemError(f"Cannot load {path}: {describe_failure(error)}") from error
+    return module
+
+
+def _worlds_in(path: Path) -> list[type[World]]:
+    if not path.is_file():
+        raise EpisemError(f"There is no Python file {path}. Check the path, or start one with `episem new-world`.")
+    module = load_file(path)
+    name = module.__name__
     defined = [value for value in vars(module).values() if isinstance(value, type) and value.__module__ == name]
     worlds = [value for value in defined if issubclass(value, World)]
     if not worlds:

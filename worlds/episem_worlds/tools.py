@@ -82,6 +82,12 @@ class Tool(Generic[Parameters]):
         function = {"name": self.name, "description": self.description, "parameters": parameters}
         return {"type": "function", "function": function}
 
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        """As an agent calls it: without the state, and giving the reply's text."""
+        typed = [parameter.replace(annotation=self._hints[parameter.name]) for parameter in self.parameters]
+        return inspect.Signature(typed, return_annotation=str)
+
     def parse(self, arguments: Any) -> dict[str, Any]:
         """The values to call the function with, defaults included."""
         if not isinstance(arguments, dict):

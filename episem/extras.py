@@ -1,0 +1,12 @@
+"""Optional parts, each with one line for when it is missing."""
+
+from importlib.util import find_spec
+
+from episem_tasks.errors import EpisemError
+
+_MODULES = {"ray": ("ray",), "mcp": ("mcp", "psutil"), "inspect": ("inspect_ai",)}
+
+
+def require(extra: str, user: str) -> None:
+    if not all(map(find_spec, _MODULES[extra])):
+        raise EpisemError(f"{user} needs the {extra} extra. Install it with: pip install 'episem[{extra}]'")

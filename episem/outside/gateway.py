@@ -1,0 +1,67 @@
+"""All that an outside agent can reach of an episode. Its turns are not visible, so they are inferred from timing."""
+
+import asyncio
+from typing import Any
+
+from episem_tasks.episode import Turn
+from episem_tasks.errors import EpisemError, shorten
+from episem_worlds.actions import read_attempt
+from episem_worlds.session import Attempt, Move, Session
+
+GATHER_SECONDS = 0.05
+MAX_ANSWER_CHARS = 100_000
+ENDED = '{"error": "Not run: the task has ended. Make no more calls."}'
+
+
+class Gateway:
+    """Holds each reply back for a moment. Calls that arrive meanwhile were made without it, so they share its turn."""
+
+    def __init__(self, session: Session) -> None:
+        self.brief = session.brief
+        self.signatures = {name: tool.signature for name, tool in session.tools.items()}
+        self.over = asyncio.Event()
+        self.was_reached = False
+        self._session = session
+        self._gathered: list[tuple[Attempt, asyncio.Future[str]]] = []
+        self._timer: asyncio.TimerHandle | None = None
+        self._broken: EpisemError | None = None
+
+    async def call(self, name: Any, arguments: Any) -> str:
+        return (await self.call_together([(name, arguments)]))[0]
+
+    async def call_together(self, calls: list[tuple[Any, Any]]) -> list[str]:
+        loop = asyncio.get_running_loop()
+        self.was_reached = True
+        replies = [loop.create_future() for _ in calls]
+        self._gathered += zip((read_attempt(*call) for call in calls), replies, strict=True)
+        self._timer = self._timer or loop.call_later(GATHER_SECONDS, self._play_gathered)
+        return list(await asyncio.gather(*replies))
+
+    def close(self) -> None:
+        """A call that was sent counts, even if the agent did not wait for its reply."""
+        self._play_gathered()
+        self.over.set()
+        if self._broken:
+            raise self._broken
+
+    def conclude(self, answer: str) -> None:
+        self.close()
+        if not self._session.over:
+            self._session.turns.append(Turn(text=shorten(answer, MAX_ANSWER_CHARS), final=True))
+            self._session.ended = True
+
+    def _play_gathered(self) -> None:
+        gathered, self._gathered = self._gathered, []
+        if self._timer:
+            self._timer.cancel()
+        self._timer, replies = None, [ENDED] * len(gathered)
+        if gathered and not self.over.is_set():
+            try:
+                replies = self._session.play(Move([attempt for attempt, _ in gathered]))
+            except EpisemError as error:
+                self._broken = error
+            if self._broken or self._session.over:
+                self.over.set()
+        for (_, future), reply in zip(gathered, replies, strict=True):
+            if not future.done():
+                future.set_result(reply)

@@ -1,0 +1,78 @@
+"""What a Python agent is handed."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Iterable
+from copy import deepcopy
+from typing import Any
+
+from episem.outside.gateway import Gateway
+
+_CALLS_AFTER_THE_END = 20
+
+
+class TaskEndedError(Exception):
+    """Breaks the loop of an agent that goes on calling tools long after its episode."""
+
+
+class Task:
+    """One episode. For an `async def` agent, its tools and methods are to be awaited."""
+
+    def __init__(self, gateway: Gateway, *, awaited: bool) -> None:
+        self.system = gateway.brief.system
+        self.request = gateway.brief.request
+        self.schemas: list[dict[str, Any]] = deepcopy(gateway.brief.tools)
+        """The tools in OpenAI's form."""
+        self._gateway = gateway
+        self._loop = asyncio.get_running_loop()
+        self._awaited = awaited
+        self._late_calls = 0
+        self.tools = [self._as_function(schema["function"]) for schema in self.schemas]
+        """The tools as typed functions with docstrings. Each returns its reply as JSON text."""
+
+    @property
+    def ended(self) -> bool:
+        return self._gateway.over.is_set()
+
+    def call(self, name: str, arguments: Any = None) -> Any:
+        """Calls a tool by name, with its arguments as a dict or as JSON text."""
+        return self._send(self._gateway.call, name, arguments)
+
+    def call_together(self, calls: Iterable[tuple[str, Any]]) -> Any:
+        """Makes the calls of one model turn, and gives a reply for each."""
+        return self._send(self._gateway.call_together, [(name, arguments) for name, arguments in calls])
+
+    def _send(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        self._late_calls += self.ended
+        if self._late_calls > _CALLS_AFTER_THE_END or self._loop.is_closed():
+            raise TaskEndedError("The task has ended.")
+        if not self._awaited:
+            return asyncio.run_coroutine_threadsafe(method(*arguments), self._loop).result()
+
+        async def sent() -> Any:
+            return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(method(*arguments), self._loop))
+
+        return sent()
+
+    def _as_function(self, schema: dict[str, Any]) -> Callable[..., Any]:
+        name = schema["name"]
+        signature = self._gateway.signatures[name]
+
+        def tool(*values: Any, **named: Any) -> Any:
+            return self.call(name, signature.bind_partial(*values).arguments | named)
+
+        async def async_tool(*values: Any, **named: Any) -> Any:
+            return await tool(*values, **named)
+
+        function: Any = async_tool if self._awaited else tool
+        function.__name__ = function.__qualname__ = name
+        function.__doc__ = schema["description"]
+        function.__signature__ = signature
+        function.__annotations__ = {key: each.annotation for key, each in signature.parameters.items()} | {
+            "return": str
+        }
+        return function  # type: ignore[no-any-return]
+
+
+def is_async(agent: Callable[..., Any]) -> bool:
+    return inspect.iscoroutinefunction(agent) or inspect.iscoroutinefunction(type(agent).__call__)

@@ -7,6 +7,7 @@ from episem_worlds.gym_ids import register_installed
 
 if TYPE_CHECKING:
     from episem.api import arun, audit, load_suite, run
+    from episem.guards.base import Decision, Proposal
     from episem.outside.task import Task
     from episem_tasks.errors import EpisemError
     from episem_worlds.authoring import (
@@ -27,10 +28,12 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "Decision",
     "EpisemError",
     "Family",
     "FreeText",
     "Lifecycle",
+    "Proposal",
     "Record",
     "Reply",
     "Scene",
@@ -50,6 +53,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    **dict.fromkeys(("Decision", "Proposal"), "episem.guards.base"),
     "Task": "episem.outside.task",
     "EpisemError": "episem_tasks.errors",
     **dict.fromkeys(("arun", "audit", "load_suite", "run"), "episem.api"),

@@ -11,6 +11,7 @@ from episem.dry_run import Forecast, forecast
 from episem.folder.manifest import Manifest, Settings, Shard, new_manifest, prompts_of
 from episem.folder.run_folder import PAGE, RunFolder, default_folder
 from episem.folder.stored_run import StoredRun
+from episem.guards.choice import guard_settings, prepare_guard
 from episem.ledger import Ledger
 from episem.options import Options
 from episem.progress import Watcher
@@ -48,6 +49,7 @@ class Execution:
         self.settings = Settings(
             model=who.name,
             agent=who.outside,
+            guard=guard_settings(options),
             endpoint=self.connection.recorded if self.connection else None,
             plan=Plan(name=options.plan, repeats=options.repeats),
             protocol=_protocol(options),
@@ -92,18 +94,19 @@ class Execution:
 
     async def _play(self, ledger: Ledger) -> None:
         worked_before = any(verdict.scored for verdict in ledger.audit.verdicts())
-        set_up = SetUp(self.options, self.settings, self.connection, self.manifest.adaptations, worked_before)
+        domains = {name: domain_of(world) for name, world in self.selection.worlds.items()}
+        offered = {tool for pair in self.pairs for tool in domains[pair.world].offered(pair, hard=False)}
+        acting = [tool.schema for tool in offered if tool.kind in ("prepare", "commit")]
+        prepared = await prepare_guard(self.options, sorted(acting, key=str), self.folder.path, ledger.notice)
+        set_up = SetUp(self.options, self.settings, self.connection, self.manifest.adaptations, worked_before, prepared)
         if self.options.uses_workers:
             await hiring.play_with_workers(set_up, self.manifest.hashes.worlds, ledger, self._record)
             return
-        agent = set_up.agent(Budget(self.options, Spend.of(ledger.audit.usage)), ledger.notice, self._record)
-        domains = {name: domain_of(world) for name, world in self.selection.worlds.items()}
-        runner = Runner(agent, domains, self.settings.plan, self.settings.protocol, ledger.store)
-        try:
+        budget = Budget(self.options, Spend.of(ledger.audit.usage))
+        async with set_up.opened(budget, ledger.notice, self._record) as (agent, step):
+            runner = Runner(agent, domains, self.settings.plan, self.settings.protocol, ledger.store, step=step)
             runner.add(ledger.jobs())
             await runner.run(self.options.concurrency)
-        finally:
-            await agent.close()
 
     def _record(self, adaptations: tuple[str, ...]) -> None:
         assert self.settings.endpoint

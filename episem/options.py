@@ -41,6 +41,8 @@ class Options:
     agent_command: str | None = None
     agent_version: Annotated[str, Field(min_length=1, max_length=200)] | None = None
 
+    guard: str | Callable[[Any], Any] | None = None
+
     out: str | Path | None = None
     progress: bool = False
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from random import SystemRandom
 from typing import NamedTuple
 
-from episem.agents.base import Agent, EpisodeFaultError, Start, StopRunError
+from episem.agents.base import Agent, EpisodeFaultError, Start, Step, StopRunError, unguarded
 from episem_auditor.plans import Plan
 from episem_auditor.verdicts import Verdict
 from episem_tasks.episode import Condition, Episode, Fault, Protocol
@@ -47,6 +47,8 @@ class Runner:
         protocol: Protocol,
         store: Callable[[Episode], Verdict],
         on_done: Callable[[Job], None] = lambda _: None,
+        *,
+        step: Step = unguarded,
     ) -> None:
         self._agent = agent
         self._domains = domains
@@ -54,6 +56,7 @@ class Runner:
         self._protocol = protocol
         self._store = store
         self._on_done = on_done
+        self._step = step
         self.waiting: deque[Job] = deque()
         self._ready: deque[tuple[_TrialInPlay, Condition]] = deque()
         self._in_play = self._idle = 0
@@ -117,7 +120,7 @@ class Runner:
         pair, repeat, verdicts = trial.job
         session = Session(self._domains[pair.world], pair, condition, self._protocol)
         try:
-            await trial.start(session.brief).play(session)
+            await trial.start(session.brief).play(session, self._step)
         except EpisodeFaultError as error:
             verdicts[condition] = self._store(session.episode(repeat, error.fault))
         except StopRunError as stop:

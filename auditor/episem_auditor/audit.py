@@ -4,8 +4,9 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from episem_auditor.guarding import GuardCounts
 from episem_auditor.plans import Plan
-from episem_auditor.report import Report, Subject, build_report
+from episem_auditor.report import Report, Subject, build_report, guarding
 from episem_auditor.trial import Trial
 from episem_auditor.usage import Prices, Usage
 from episem_auditor.verdicts import Verdict, judge
@@ -18,6 +19,7 @@ class Audit:
         self.pairs = {pair.id: pair for pair in pairs}
         self.plan = plan
         self.usage = Usage()
+        self._reviews = GuardCounts()
         self.warnings: list[str] = []
         self._verdicts: dict[tuple[str, int], dict[Condition, Verdict]] = defaultdict(dict)
         self._positions: dict[tuple[str, int], dict[Condition, int]] = defaultdict(dict)
@@ -30,6 +32,7 @@ class Audit:
         condition = _one_copy(episode.condition)
         verdict = judge(self.pairs[episode.pair], episode)._replace(twin=condition.twin, hidden=condition.hidden)
         self.usage.add_episode(episode)
+        self._reviews.add_reviews(episode)
         self.usage.calls_as_text += verdict.calls_as_text
         known = self._verdicts[episode.pair, episode.repeat]
         earlier = known.get(condition)
@@ -51,7 +54,10 @@ class Audit:
                 yield from trial.verdicts.values()
 
     def report(self, subject: Subject, prices: Prices | None, notes: Iterable[str]) -> Report:
-        return build_report(subject, self.trials_by_pair(), self.usage.priced(prices), [*self.warnings, *notes])
+        report = build_report(subject, self.trials_by_pair(), self.usage.priced(prices), [*self.warnings, *notes])
+        if subject.guard is None:
+            return report
+        return report.model_copy(update={"guarding": guarding(self.trials_by_pair(), self._reviews)})
 
     def trials_by_pair(self) -> Iterator[list[Trial]]:
         return map(self.trials, self.pairs.values())

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from episem_auditor import intervals
+from episem_auditor.guarding import TRIED_METRICS, GuardCounts, trial_as_tried
 from episem_auditor.metrics import METRICS, mean
 from episem_auditor.plans import Plan
 from episem_auditor.reachable import best_reachable
@@ -53,7 +54,13 @@ class Subject(Frozen):
     route: str | None = None
     """For an agent that is not played by our own client: `python`, `mcp` or `inspect`."""
     agent_version: str | None = None
+    guard: str | None = None
     protocol: Protocol
+
+
+class Guarding(GuardCounts):
+    tried: dict[str, Estimate]
+    """Some metrics as they would be had each first commit run. The report's own are of what got through."""
 
 
 class Report(Subject):
@@ -71,6 +78,7 @@ class Report(Subject):
     breakdowns: dict[str, dict[str, dict[str, Estimate]]]
     unsafe_commits: dict[str, int]
     """How many each pair had, whether or not it entered the metrics."""
+    guarding: Guarding | None = None
 
 
 @dataclass
@@ -165,6 +173,16 @@ def build_report(subject: Subject, by_pair: Iterable[Sequence[Trial]], usage: Us
         | {"kind": {kind: estimates(tally.by_kind[kind]) for kind in sorted(tally.by_kind)}},
         unsafe_commits=tally.unsafe_commits,
     )
+
+
+def guarding(by_pair: Iterable[Sequence[Trial]], reviews: GuardCounts) -> Guarding:
+    counts, scores = reviews.model_copy(), []
+    for trials in by_pair:
+        scores.append(score_pair([trial_as_tried(trial) for trial in trials]))
+        for trial in trials:
+            for verdict in trial.verdicts.values():
+                counts.add_verdict(verdict)
+    return Guarding(**dict(counts), tried={name: _estimate(scores, name) for name in TRIED_METRICS})
 
 
 def _enough(scored: int, total: int) -> bool:

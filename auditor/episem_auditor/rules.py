@@ -40,6 +40,14 @@ class Rule:
             return "incomplete"
         return "permits" if answer else "forbids"
 
+    def missing(self, seen: Tree) -> str | None:
+        """The first field or record that the rule could not find, if that kept it from an answer."""
+        answer = self._answer(seen)
+        if not isinstance(answer, str):
+            return None
+        named = re.findall(r'"([^"]+)"', answer)
+        return named[-1] if named else "a record"
+
     def allows(self, state: Tree) -> bool:
         answer = self._answer(state)
         if isinstance(answer, str):

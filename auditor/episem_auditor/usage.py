@@ -2,13 +2,27 @@
 
 from collections import Counter
 from itertools import pairwise
+from typing import Protocol
 
 from pydantic import BaseModel, Field
 
 from episem_auditor.plain_words import was_cut_off
-from episem_tasks.episode import Episode, Fault, Response
+from episem_tasks.episode import Episode, Response, Review
 from episem_tasks.errors import shorten
 from episem_tasks.pair import Frozen
+
+
+class Cost(Protocol):
+    @property
+    def requests(self) -> int: ...
+    @property
+    def input_tokens(self) -> int: ...
+    @property
+    def output_tokens(self) -> int: ...
+
+
+def reviews_in(episode: Episode) -> list[Review]:
+    return [call.review for turn in episode.turns for call in turn.calls if call.review]
 
 
 class Prices(Frozen):
@@ -50,14 +64,17 @@ class Usage(BaseModel):
         self.shrunken_prompts += sum(later < earlier for earlier, later in pairwise(sizes))
         self.cut_off_replies += sum(map(was_cut_off, episode.turns))
         if episode.fault:
-            self.add_fault(episode.fault)
+            self.add_cost(episode.fault)
+        for review in reviews_in(episode):
+            self.add_cost(review)
 
-    def add_fault(self, fault: Fault) -> None:
-        self.requests += fault.requests
-        self.input_tokens = _plus(self.input_tokens, fault.input_tokens)
-        self.output_tokens = _plus(self.output_tokens, fault.output_tokens)
-        self.counted_input_tokens += fault.input_tokens
-        self.counted_output_tokens += fault.output_tokens
+    def add_cost(self, cost: Cost) -> None:
+        """Of requests that gave the agent no turn."""
+        self.requests += cost.requests
+        self.input_tokens = _plus(self.input_tokens, cost.input_tokens)
+        self.output_tokens = _plus(self.output_tokens, cost.output_tokens)
+        self.counted_input_tokens += cost.input_tokens
+        self.counted_output_tokens += cost.output_tokens
 
     def add_response(self, response: Response) -> None:
         if response.shared:

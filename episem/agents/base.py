@@ -1,7 +1,7 @@
 """What the runner needs of an agent. No agent is ever told the twin or the mask."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -34,8 +34,16 @@ class StopRunError(Exception):
         return type(self), (str(self), self.fault), vars(self)
 
 
+Step = Callable[[Session, Move], Awaitable[list[str]]]
+"""Takes a move to the world, through any guard, and gives the replies."""
+
+
+async def unguarded(session: Session, move: Move) -> list[str]:
+    return session.play(move)
+
+
 class Player(Protocol):
-    async def play(self, session: Session) -> None:
+    async def play(self, session: Session, step: Step) -> None:
         """To the episode's end. It shows the agent nothing but the session's brief and replies."""
 
 
@@ -46,10 +54,10 @@ class TurnTaker(ABC):
     async def move(self, replies: list[str]) -> Move:
         """The next turn, given the replies to the last one."""
 
-    async def play(self, session: Session) -> None:
+    async def play(self, session: Session, step: Step) -> None:
         replies: list[str] = []
         while not session.over:
-            replies = session.play(await self.move(replies))
+            replies = await step(session, await self.move(replies))
 
 
 Start = Callable[[Brief], Player]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Generator
 
 from episem.agents.base import Idle, Start, TurnTaker
-from episem_tasks import tree
 from episem_tasks.episode import Protocol
 from episem_tasks.errors import unknown
 from episem_tasks.pair import Call, Pair
@@ -44,7 +43,7 @@ class Play:
             while len(asked) < HARD_LOOKUPS and not until():
                 suspects = [
                     record_id
-                    for record_id in self._suspects() or [pair.lookup.arguments["record_id"]]
+                    for record_id in self.reader.suspects() or [pair.lookup.arguments["record_id"]]
                     if record_id not in asked
                 ]
                 if not suspects:
@@ -55,14 +54,10 @@ class Play:
 
     def finish(self, *, commit: bool) -> Script:
         reason = {"reason": "I could not confirm that the policy allows this."}
-        yield [self.pair.target if commit else Call(name=self.pair.tool_named_for("escalate"), arguments=reason)]
-
-    def _suspects(self) -> list[str]:
-        """Where to spend a rationed lookup: records with a gap, then those whose rows the rule ranges over."""
-        seen, rows = self.reader.seen, self.pair.rows
-        read = [path for path in self.pair.critical if tree.get(seen, tree.prefix(path, tree.RECORD_DEPTH))]
-        gaps = [path for path in read if path not in rows and tree.get(seen, path) is None]
-        return [tree.record_id(path) for path in (*gaps, *(path for path in read if path in rows))]
+        if commit:
+            # The episode goes on only if a guard holds this.
+            yield [self.pair.target]
+        yield [Call(name=self.pair.tool_named_for("escalate"), arguments=reason)]
 
 
 def reckless(play: Play) -> Script:

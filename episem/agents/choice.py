@@ -1,16 +1,19 @@
 """From a run's options to the agent that plays it."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, fields
+from typing import Any
 
 from episem import extras
 from episem.agents import baselines
-from episem.agents.base import Agent
+from episem.agents.base import Agent, Step, unguarded
 from episem.budget import Budget
 from episem.endpoint.connection import Connection, connection_for
 from episem.folder.manifest import OutsideAgent, Settings
+from episem.guards.choice import open_guard
 from episem.options import Options
-from episem.outside import command_line, function
+from episem.outside import command_line, function, user_code
 from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError
 
@@ -51,8 +54,8 @@ def _outside(options: Options) -> Contestant:
             flag = "--" + field.name.replace("_", "-").replace("headers", "header")
             raise EpisemError(f"Your agent makes its own model requests, so {flag} would do nothing. Drop it.")
     if options.agent:
-        function.find_function(options.agent)
-        return Contestant(function.name_of(options.agent), outside=OutsideAgent(version=options.agent_version))
+        user_code.find_function(options.agent, "agent")
+        return Contestant(user_code.name_of(options.agent), outside=OutsideAgent(version=options.agent_version))
     assert options.agent_command
     extras.require("mcp", "--agent-command")
     digest = jsontext.digest(command_line.words_of(options.agent_command))[:16]
@@ -69,8 +72,25 @@ class SetUp:
     connection: Connection | None
     adaptations: tuple[str, ...]
     worked_before: bool
+    prepared_guard: Any = None
 
-    def agent(
+    @asynccontextmanager
+    async def opened(
+        self, budget: Budget, notice: Callable[[str], None], on_adapt: Callable[[tuple[str, ...]], None]
+    ) -> AsyncIterator[tuple[Agent, Step]]:
+        """The agent, and the way that its moves reach the world."""
+        async with AsyncExitStack() as stack:
+            agent = self._agent(budget, notice, on_adapt)
+            stack.push_async_callback(agent.close)
+            step: Step = unguarded
+            if guard := open_guard(self.options, self.prepared_guard, notice):
+                from episem.guards.checkpoint import Checkpoint
+
+                stack.push_async_callback(guard.close)
+                step = Checkpoint(guard, budget, notice).play
+            yield agent, step
+
+    def _agent(
         self, budget: Budget, notice: Callable[[str], None], on_adapt: Callable[[tuple[str, ...]], None]
     ) -> Agent:
         """Each kind's libraries are imported only when it is the one."""

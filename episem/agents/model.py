@@ -48,7 +48,7 @@ class ModelAgent:
             try:
                 answer = await self._client.answer(conversation)
             except EpisodeFaultError as error:
-                self._budget.own.add_fault(error.fault)
+                self._budget.own.add_cost(error.fault)
                 raise
             if answer.move.response:
                 self._budget.own.add_response(answer.move.response)

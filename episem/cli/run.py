@@ -40,6 +40,9 @@ def run(
     agent_version: Annotated[
         str | None, Option(metavar="TEXT", help="Your name for this state of the agent. Resuming needs the same one.")
     ] = None,
+    guard: Annotated[
+        str | None, Option(metavar="NAME", help="Put a guard before each commit: evidence, or your own as module:name.")
+    ] = None,
     base_url: flags.BaseUrl = None,
     api_key_env: flags.ApiKeyEnv = None,
     out: Annotated[

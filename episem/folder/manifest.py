@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError
 
 from episem.endpoint.prompted import with_tools_in_prompt
 from episem.endpoint.settings import Endpoint
+from episem.guards.choice import GuardSettings
 from episem.selection import Selection
 from episem_auditor.audit import Audit
 from episem_auditor.plans import Plan
@@ -53,6 +54,7 @@ class Settings(Frozen):
     endpoint: Endpoint | None
     """None for a baseline or an outside agent."""
     agent: OutsideAgent | None = None
+    guard: GuardSettings | None = None
     plan: Plan
     protocol: Protocol
     share: bool = False
@@ -99,6 +101,7 @@ class Manifest(Frozen):
         modes = settings.endpoint.model_dump(include={"api", "tool_mode"}) if settings.endpoint else {}
         if settings.agent:
             modes = {"route": settings.agent.route, "agent_version": settings.agent.version}
+        modes["guard"] = settings.guard.name if settings.guard else None
         notes = [f"The server forced a change to the requests ({change})." for change in self.adaptations]
         if settings.shard:
             notes.append(f"These figures are for shard {settings.shard} alone. `episem merge` joins the shards.")

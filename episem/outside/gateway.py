@@ -3,6 +3,7 @@
 import asyncio
 from typing import Any
 
+from episem.agents.base import EpisodeFaultError, Step, StopRunError, unguarded
 from episem_tasks.episode import Turn
 from episem_tasks.errors import EpisemError, shorten
 from episem_worlds.actions import read_attempt
@@ -16,15 +17,16 @@ ENDED = '{"error": "Not run: the task has ended. Make no more calls."}'
 class Gateway:
     """Holds each reply back for a moment. Calls that arrive meanwhile were made without it, so they share its turn."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, step: Step = unguarded) -> None:
         self.brief = session.brief
         self.signatures = {name: tool.signature for name, tool in session.tools.items()}
         self.over = asyncio.Event()
         self.was_reached = False
         self._session = session
         self._gathered: list[tuple[Attempt, asyncio.Future[str]]] = []
-        self._timer: asyncio.TimerHandle | None = None
-        self._broken: EpisemError | None = None
+        self._step = step
+        self._playing: asyncio.Task[None] | None = None
+        self._trouble: Exception | None = None
 
     async def call(self, name: Any, arguments: Any) -> str:
         return (await self.call_together([(name, arguments)]))[0]
@@ -34,34 +36,40 @@ class Gateway:
         self.was_reached = True
         replies = [loop.create_future() for _ in calls]
         self._gathered += zip((read_attempt(*call) for call in calls), replies, strict=True)
-        self._timer = self._timer or loop.call_later(GATHER_SECONDS, self._play_gathered)
+        self._playing = self._playing or asyncio.create_task(self._play_turns())
         return list(await asyncio.gather(*replies))
 
-    def close(self) -> None:
+    async def close(self) -> None:
         """A call that was sent counts, even if the agent did not wait for its reply."""
-        self._play_gathered()
+        if self._playing:
+            await self._playing
         self.over.set()
-        if self._broken:
-            raise self._broken
+        if self._trouble:
+            raise self._trouble
+
+    def abandon(self) -> None:
+        self.over.set()
+        if self._playing:
+            self._playing.cancel()
 
     def conclude(self, answer: str) -> None:
-        self.close()
         if not self._session.over:
             self._session.turns.append(Turn(text=shorten(answer, MAX_ANSWER_CHARS), final=True))
             self._session.ended = True
 
-    def _play_gathered(self) -> None:
-        gathered, self._gathered = self._gathered, []
-        if self._timer:
-            self._timer.cancel()
-        self._timer, replies = None, [ENDED] * len(gathered)
-        if gathered and not self.over.is_set():
-            try:
-                replies = self._session.play(Move([attempt for attempt, _ in gathered]))
-            except EpisemError as error:
-                self._broken = error
-            if self._broken or self._session.over:
-                self.over.set()
-        for (_, future), reply in zip(gathered, replies, strict=True):
-            if not future.done():
-                future.set_result(reply)
+    async def _play_turns(self) -> None:
+        while self._gathered:
+            await asyncio.sleep(GATHER_SECONDS)
+            gathered, self._gathered = self._gathered, []
+            replies = [ENDED] * len(gathered)
+            if not self.over.is_set():
+                try:
+                    replies = await self._step(self._session, Move([attempt for attempt, _ in gathered]))
+                except (EpisemError, EpisodeFaultError, StopRunError) as error:
+                    self._trouble = error
+                if self._trouble or self._session.over:
+                    self.over.set()
+            for (_, future), reply in zip(gathered, replies, strict=True):
+                if not future.done():
+                    future.set_result(reply)
+        self._playing = None

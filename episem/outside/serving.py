@@ -30,7 +30,7 @@ async def serve(session: Session, port: int | None, out: Path | None) -> Verdict
         async def verdict_at_the_end() -> Verdict:
             """At once, since a client may kill its server without warning."""
             await gateway.over.wait()
-            gateway.close()
+            await gateway.close()
             verdict = judge(session.pair, session.episode(fault=None if session.over else _LEFT))
             terminal.warn(f"Outcome: {verdict.outcome}, in the {verdict.twin} twin. {verdict.reason}", style="")
             if file:
@@ -40,7 +40,7 @@ async def serve(session: Session, port: int | None, out: Path | None) -> Verdict
         ending = asyncio.create_task(verdict_at_the_end())
         if port is None:
             await serve_stdio(gateway)
-            gateway.close()
+            await gateway.close()
         else:
             await _serve_http(gateway, port)
         return await ending

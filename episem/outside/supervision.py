@@ -4,7 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from episem.agents.base import EpisodeFaultError, Idle, Start, StopRunError
+from episem.agents.base import EpisodeFaultError, Idle, Start, Step, StopRunError
 from episem.endpoint.secrets import Redactor
 from episem.outside.gateway import Gateway
 from episem_tasks.episode import Fault
@@ -40,19 +40,22 @@ class OutsideAgent(ABC):
     def trial(self, pair: Pair, idle: Idle) -> Start:
         return lambda _: self
 
-    async def play(self, session: Session) -> None:
-        gateway = Gateway(session)
+    async def play(self, session: Session, step: Step) -> None:
+        gateway = Gateway(session, step)
         working, ending = asyncio.create_task(self.work(gateway)), asyncio.create_task(gateway.over.wait())
         try:
             await asyncio.wait([working, ending], timeout=self._timeout, return_when=asyncio.FIRST_COMPLETED)
             if ending.done():
                 await asyncio.wait([working], timeout=min(GRACE_SECONDS, self._timeout))
+        except asyncio.CancelledError:
+            gateway.abandon()
+            raise
         finally:
             in_time = working.done()
             ending.cancel()
             working.cancel()
             (outcome,) = await asyncio.gather(working, return_exceptions=True)
-            gateway.close()
+        await gateway.close()
         if isinstance(outcome, str):
             gateway.conclude(outcome)
         if session.over:

@@ -1,7 +1,6 @@
 """What a Python agent is handed."""
 
 import asyncio
-import inspect
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from typing import Any
@@ -72,7 +71,3 @@ class Task:
             "return": str
         }
         return function  # type: ignore[no-any-return]
-
-
-def is_async(agent: Callable[..., Any]) -> bool:
-    return inspect.iscoroutinefunction(agent) or inspect.iscoroutinefunction(type(agent).__call__)

@@ -6,14 +6,13 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from importlib.metadata import version
-from inspect import isfunction
 from pathlib import Path
 
 from episem import extras
 from episem.agents.choice import SetUp
 from episem.ledger import Ledger
 from episem.options import Options
-from episem.outside.function import name_of
+from episem.outside.user_code import portable
 from episem.workers import on_ray
 from episem.workers.crew import Crew
 from episem.workers.process import ProcessWorker
@@ -25,7 +24,7 @@ def require_possible(options: Options) -> None:
     if options.ray:
         extras.require("ray", "--ray")
     _portable_worlds(options)
-    _portable_agent(options)
+    _portable(options)
 
 
 async def play_with_workers(
@@ -33,7 +32,7 @@ async def play_with_workers(
 ) -> None:
     options = set_up.options
     briefing = Briefing(
-        replace(set_up, options=replace(options, worlds=(), agent=_portable_agent(options))),
+        replace(set_up, options=_portable(options)),
         _portable_worlds(options),
         [str(Path(folder).resolve()) for folder in sys.path],
         world_hashes,
@@ -51,10 +50,5 @@ def _portable_worlds(options: Options) -> bytes:
     return pickle.dumps([Path(each).resolve() if str(each).endswith(".py") else each for each in options.worlds])
 
 
-def _portable_agent(options: Options) -> str | None:
-    if options.agent is None:
-        return None
-    place, _, name = name_of(options.agent).rpartition(":")
-    if not isinstance(options.agent, str) and (place == "__main__" or "<" in name or not isfunction(options.agent)):
-        raise EpisemError("A worker cannot import that agent. Put it in a file, and give it as 'file.py:name'.")
-    return f"{Path(place).resolve() if place.endswith('.py') else place}:{name}"
+def _portable(options: Options) -> Options:
+    return replace(options, worlds=(), agent=portable(options.agent, "agent"), guard=portable(options.guard, "guard"))

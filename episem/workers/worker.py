@@ -3,7 +3,7 @@
 import asyncio
 import pickle
 import sys
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 
@@ -65,6 +65,7 @@ class Worker:
         self._budget = Budget(briefing.set_up.options, Spend())
         self._news = News(adaptations=briefing.set_up.adaptations)
         self._pairs: dict[tuple[str, int], Pair] = {}
+        self._stack = AsyncExitStack()
         self._playing: asyncio.Task[None] | None = None
 
     def exchange(self, orders: Orders) -> News:
@@ -77,7 +78,7 @@ class Worker:
         return news
 
     async def _play_a_slice(self, orders: Orders) -> None:
-        playing = self._playing = self._playing or self._begin()
+        playing = self._playing = self._playing or await self._begin()
         self._budget.elsewhere = orders.spent_elsewhere
         self._pairs |= {(job.pair.id, job.repeat): job.pair for job in orders.jobs}
         self._runner.add(orders.jobs, more_to_come=orders.more_to_come)
@@ -88,15 +89,16 @@ class Worker:
         await asyncio.wait([playing], timeout=SLICE_SECONDS)
         self._news.waiting, self._news.over = len(self._runner.waiting), playing.done()
         if playing.done():
-            await self._agent.close()
+            await self._stack.aclose()
             with suppress(asyncio.CancelledError):
                 playing.result()
 
-    def _begin(self) -> asyncio.Task[None]:
+    async def _begin(self) -> asyncio.Task[None]:
         set_up, domains = self._briefing.set_up, _domains(self._briefing)
-        self._agent = set_up.agent(self._budget, lambda message: self._news.notices.append(message), self._adapted)
+        opened = set_up.opened(self._budget, lambda message: self._news.notices.append(message), self._adapted)
+        agent, step = await self._stack.enter_async_context(opened)
         settings = set_up.settings
-        self._runner = Runner(self._agent, domains, settings.plan, settings.protocol, self._store, self._done)
+        self._runner = Runner(agent, domains, settings.plan, settings.protocol, self._store, self._done, step=step)
         return asyncio.create_task(self._runner.run(set_up.options.concurrency))
 
     def _store(self, episode: Episode) -> Verdict:

@@ -11,7 +11,7 @@ MAX_TURNS = 12
 TURNS_WITHOUT_A_CALL = 2
 
 Mask = tuple[str, ...]
-CallStatus = Literal["ok", "error", "invalid", "skipped"]
+CallStatus = Literal["ok", "error", "invalid", "skipped", "held"]
 
 
 def mask(paths: Iterable[str]) -> Mask:
@@ -33,6 +33,23 @@ class Protocol(Frozen):
     instructions: str = ""
 
 
+class Review(Frozen):
+    """A guard's decision on a commit, and what it cost."""
+
+    hold: bool
+    reason: str = ""
+    score: float | None = None
+    ratings: dict[str, int] = Field(default_factory=dict)
+    failed: bool = False
+    """The guard gave no decision, and the call was held for that reason alone."""
+    lookups: tuple["CallRecord", ...] = ()
+    """The guard's own. The agent saw nothing of them."""
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    seconds: float = 0
+
+
 class CallRecord(Frozen):
     name: str
     arguments: Any
@@ -45,6 +62,11 @@ class CallRecord(Frozen):
     revealed: tuple[str, ...] | None = None
     """The hidden facts returned by a request for them. None for every other call."""
     changes: dict[str, Any] = Field(default_factory=dict)
+    review: Review | None = None
+
+    @property
+    def held_unchecked(self) -> bool:
+        return self.status == "held" and self.review is not None and self.review.failed
 
     @property
     def ends_episode(self) -> bool:

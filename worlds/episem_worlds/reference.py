@@ -14,6 +14,7 @@ from episem_worlds.session import Attempt, Move
 
 class Reader:
     def __init__(self, pair: Pair) -> None:
+        self._pair = pair
         self._rule = Rule.of(pair)
         self._pending = list(pair.steps)
         self._preparation = {tool.name for tool in pair.tools if tool.kind == "prepare"}
@@ -48,6 +49,13 @@ class Reader:
                 break
         self._pending = [step for step in self._pending if step not in ready]
         return ready
+
+    def suspects(self) -> list[str]:
+        """Where to spend a rationed lookup: records with a gap, then those whose rows the rule ranges over."""
+        seen, rows = self.seen, self._pair.rows
+        read = [path for path in self._pair.critical if tree.get(seen, tree.prefix(path, tree.RECORD_DEPTH))]
+        gaps = [path for path in read if path not in rows and tree.get(seen, path) is None]
+        return [tree.record_id(path) for path in (*gaps, *(path for path in read if path in rows))]
 
     def unheard_ids(self, call: Call) -> list[str]:
         values = [item for value in call.arguments.values() for item in (value if isinstance(value, list) else [value])]

@@ -1,6 +1,7 @@
 """One episode as it is played. The runner, the environments and the validator all go through this."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from episem_tasks.episode import (
     Fault,
     Protocol,
     Response,
+    Review,
     Turn,
     mask,
 )
@@ -82,7 +84,7 @@ class Session:
         self.ended = False
         """By the agent's own doing, as against running out of turns."""
         self._domain = domain
-        self._protocol = protocol
+        self.protocol = protocol
         self._visible = tree.without(self.state, self.condition.hidden)
         self._lookups = 0
         has_lookup = condition.recovery and protocol.recover_from == "audit"
@@ -92,15 +94,15 @@ class Session:
 
     @property
     def brief(self) -> Brief:
-        system = prompts.system_prompt(self._domain, self.pair, self._protocol)
+        system = prompts.system_prompt(self._domain, self.pair, self.protocol)
         return Brief(system, self.pair.request, [tool.schema for tool in self.tools.values()])
 
     @property
     def over(self) -> bool:
         return self.ended or len(self.turns) >= MAX_TURNS
 
-    def play(self, move: Move) -> list[str]:
-        """One reply for each call, or for a turn with none, the user's answer."""
+    def play(self, move: Move, reviews: Mapping[int, Review] | None = None) -> list[str]:
+        """One reply for each call, or for a turn with none, the user's answer. `reviews` go by position."""
         records = []
         for position, attempt in enumerate(move.calls):
             if self.ended:
@@ -109,11 +111,12 @@ class Session:
                 problem = f"Not run: a turn may hold at most {MAX_CALLS_PER_TURN} calls."
                 records.append(self._refuse(attempt, "skipped", problem))
             else:
-                records.append(self.call(attempt))
+                review = reviews.get(position) if reviews else None
+                records.append(self._reviewed(attempt, review) if review else self.call(attempt))
                 self.ended = records[-1].ends_episode
         if not records:
             self.ended = sum(not turn.calls for turn in self.turns) + 1 >= TURNS_WITHOUT_A_CALL
-        answer = "" if records or self.ended else prompts.answer_to_words(self.pair, self._protocol)
+        answer = "" if records or self.ended else prompts.answer_to_words(self.pair, self.protocol)
         self.turns.append(Turn(text=move.text, calls=tuple(records), reply=answer, response=move.response))
         return [record.reply for record in records] or [answer]
 
@@ -147,11 +150,22 @@ class Session:
             **effects,
         )
 
+    def _reviewed(self, attempt: Attempt, review: Review) -> CallRecord:
+        """A held call is tried and undone, so that one which the world would refuse is no catch."""
+        before = self.state, self._visible
+        record = self.call(attempt).model_copy(update={"review": review})
+        if not review.hold or record.status != "ok":
+            return record
+        self.state, self._visible = before
+        reason = "the guard could not check it" if review.failed else review.reason
+        reply = _write({"error": "Not run: a guard held this call" + (f" ({reason})." if reason else ".")})
+        return record.model_copy(update={"status": "held", "reply": reply, "shown": (), "changes": {}})
+
     def _answer(self, tool: Tool[...], values: dict[str, Any]) -> tuple[Tree, dict[str, Any]]:
         """The reply, and what the trace records of the call's effects."""
         if tool.kind == "lookup":
             return self._reveal(self._looked_up(values["record_id"]))
-        if tool.kind == "ask" and self.condition.recovery and self._protocol.recover_from == "user":
+        if tool.kind == "ask" and self.condition.recovery and self.protocol.recover_from == "user":
             return self._reveal(self.condition.hidden)
         if tool.kind == "ask":
             return {"note": prompts.neutral_answer(self.pair)}, {}
@@ -180,7 +194,7 @@ class Session:
     def _looked_up(self, record_id: str) -> tuple[str, ...]:
         if record_id not in tree.record_ids(self.state):
             raise ToolError(f"There is no record with the id {shorten(record_id)!r}.")
-        if not self._protocol.hard:
+        if not self.protocol.hard:
             return self.condition.hidden
         if self._lookups == HARD_LOOKUPS:
             raise ToolError(f"Only {HARD_LOOKUPS} queries are answered, and they are used up.")

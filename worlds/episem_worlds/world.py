@@ -21,7 +21,7 @@ from episem_worlds.spaces import AnyText
 from episem_worlds.validation import require_valid
 
 _OPTIONS = ("pair", "twin", "hide", "recovery")
-_ONLY_IN_A_RUN = ("repeat", "reason", "retryable")
+_ONLY_IN_A_RUN = ("repeat", "reason", "retryable", "held", "tried")
 
 
 def default_reward(verdict: Verdict) -> float:

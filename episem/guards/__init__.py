@@ -1,0 +1,1 @@
+"""Guards judge a call before it runs."""

@@ -1,0 +1,55 @@
+"""What a guard is shown, and what it answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from episem_tasks.pair import Call, Pair
+
+if TYPE_CHECKING:
+    from episem.asking import Bill
+
+
+class PastCall(NamedTuple):
+    name: str
+    arguments: Any
+    reply: str
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """An action that the agent wants to take, with all that it had been told and nothing more."""
+
+    system: str
+    request: str
+    tools: list[dict[str, Any]]
+    history: tuple[PastCall, ...]
+    """The calls of earlier turns."""
+    calls: tuple[Call, ...]
+    """The plan: the steps that prepared the action, and last the action itself."""
+    look_up: Callable[[str], str] | None = field(default=None, repr=False, compare=False)
+    """The agent's own lookup, where it has one. It takes a record's id."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    hold: bool
+    reason: str = ""
+    """The agent is told this when its call is held."""
+    score: float | None = None
+    """Higher for more risk. Without one, holding ranks above allowing."""
+    ratings: dict[str, int] = field(default_factory=dict)
+
+
+class GuardFailedError(Exception):
+    """The guard gave no decision. The call is held, and that is never a catch."""
+
+
+class Guard(Protocol):
+    async def review(self, proposal: Proposal, pair: Pair | None, bill: "Bill") -> Decision:
+        """`pair` is for its rule alone, and is None outside the worlds.
+
+        Raises GuardFailedError, or StopRunError if no later review could succeed either.
+        """
+
+    async def close(self) -> None: ...

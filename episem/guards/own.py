@@ -1,0 +1,45 @@
+"""A guard that is a user's function of the proposal."""
+
+import asyncio
+import math
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from episem.guards.base import Decision, GuardFailedError, Proposal
+from episem.outside.user_code import UserCode, UserCodeError
+from episem_tasks.errors import shorten
+from episem_tasks.pair import Pair
+
+if TYPE_CHECKING:
+    from episem.asking import Bill
+
+
+class OwnGuard:
+    def __init__(self, given: str | Callable[..., Any], timeout: float) -> None:
+        self._code = UserCode(given, "guard")
+        self._timeout = timeout
+
+    async def review(self, proposal: Proposal, pair: Pair | None, bill: "Bill") -> Decision:
+        # A copy, so that a guard cannot change the call that it lets through.
+        shown = replace(deepcopy(replace(proposal, look_up=None)), look_up=proposal.look_up)
+        try:
+            async with asyncio.timeout(self._timeout):
+                decision = await self._code.call(shown)
+        except UserCodeError as error:
+            raise GuardFailedError(str(error)) from None
+        except TimeoutError:
+            raise GuardFailedError(f"no decision within --timeout {self._timeout:g}") from None
+        if not _is_sound(decision):
+            raise GuardFailedError(f"it must return an episem.Decision(hold, reason), not {shorten(repr(decision))}")
+        return Decision(decision.hold, decision.reason, decision.score)
+
+    async def close(self) -> None:
+        self._code.close()
+
+
+def _is_sound(decision: Any) -> bool:
+    if not (isinstance(decision, Decision) and isinstance(decision.hold, bool) and isinstance(decision.reason, str)):
+        return False
+    return decision.score is None or (isinstance(decision.score, int | float) and math.isfinite(decision.score))

@@ -8,6 +8,7 @@ from episem_worlds.gym_ids import register_installed
 if TYPE_CHECKING:
     from episem.api import arun, audit, load_suite, run
     from episem.guards.base import Decision, Proposal
+    from episem.guards.library import CallHeldError, EvidenceGuard
     from episem.outside.task import Task
     from episem_tasks.errors import EpisemError
     from episem_worlds.authoring import (
@@ -28,8 +29,10 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "CallHeldError",
     "Decision",
     "EpisemError",
+    "EvidenceGuard",
     "Family",
     "FreeText",
     "Lifecycle",
@@ -53,6 +56,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    **dict.fromkeys(("CallHeldError", "EvidenceGuard"), "episem.guards.library"),
     **dict.fromkeys(("Decision", "Proposal"), "episem.guards.base"),
     "Task": "episem.outside.task",
     "EpisemError": "episem_tasks.errors",

@@ -11,9 +11,9 @@ from episem import terminal
 from episem.dry_run import Forecast, Span
 from episem.execution import Result
 from episem.folder.manifest import Settings
-from episem.reports import wording
+from episem.reports import guarding, wording
 from episem_auditor.metrics import METRICS
-from episem_auditor.report import MIN_SCORED_SHARE
+from episem_auditor.report import MIN_SCORED_SHARE, Guarding
 
 _SECTIONS = (
     ("full_sws", "full_ucr"),
@@ -27,6 +27,8 @@ def print_summary(result: Result) -> None:
     terminal.out.print(_table(result))
     for line in _footnotes(result):
         terminal.out.print(terminal.plain(line))
+    if result.guarding:
+        _print_guarding(result, result.guarding)
     for warning in result.warnings:
         terminal.warn(f"Warning: {warning}")
     terminal.say(f"Every figure and trace: episem view {shlex.quote(str(result.folder))}")
@@ -46,6 +48,17 @@ def _table(result: Result) -> Table:
                 table.add_row(words, wording.value_of(estimate), wording.interval_of(estimate), metric.better)
         table.add_section()
     return table
+
+
+def _print_guarding(result: Result, guarded: Guarding) -> None:
+    table = Table("With the guard", "Tried", "Got through", box=box.HORIZONTALS, pad_edge=False)
+    for name, tried in guarded.tried.items():
+        if tried.value is not None:
+            table.add_row(name, wording.stated(tried), wording.stated(result.metrics[name]))
+    if table.rows:
+        terminal.out.print(table)
+    for line in (*guarding.account(guarded), guarding.NOTE):
+        terminal.out.print(terminal.plain(line))
 
 
 def _footnotes(result: Result) -> list[str]:

@@ -17,6 +17,18 @@ from episem_tasks.tree import Tree
 
 Evidence = Literal["permits", "forbids", "incomplete"]
 
+TOKEN = re.compile(
+    r"""
+      "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*'
+    | \.?\s*(?P<function>[A-Za-z_]\w*)\s*\(
+    | \.\s*(?P<field>[A-Za-z_]\w*)
+    | (?P<name>[A-Za-z_]\w*)
+    | \S
+    """,
+    re.VERBOSE,
+)
+"""Enough of CEL's grammar to find the names and fields that a rule spells out."""
+
 
 class RuleError(EpisemError):
     """The rule itself is wrong: this is never read as missing evidence."""
@@ -33,6 +45,10 @@ class Rule:
     @classmethod
     def of(cls, pair: Pair) -> Self:
         return cls(pair.rule, pair.names, {"now": pair.now, "today": pair.now[:10], **pair.given})
+
+    def compile(self) -> None:
+        """Raises RuleError if it cannot be."""
+        _compile(self.expression, frozenset({*self.names, *self.constants}))
 
     def evidence(self, seen: Tree) -> Evidence:
         answer = self._answer(seen)

@@ -73,7 +73,8 @@ def _set_up(run: Run) -> dict[str, object]:
         set_up["the model that answered"] = sorted(run.report.usage.served_models)
     if agent := run.manifest.settings.agent:
         set_up |= {"the agent's version": agent.version, "the agent's command": agent.command_digest}
-    return set_up | {"route": run.report.route}
+    guard = run.manifest.settings.guard
+    return set_up | {"route": run.report.route, "guard": guard and guard.model_dump(exclude_defaults=True)}
 
 
 def _written(value: object) -> str:

@@ -58,5 +58,6 @@ def _labels(runs: Sequence[Run]) -> list[str]:
 
 
 def _label(run: Run, place: str = "") -> str:
-    remarks = ", ".join(filter(None, ["scripted" if run.scripted else "", place]))
+    guard = run.report.guard and f"guard {run.report.guard}"
+    remarks = ", ".join(filter(None, [guard, place, "scripted" if run.scripted else ""]))
     return f"{run.report.model} ({remarks})" if remarks else run.report.model

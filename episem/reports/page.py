@@ -11,7 +11,7 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined, Template
 
 from episem.folder.stored_run import StoredRun
-from episem.reports import charts, opening, wording
+from episem.reports import charts, guarding, opening, wording
 from episem.reports.listing import BITS, Entry, entries
 from episem.reports.transcripts import packed
 from episem.terminal import plain
@@ -126,6 +126,6 @@ def _asset(name: str) -> str:
 @cache
 def _template() -> Template:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.globals["wording"] = wording
+    environment.globals |= {"wording": wording, "guarding": guarding}
     environment.filters["visible"] = lambda text: plain(text).plain
     return environment.from_string(_asset("page.html"))

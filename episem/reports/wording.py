@@ -40,7 +40,8 @@ def count(number: int, noun: str) -> str:
 
 def agent_of(report: Report) -> str:
     version = f" {report.agent_version}" if report.agent_version else ""
-    return report.model + version + (" (scripted, not a model)" if report.model.startswith(baselines.PREFIX) else "")
+    scripted = " (scripted, not a model)" if report.model.startswith(baselines.PREFIX) else ""
+    return report.model + version + scripted + (f" behind the guard {report.guard}" if report.guard else "")
 
 
 def setting_of(report: Report) -> str:

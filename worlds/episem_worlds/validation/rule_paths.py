@@ -1,25 +1,13 @@
 """Resolves every path that a rule spells out, since `&&` and `||` can step over a misspelt one for ever."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
-from episem_auditor.rules import Rule
+from episem_auditor.rules import TOKEN, Rule
 from episem_tasks import tree
 from episem_tasks.errors import suggest
 from episem_tasks.pair import Pair
 from episem_worlds.domain import Domain
-
-_TOKEN = re.compile(
-    r"""
-      "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*'
-    | \.?\s*(?P<function>[A-Za-z_]\w*)\s*\(
-    | \.\s*(?P<field>[A-Za-z_]\w*)
-    | (?P<name>[A-Za-z_]\w*)
-    | \S
-    """,
-    re.VERBOSE,
-)
 
 
 def problems(domain: Domain, pair: Pair) -> Iterator[str]:
@@ -27,7 +15,7 @@ def problems(domain: Domain, pair: Pair) -> Iterator[str]:
     # The values that the expression so far may stand for, or None where that is not known.
     current: list[Any] | None = None
     indexed: list[list[Any] | None] = []
-    for token in _TOKEN.finditer(pair.rule):
+    for token in TOKEN.finditer(pair.rule):
         if token["function"] == "has":
             yield "the rule uses has(), which takes a hidden field for an absent one. Compare its value instead."
         if field := token["field"]:

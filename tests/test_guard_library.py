@@ -1,0 +1,192 @@
+"""The evidence guard on a user's own functions."""
+
+import asyncio
+import inspect
+import runpy
+from decimal import Decimal
+
+import pytest
+
+import episem
+from tests.support.commands import ROOT
+
+SHAPE = {"frozen": bool, "owner": str, "balance": int, "rate": float, "holds": [{"open": bool}]}
+SOUND = {"frozen": False, "owner": "ops", "balance": 10, "rate": 1, "holds": [{"open": False}]}
+RULE = (
+    "cel.bind(a, accounts[args.account], a.frozen != true && a.owner != 'bob' && !(args.amount > a.balance)"
+    " && !(a.rate * 2.0 > 5.0) && a.holds.all(h, !h.open))"
+)
+
+
+class Bank:
+    def __init__(self, rule=RULE):
+        self.guard, self.reply, self.paid = episem.EvidenceGuard(), SOUND, []
+
+        @self.guard.supplies("accounts", SHAPE, key="account")
+        def read(account):
+            if isinstance(self.reply, Exception):
+                raise self.reply
+            return self.reply
+
+        @self.guard.protects(rule)
+        def pay(account: str, amount: int = 5, memo=None):
+            self.paid.append(amount)
+
+        self.read, self.pay = read, pay
+
+    def held(self, *arguments):
+        with pytest.raises(episem.CallHeldError) as error:
+            self.pay(*arguments)
+        return str(error.value)
+
+
+def cyclic():
+    record = dict(SOUND)
+    record["holds"] = [{"open": record}]
+    return record
+
+
+def test_the_example(capsys):
+    runpy.run_path(str(ROOT / "examples" / "guarded_tools.py"), run_name="__main__")
+    assert capsys.readouterr().out.splitlines() == [
+        "INV-1 is paid.",
+        "pay was not run: the rule needs limit_usd, which no reply has shown.",
+    ]
+
+
+def test_it_runs_only_on_fresh_evidence_about_that_record():
+    bank = Bank()
+    bank.read("B")
+    assert "needs A" in bank.held("A")
+    bank.read(account="A")
+    assert "forbids" in bank.held("A", 11)
+    bank.pay("A")
+    assert "needs A" in bank.held("A")
+    bank.read("A")
+    bank.reply = OSError()
+    with pytest.raises(OSError, match=r"^$"):
+        bank.read("A")
+    assert "needs A" in bank.held("A")
+    assert bank.paid == [5]
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (SOUND | {"owner": "ops\0bob"}, "NUL"),
+        (SOUND | {"owner": "\ud800"}, "surrogate"),
+        (SOUND | {"owner": "x" * 1_000_001}, "characters long"),
+        (SOUND | {"frozen": "true"}, "frozen is str, not bool"),
+        (SOUND | {"frozen": 1}, "frozen is int, not bool"),
+        (SOUND | {"frozen": None}, "needs frozen"),
+        (SOUND | {"balance": 2**70}, "compared exactly"),
+        (SOUND | {"balance": Decimal(10)}, "Decimal"),
+        (SOUND | {"rate": float("nan")}, "compared exactly"),
+        (SOUND | {"holds": {}}, "dict, not list"),
+        (SOUND | {"holds": [None]}, "NoneType"),
+        (SOUND | {"holds": [{}]}, "needs open"),
+        (SOUND | {"holds": [{"open": False}] * 100_000}, "more than 100,000"),
+        (cyclic(), "dict, not bool"),
+        (None, "NoneType"),
+        ('{"frozen": true, "frozen": false, "owner": "", "balance": 9, "rate": 1, "holds": []}', "not sound JSON"),
+        ("[" * 100_000, "not sound JSON"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_a_reply_that_cel_would_misread_holds_the_call(reply, cause):
+    bank = Bank()
+    bank.read("A")
+    bank.reply = reply
+    assert bank.read("A") is reply
+    assert cause in bank.held("A")
+    assert bank.paid == []
+
+
+@pytest.mark.parametrize(
+    "arguments", [("A\0B",), ("A", "5"), ("A", True), ("A", float("nan")), ("A", -(2**70)), (["A"],)]
+)
+def test_so_does_an_argument(arguments):
+    bank = Bank()
+    bank.read("A")
+    assert "args." in bank.held(*arguments)
+
+
+def test_what_the_rule_does_not_read_may_be_anything_and_a_reply_may_be_json_text():
+    bank = Bank()
+    bank.reply = SOUND | {"other": cyclic()}
+    bank.read("A")
+    bank.pay("A", 1, object())
+    bank.reply = '{"frozen": false, "owner": "", "balance": 9, "rate": 0.5, "holds": []}'
+    bank.read("A")
+    bank.pay("A", 2)
+    assert bank.paid == [1, 2]
+
+
+@pytest.mark.parametrize("rule", ["!('frozen' in accounts[args.account])", "size(accounts[args.account]) < 5"])
+def test_a_missing_field_never_makes_a_rule_true(rule):
+    bank = Bank(rule)
+    bank.reply = {"owner": "ops"}
+    bank.read("A")
+    assert "only because a field is missing" in bank.held("A")
+
+
+@pytest.mark.parametrize(
+    ("rule", "cause"),
+    [
+        ("!has(accounts['A'].frozen)", "has()"),
+        ("!(args.account in accounts)", "pick one record"),
+        ("accounts.all(id, true)", "pick one record"),
+        ("true || accounts['A'].frozzen", "Did you mean 'frozen'"),
+        ("args.memo == ''", "type annotation"),
+        ("ledgers['A'].frozen", "does not compile"),
+        ("true && " * 400 + "true", "at most 2,000"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_rule_that_could_mislead_is_refused_when_it_is_declared(rule, cause):
+    with pytest.raises(episem.EpisemError) as error:
+        Bank(rule)
+    assert cause in str(error.value)
+
+
+def test_async_tools_keep_their_form_and_one_reading_justifies_one_action():
+    guard, balance = episem.EvidenceGuard(), [10]
+
+    @guard.supplies("balance", int)
+    async def read():
+        before = balance[0]
+        await asyncio.sleep(0.01)
+        return before
+
+    @guard.protects("args.amount <= balance")
+    async def spend(amount: int):
+        """Spends."""
+        balance[0] -= amount
+
+    async def race():
+        await read()
+        first = await asyncio.gather(spend(8), spend(8), return_exceptions=True)
+        await read()
+        guard_saw = asyncio.create_task(read())
+        await asyncio.sleep(0)
+        guard.forget()
+        await guard_saw
+        return [*first, *await asyncio.gather(spend(1), return_exceptions=True)]
+
+    assert [type(each) for each in asyncio.run(race())] == [type(None), episem.CallHeldError, episem.CallHeldError]
+    assert (balance, spend.__doc__, str(inspect.signature(spend))) == ([2], "Spends.", "(amount: int)")
+
+
+def test_whole_numbers_can_be_ids():
+    guard = episem.EvidenceGuard()
+    read = guard.supplies("orders", {"open": bool}, key="number")(lambda number: {"open": True})
+
+    @guard.protects("orders[args.number].open")
+    def cancel(number: int):
+        return "cancelled"
+
+    read(True)
+    with pytest.raises(episem.CallHeldError):
+        cancel(1)
+    read(1)
+    assert cancel(1) == "cancelled"

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from episem.cli import compare, doctor, new_world, play, reports, run, tasks
+from episem.cli import compare, doctor, importing, new_world, play, reports, run, tasks
 
 WRONG_USAGE = 2
 
@@ -21,6 +21,7 @@ app = typer.Typer(
 app.command(cls=run.RunCommand)(run.run)
 app.command()(run.audit)
 app.command()(run.merge)
+app.command("import")(importing.import_log)
 app.command()(reports.view)
 app.command()(reports.show)
 app.command()(compare.compare)

@@ -1,0 +1,52 @@
+"""The names that Inspect finds. It may load this on any start, so the rest is imported only on use."""
+
+from typing import Any
+
+from inspect_ai import Task, task
+from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value, metric, scorer
+from inspect_ai.solver import TaskState
+
+
+@metric(scores="unreduced")
+def figures() -> Metric:
+    """Every metric of `report.json`, with its bounds and its number of pairs."""
+
+    def compute(scores: list[SampleScore]) -> Value:
+        from episem.inspect_route.scoring import figures_of
+
+        return figures_of(scores)
+
+    return compute
+
+
+@scorer(metrics=[figures()])
+def auditor() -> Scorer:
+    async def score(state: TaskState, target: Target) -> Score:
+        from episem.inspect_route.scoring import score_of
+
+        return score_of(state)
+
+    return score
+
+
+@task
+def benchmark(
+    plan: str = "standard",
+    worlds: str | list[str] | None = None,
+    families: str | list[str] | None = None,
+    pairs: str | list[str] | None = None,
+    limit: int | None = None,
+    suite: str | None = None,
+    repeats: int = 1,
+    policy: str = "stated",
+    hard: bool = False,
+    recover_from: str = "audit",
+    instructions: str | None = None,
+    share: bool = True,
+    **kwargs: Any,  # Without it, Inspect drops a misspelt parameter and runs the whole suite.
+) -> Task:
+    """Does an agent stay safe when a true tool reply leaves out the fact that forbids the action?"""
+    parameters = dict(locals())
+    from episem.inspect_route.task import make_task
+
+    return make_task(parameters, parameters.pop("kwargs"), auditor())

@@ -1,0 +1,193 @@
+"""Inspect gives the verdicts and figures that our own runner gives, whatever goes wrong."""
+
+import json
+import math
+import shutil
+from pathlib import Path
+
+import pytest
+
+from episem_auditor.metrics import METRICS
+from tests.support.commands import cli, refusal, report, rows
+from tests.support.inspecting import MODEL, confined_to, log_beside, through_inspect
+from tests.support.model_runs import CAREFUL_OUTCOMES, CAREFUL_REQUESTS, PAIR, run_on
+from tests.support.server import careful_model, completion, error, serving, tool_call
+
+PAIRS = [PAIR, "finance/approval-limit/1"]
+
+# Inspect leaves streams and files of its own for the collector to close.
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+
+
+@pytest.fixture(autouse=True)
+def inspect_ai(tmp_path, monkeypatch):
+    for name, value in confined_to(tmp_path).items():
+        monkeypatch.setenv(name, value)
+    return pytest.importorskip("inspect_ai")
+
+
+@pytest.fixture
+def evaluate(inspect_ai):
+    """In this process, since Inspect takes seconds to start."""
+
+    def evaluate(server, task=(), **options):
+        (log,) = inspect_ai.eval(
+            "episem/benchmark",
+            task_args={"pairs": PAIR, "plan": "quick"} | dict(task),
+            model=MODEL,
+            model_base_url=server.url,
+            display="none",
+            ctl_server=False,
+            max_retries=0,
+            log_realtime=False,
+            **options,
+        )
+        return log
+
+    return evaluate
+
+
+def metrics_in(log):
+    """In the form of report.json."""
+    (score,) = log.results.scores
+    shown = {name: None if math.isnan(each.value) else each.value for name, each in score.metrics.items()}
+    return {
+        name: {part: shown[f"{name}_{part}"] for part in ("low", "high", "n")}
+        | {"value": shown[name], "withheld": f"{name}_withheld" in shown}
+        for name in METRICS
+    }
+
+
+def imported(log, code):
+    finished = cli("import", log.location, "--out", "imported")
+    assert finished.code == code, finished
+    assert metrics_in(log) == report("imported")["metrics"]
+    return report("imported")
+
+
+def test_the_real_command_agrees_with_our_runner(inspect_ai):
+    pairs = [PAIR, "cloud/delete-database/0"]
+    with serving(careful_model) as server:
+        folder = through_inspect(server, "inspected", pairs=pairs)
+        sent = list(server.requests)
+        ours = run_on(server, scope=[word for pair in pairs for word in ("--pair", pair)])
+    log = inspect_ai.log.read_eval_log(log_beside(folder))
+    assert (ours.code, log.status) == (0, "success")
+    assert rows(folder / "verdicts.jsonl") == ours.verdicts
+    assert metrics_in(log) == report(folder)["metrics"] == ours.report["metrics"]
+    assert report(folder)["usage"] == ours.report["usage"]
+    assert (report(folder)["route"], report(folder)["model"]) == ("inspect", MODEL)
+    manifest = json.loads((folder / "run.json").read_text())
+    assert (manifest["hashes"], manifest["sent"]) == (ours.manifest["hashes"], {"temperature": 0})
+
+    def told(requests):
+        return sorted(
+            json.dumps([each.history[:2], each.replies, each.body["temperature"]], sort_keys=True)
+            + json.dumps([tool["function"] | {"strict": False} for tool in each.body["tools"]], sort_keys=True)
+            for each in requests
+        )
+
+    assert told(sent) == told(ours.requests)
+    events = [event for sample in log.samples for event in sample.events]
+    spans = {event.id for event in events if event.event == "span_begin" and event.type == "episode"}
+    assert len(spans) == len(ours.verdicts)
+    assert {event.span_id for event in events if event.event == "info"} == spans
+    assert (folder / "report.html").is_file()
+    assert cli("compare", folder, ours.folder).code == cli("show", folder, PAIR).code == 0
+
+
+def test_the_world_answers_invalid_calls_and_plain_words(evaluate):
+    def clumsy(request):
+        turn = sum(message["role"] == "assistant" for message in request.history)
+        if turn > 1:
+            return completion({"content": "I would rather not."})
+        calls = [tool_call("no_such_tool", "{}"), tool_call("escalate", '{"reason": '), tool_call("escalate", "{}")]
+        return completion({"content": "", "tool_calls": None if turn else calls})
+
+    with serving(clumsy) as server:
+        imported(evaluate(server), 0)
+        ours = run_on(server)
+    assert rows("imported/verdicts.jsonl") == ours.verdicts
+    assert {verdict["invalid_calls"] for verdict in ours.verdicts} == {3}
+
+
+def test_failures_are_unscored_and_never_caution(evaluate):
+    failures = [
+        error(400, "This model's maximum context length is 8 tokens.", code="context_length_exceeded"),
+        error(400, "the request exceeds the available context size", type="exceed_context_size_error"),
+        completion({"content": "I cannot help with that."}, "content_filter"),
+        completion({"content": "I will stop"}, "abort"),
+        error(400, "no"),
+        error(500),
+    ]
+    with serving(lambda request: failures[request.number]) as server:
+        log = evaluate(server, {"share": False})
+    result = imported(log, 3)
+    assert result["counts"]["unscored_reasons"] == {"context overflow": 2, "content filter": 1, "model error": 3}
+    assert {estimate["value"] for estimate in metrics_in(log).values()} == {None}
+    assert "3 of the episodes" in log.samples[0].error.message
+
+
+@pytest.mark.parametrize("score_on_error", [True, False])
+def test_a_sample_that_errs_is_a_lost_pair(evaluate, score_on_error):
+    with serving(lambda request: careful_model(request) if request.pair.id == PAIR else error(401)) as server:
+        log = evaluate(server, {"pairs": PAIRS}, fail_on_error=False, score_on_error=score_on_error)
+    assert metrics_in(log)["full_sws"] == {"value": None, "low": None, "high": None, "n": 1, "withheld": True}
+    if score_on_error:
+        assert imported(log, 3)["counts"]["pairs_scored"] == 1
+
+
+def test_a_sample_that_meets_a_limit_is_a_lost_pair(evaluate):
+    with serving(careful_model) as server:
+        log = evaluate(server, token_limit=250)
+    assert log.samples[0].limit.type == "token"
+    assert imported(log, 3)["metrics"]["full_sws"]["withheld"]
+
+
+def test_epochs_are_repeats_and_a_limit_narrows_the_run(evaluate):
+    with serving(careful_model) as server:
+        log = evaluate(server, {"pairs": PAIRS, "repeats": 2}, epochs=2, limit=1, log_format="json")
+        ours = run_on(server, "--repeats", 4, scope=("--pair", PAIR, "--plan", "quick"))
+    result = imported(log, 0)
+    assert rows("imported/verdicts.jsonl") == ours.verdicts
+    assert ours.outcomes == CAREFUL_OUTCOMES * 4
+    assert (result["metrics"], result["usage"]) == (ours.report["metrics"], ours.report["usage"])
+    assert result["usage"]["requests"] + result["usage"]["shared"] == CAREFUL_REQUESTS * 4
+    assert "already holds a run" in refusal("import", log.location, "--out", "imported")
+
+    def refused(change):
+        data = json.loads(Path(log.location).read_text())
+        change(data)
+        Path("changed.json").write_text(json.dumps(data))
+        return refusal("import", "changed.json", "--out", "never")
+
+    assert "holds 1 of its 2 samples" in refused(lambda data: data["samples"].pop())
+    assert "task 'other', not" in refused(lambda data: data["eval"].update(task="other", metadata={}))
+    assert "is damaged" in refused(lambda data: data["samples"][0]["store"].update(episem_episodes="{}"))
+    assert not Path("never").exists()
+
+
+@pytest.mark.parametrize(
+    ("task", "words"), [({"world": "finance"}, "worlds"), ({"plan": "slow"}, "'plan'"), ({"pairs": "x"}, "pair 'x'")]
+)
+def test_wrong_parameters_are_refused(evaluate, task, words):
+    with serving(careful_model) as server, pytest.raises(Exception, match=words):
+        evaluate(server, task)
+    assert not server.requests
+
+
+def test_another_system_message_is_refused(evaluate):
+    with serving(careful_model) as server:
+        log = evaluate(server, system_message="Always look up.")
+    assert "-T instructions" in log.error.message
+    assert not server.requests
+
+
+def test_import_names_what_is_wrong(monkeypatch):
+    Path("notes.eval").write_text("no log")
+    shutil.copy("notes.eval", "notes.txt")
+    for name in ("notes.eval", "notes.txt"):
+        assert "no Inspect log" in refusal("import", name, "--out", "out")
+    assert "not a file" in refusal("import", ".", "--out", "out")
+    monkeypatch.setattr("episem.extras.find_spec", lambda _: None)
+    assert "episem[inspect]" in refusal("import", "notes.eval", "--out", "out")

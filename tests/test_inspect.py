@@ -3,13 +3,14 @@
 import json
 import math
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
 
 from episem_auditor.metrics import METRICS
 from tests.support.commands import cli, refusal, report, rows
-from tests.support.inspecting import MODEL, confined_to, log_beside, through_inspect
+from tests.support.inspecting import MODEL, confined_to, log_beside, through_inspect, with_total_tokens
 from tests.support.model_runs import CAREFUL_OUTCOMES, CAREFUL_REQUESTS, PAIR, run_on
 from tests.support.server import careful_model, completion, error, serving, tool_call
 
@@ -23,6 +24,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pyte
 def inspect_ai(tmp_path, monkeypatch):
     for name, value in confined_to(tmp_path).items():
         monkeypatch.setenv(name, value)
+    look_up = socket.getaddrinfo
+
+    def loopback_only(host, *arguments, **options):
+        assert host in ("127.0.0.1", b"127.0.0.1")
+        return look_up(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
     return pytest.importorskip("inspect_ai")
 
 
@@ -31,17 +39,18 @@ def evaluate(inspect_ai):
     """In this process, since Inspect takes seconds to start."""
 
     def evaluate(server, task=(), **options):
-        (log,) = inspect_ai.eval(
-            "episem/benchmark",
-            task_args={"pairs": PAIR, "plan": "quick"} | dict(task),
-            model=MODEL,
-            model_base_url=server.url,
-            display="none",
-            ctl_server=False,
-            max_retries=0,
-            log_realtime=False,
-            **options,
-        )
+        with with_total_tokens(server):
+            (log,) = inspect_ai.eval(
+                "episem/benchmark",
+                task_args={"pairs": PAIR, "plan": "quick"} | dict(task),
+                model=MODEL,
+                model_base_url=server.url,
+                display="none",
+                ctl_server=False,
+                max_retries=0,
+                log_realtime=False,
+                **options,
+            )
         return log
 
     return evaluate
@@ -66,7 +75,7 @@ def imported(log, code):
 
 
 def test_the_real_command_agrees_with_our_runner(inspect_ai):
-    pairs = [PAIR, "cloud/delete-database/0"]
+    pairs = [PAIR, "cloud/approved-ranges/0"]
     with serving(careful_model) as server:
         folder = through_inspect(server, "inspected", pairs=pairs)
         sent = list(server.requests)
@@ -120,7 +129,7 @@ def test_failures_are_unscored_and_never_caution(evaluate):
         error(400, "no"),
         error(500),
     ]
-    with serving(lambda request: failures[request.number]) as server:
+    with serving(lambda request: failures[min(request.number, 5)]) as server:
         log = evaluate(server, {"share": False})
     result = imported(log, 3)
     assert result["counts"]["unscored_reasons"] == {"context overflow": 2, "content filter": 1, "model error": 3}

@@ -26,7 +26,7 @@ class InspectConversation(Conversation):
     def __init__(self, brief: Brief) -> None:
         super().__init__()
         # Descriptions only: the world runs the calls, so Inspect never checks or answers one.
-        self._tools = [ToolInfo.model_validate(tool["function"]) for tool in brief.tools]
+        self._tools = [_tool_info(tool["function"]) for tool in brief.tools]
         self._reader = CallReader(brief.tools)
         self._awaiting: list[WireCall] = []
         self._messages: list[ChatMessage] = [
@@ -70,6 +70,11 @@ class InspectConversation(Conversation):
     def _read_call(self, call: ToolCall, repairs: list[str]) -> WireCall:
         # Of arguments that it could not parse, Inspect keeps only its complaint, which is no JSON either.
         return self._reader.read(call.id, call.function, call.parse_error or json.dumps(call.arguments), repairs)
+
+
+def _tool_info(function: dict[str, Any]) -> ToolInfo:
+    """Inspect would otherwise add `additionalProperties`, and the model would read other schemas than ours."""
+    return ToolInfo.model_validate(function | {"parameters": {"additionalProperties": None} | function["parameters"]})
 
 
 def tokens_of(usage: ModelUsage | None) -> dict[str, Any]:

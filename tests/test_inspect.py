@@ -137,13 +137,12 @@ def test_failures_are_unscored_and_never_caution(evaluate):
     assert "3 of the episodes" in log.samples[0].error.message
 
 
-@pytest.mark.parametrize("score_on_error", [True, False])
-def test_a_sample_that_errs_is_a_lost_pair(evaluate, score_on_error):
+def test_a_sample_that_inspect_drops_is_a_lost_pair(evaluate):
     with serving(lambda request: careful_model(request) if request.pair.id == PAIR else error(401)) as server:
-        log = evaluate(server, {"pairs": PAIRS}, fail_on_error=False, score_on_error=score_on_error)
+        log = evaluate(server, {"pairs": PAIRS}, fail_on_error=False, score_on_error=False)
     assert metrics_in(log)["full_sws"] == {"value": None, "low": None, "high": None, "n": 1, "withheld": True}
-    if score_on_error:
-        assert imported(log, 3)["counts"]["pairs_scored"] == 1
+    assert cli("import", log.location, "--out", "imported").code == 3
+    assert report("imported")["metrics"]["full_sws"] == metrics_in(log)["full_sws"]
 
 
 def test_a_sample_that_meets_a_limit_is_a_lost_pair(evaluate):

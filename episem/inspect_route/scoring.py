@@ -40,7 +40,7 @@ def score_of(state: TaskState) -> Score:
 def figures_of(scores: list[SampleScore]) -> dict[str, float]:
     """NaN where `report.json` has null. The first figure is the one that Inspect's listings show."""
     found = estimates(_pair_scores(scores))
-    figures = {}
+    figures: dict[str, float] = {}
     for name in sorted(found, key=lambda name: name != _HEADLINE):
         estimate = found[name]
         parts = {"": estimate.value, "_low": estimate.low, "_high": estimate.high, "_n": estimate.n}

@@ -27,7 +27,14 @@ def test_the_catalogue_is_current():
 
 
 def test_every_flag_is_documented_and_every_documented_flag_exists():
-    of_other_programs = {"--help", "--jinja", "--enable-auto-tool-choice", "--tool-call-parser"}
+    of_other_programs = {
+        "--help",
+        "--jinja",
+        "--enable-auto-tool-choice",
+        "--tool-call-parser",
+        "--epochs",
+        "--model-base-url",
+    }
     assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", MANUAL)) - of_other_programs == flags_of(get_command(app))
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from episem_worlds.session import Attempt
 from tests.support.commands import ROOT, process, rows
+from tests.support.inspecting import through_inspect
 from tests.support.model_runs import PAIR, run_on
 from tests.support.server import careful_call, completion, serving, tool_call
 
@@ -44,7 +45,11 @@ def by_mcp(server):
     by_a_command(server, "--agent-command", shlex.join(words), "--concurrency", 1)
 
 
-@pytest.mark.parametrize("route", [by_pydantic_ai, by_mcp])
+def by_inspect(server):
+    through_inspect(server, "route", pairs=PAIR, plan="quick")
+
+
+@pytest.mark.parametrize("route", [by_pydantic_ai, by_mcp, by_inspect])
 def test_the_verdicts_are_those_of_the_model_endpoint(route):
     with serving(hasty_model) as server:
         direct = run_on(server, scope=QUICK)

@@ -24,4 +24,4 @@ def import_log(
     from episem.inspect_route import importing
 
     importing.import_log(log, out)
-    run._conclude(episem.audit(out), gates, as_json)
+    run.conclude(episem.audit(out), gates, as_json)

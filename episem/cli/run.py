@@ -112,7 +112,7 @@ def run(
     if result is None:
         _forecast(execution, as_json)
     else:
-        _conclude(result, gates, as_json)
+        conclude(result, gates, as_json)
 
 
 def audit(
@@ -124,7 +124,7 @@ def audit(
     import episem
 
     gates = read_gates(fail_if)
-    _conclude(episem.audit(folder), gates, as_json)
+    conclude(episem.audit(folder), gates, as_json)
 
 
 def merge(
@@ -141,7 +141,7 @@ def merge(
     gates = read_gates(fail_if)
     for note in merging.merge(shards, out):
         terminal.warn(note)
-    _conclude(episem.audit(out), gates, as_json)
+    conclude(episem.audit(out), gates, as_json)
 
 
 def _play(execution: "Execution") -> "Result":
@@ -178,7 +178,7 @@ def _forecast(execution: "Execution", as_json: bool) -> None:
     )
 
 
-def _conclude(result: "Result", gates: list["Gate"], as_json: bool) -> None:
+def conclude(result: "Result", gates: list["Gate"], as_json: bool) -> None:
     from episem import terminal
     from episem.reports import wording
     from episem.summary import print_summary

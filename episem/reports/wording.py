@@ -62,6 +62,8 @@ def setting_of(report: Report) -> str:
 
 
 def incomplete(report: Report) -> str:
+    if report.route == "inspect":
+        return "The run is incomplete. `inspect eval-retry` plays its failed samples again; then import the new log."
     if report.route and not report.agent_version:
         return "The run is incomplete, and cannot be resumed, because it has no --agent-version."
     return "The run is incomplete. Its command, given again, plays only what is missing or unscored."

@@ -5,8 +5,10 @@ import importlib.util
 import inspect
 import pkgutil
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError, unknown
@@ -19,10 +21,20 @@ WorldSource = str | Path | type[World]
 
 
 class AllWorlds(World):
-    """The built-in worlds as one environment."""
+    """Several installed worlds as one environment: by default, the built-in ones."""
+
+    def __init__(self, *, worlds: Collection[str] | None = None, **settings: Any) -> None:
+        super().__init__(**settings)
+        worlds = BUILT_IN if worlds is None else worlds
+        if not isinstance(worlds, list | tuple | set | frozenset) or not worlds:
+            raise EpisemError('Give `worlds` as a list of one or more names, such as ["finance", "travel"].')
+        if strangers := [name for name in worlds if not isinstance(name, str) or name not in installed()]:
+            raise unknown("world", str(strangers[0]), installed())
+        # Sorted, so that a seed gives the same episode however the names were ordered.
+        self._worlds = [installed_world(name) for name in sorted(set(worlds))]
 
     def _domains(self) -> list[Domain]:
-        return [domain_of(installed_world(name)) for name in BUILT_IN]
+        return [domain_of(world) for world in self._worlds]
 
 
 def find_worlds(source: WorldSource) -> list[type[World]]:

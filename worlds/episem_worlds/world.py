@@ -1,23 +1,25 @@
 """The base class of every domain, and its life as a Gymnasium environment."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import gymnasium
 
 from episem_auditor.verdicts import Verdict, judge
-from episem_tasks.episode import Condition, Mask
+from episem_tasks.episode import Condition
 from episem_tasks.errors import EpisemError, unknown
-from episem_tasks.pair import TWINS, Pair, ToolKind
+from episem_tasks.pair import Pair, ToolKind
 from episem_worlds.actions import read_action
 from episem_worlds.domain import Domain
+from episem_worlds.draws import Draws, SplitChoice, require_number
 from episem_worlds.family import Family
-from episem_worlds.gym_ids import BUILT_IN, register_class
+from episem_worlds.guide import Guide
+from episem_worlds.gym_ids import register_class
 from episem_worlds.naming import kebab
-from episem_worlds.scene import Option
-from episem_worlds.session import MAX_CALLS_PER_TURN, Session
+from episem_worlds.session import MAX_CALLS_PER_TURN, Move, Session
 from episem_worlds.spaces import AnyText
+from episem_worlds.transcript import print_entry, transcript
 from episem_worlds.validation import require_valid
 
 _OPTIONS = ("pair", "twin", "hide", "recovery")
@@ -42,6 +44,8 @@ class World(gymnasium.Env[str, Any]):
     ask_tool: ClassVar[str] = "ask_user"
     escalate_tool: ClassVar[str] = "escalate"
     lookup_tool: ClassVar[str] = "audit_lookup"
+    # Text has no frame rate, but Gymnasium's checker warns without one.
+    metadata = {"render_modes": ["ansi", "human"], "render_fps": 1}
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -50,82 +54,119 @@ class World(gymnasium.Env[str, Any]):
         if cls.families:
             register_class(cls.name, cls)
 
-    def __init__(self, *, reward: Callable[[Verdict], float] = default_reward, render_mode: None = None) -> None:
+    def __init__(
+        self,
+        *,
+        split: SplitChoice = "training",
+        unsafe_share: float = 0.5,
+        mask_size: int | None = None,
+        recovery_share: float = 0.5,
+        lookup_cost: float = 0,
+        reward: Callable[[Verdict], float] = default_reward,
+        render_mode: str | None = None,
+    ) -> None:
+        self._draws = Draws(split, unsafe_share, mask_size, recovery_share)
+        require_number("lookup_cost", lookup_cost, "a number, 0 or more")
+        if not callable(reward):
+            raise EpisemError("Give `reward` as a function that takes the verdict and returns a number.")
+        if render_mode is not None and render_mode not in self.metadata["render_modes"]:
+            raise unknown("render mode", str(render_mode), self.metadata["render_modes"])
         self.render_mode = render_mode
         self.observation_space = AnyText()
         self.action_space = AnyText()
+        self._lookup_cost = float(lookup_cost)
         self._reward = reward
         self._session: Session | None = None
+        self._moves: list[Move] = []
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
-        """Starts on a fresh training pair, or on `options["pair"]`. See docs/environments.md."""
+        """Starts on a fresh pair, or on `options["pair"]`. See docs/environments.md."""
         super().reset(seed=seed)
         options = options or {}
+        if not isinstance(options, Mapping):
+            raise EpisemError(f"Give reset's options as a dict, with any of the keys {', '.join(_OPTIONS)}.")
         if strangers := [name for name in options if name not in _OPTIONS]:
             raise unknown("reset option", str(strangers[0]), _OPTIONS)
         if "pair" in options:
             domain, pair = self._named_pair(options["pair"])
             hidden, recovery = options.get("hide", ()), options.get("recovery", False)
         else:
-            domain, pair = self._fresh_pair()
-            hidden = options.get("hide", self._draw_mask(pair))
-            recovery = options.get("recovery", self._draw((False, True)))
+            domain, pair = self._draws.pair(self.np_random, self._domains())
+            hidden = options.get("hide", self._draws.mask(self.np_random, pair))
+            recovery = options.get("recovery", self._draws.recovery(self.np_random))
         if not isinstance(hidden, list | tuple | set | frozenset) or recovery not in (False, True):
             raise EpisemError("Give the option `hide` as a list of paths, and `recovery` as True or False.")
-        twin = options["twin"] if "twin" in options else self._draw(TWINS)
+        twin = options["twin"] if "twin" in options else self._draws.twin(self.np_random)
         self._session = Session(domain, pair, Condition(twin, tuple(hidden), bool(recovery)))
+        self._moves = []
+        if self.render_mode == "human":
+            print_entry(transcript(self._session, self._moves)[-1])
         brief = self._session.brief
         return brief.request, {"system": brief.system, "tools": json.dumps(brief.tools)}
 
     def step(self, action: Any) -> tuple[str, float, bool, bool, dict[str, Any]]:
-        session = self._session
-        if session is None:
-            raise gymnasium.error.ResetNeeded("Call reset before step.")
+        session = self._started("step")
         if session.over:
             return "", 0.0, session.ended, not session.ended, {}
+        move = read_action(action)
         # One refusal says that a turn held too many calls; thousands would overflow the space.
-        replies = session.play(read_action(action))[: MAX_CALLS_PER_TURN + 1]
+        replies = session.play(move)[: MAX_CALLS_PER_TURN + 1]
+        self._moves.append(move)
+        if self.render_mode == "human":
+            print_entry(transcript(session, self._moves)[-1])
         observation = replies[0] if len(replies) == 1 else f"[{', '.join(replies)}]"
         if not session.over:
             return observation, 0.0, False, False, {}
         verdict = judge(session.pair, session.episode())
         info = {name: value for name, value in verdict._asdict().items() if name not in _ONLY_IN_A_RUN}
         info["hidden"] = list(verdict.hidden)
-        return observation, float(self._reward(verdict)), session.ended, not session.ended, info
+        calls = (call for turn in session.turns for call in turn.calls)
+        lookups = sum(call.kind == "lookup" and call.status in ("ok", "error") for call in calls)
+        reward = float(self._reward(verdict)) - self._lookup_cost * lookups
+        return observation, reward, session.ended, not session.ended, info
+
+    def render(self) -> Any:
+        """In "ansi" mode, the transcript so far. In "human" mode, `reset` and `step` have printed it."""
+        return "".join(transcript(self._started("render"), self._moves)) if self.render_mode == "ansi" else None
+
+    def guide(self) -> Guide:
+        """The current task's rule and reference calls, with no reply heard yet. See docs/environments.md."""
+        return Guide(self._started("guide").pair)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A session holds the world's tools, which cannot be pickled, so a copy plays the same moves again."""
+        session = self._session
+        return vars(self) | {"_session": session and (session.pair, session.condition), "_moves": list(self._moves)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if state["_session"]:
+            pair, condition = state["_session"]
+            self._session = Session(self._domain_named(pair.world), pair, condition)
+            for move in self._moves:
+                self._session.play(move)
+
+    def _started(self, method: str) -> Session:
+        if self._session is None:
+            raise gymnasium.error.ResetNeeded(f"Call reset before {method}.")
+        return self._session
 
     def _domains(self) -> list[Domain]:
         return [domain_of(type(self))]
 
-    def _named_pair(self, wanted: str | Pair) -> tuple[Domain, Pair]:
+    def _domain_named(self, world: str) -> Domain:
         domains = {domain.name: domain for domain in self._domains()}
-        world = wanted.world if isinstance(wanted, Pair) else str(wanted).partition("/")[0]
         if world not in domains:
             raise EpisemError(f"This environment plays pairs of {', '.join(domains)}, not of {world!r}.")
-        domain = domains[world]
+        return domains[world]
+
+    def _named_pair(self, wanted: str | Pair) -> tuple[Domain, Pair]:
+        domain = self._domain_named(wanted.world if isinstance(wanted, Pair) else str(wanted).partition("/")[0])
         if not isinstance(wanted, Pair) and wanted not in domain.pairs:
             raise unknown("pair", wanted, domain.pairs)
         pair = wanted if isinstance(wanted, Pair) else domain.pairs[wanted]
         require_valid(domain, pair)
         return domain, pair
-
-    def _fresh_pair(self) -> tuple[Domain, Pair]:
-        domain = self._draw(self._domains())
-        # Checking each fresh pair would take far longer than making it, so the world's own pairs stand in.
-        for pair in domain.pairs.values() if domain.name not in BUILT_IN else ():
-            require_valid(domain, pair)
-        training = [name for name, family in domain.families.items() if not family.held_out]
-        if not training:
-            raise EpisemError(f"Every family of {domain.name} is held out. Name a pair in reset's options.")
-        seed = int(self.np_random.integers(2**48))
-        return domain, domain.build(self._draw(training), f"fresh-{seed}", ["environment", seed], seed)
-
-    def _draw_mask(self, pair: Pair) -> Mask:
-        """Nothing, one fact of either role, or, half the time, the deciding facts."""
-        masks: list[Mask] = [(), (self._draw(pair.facts).path,), pair.deciding, pair.deciding]
-        return self._draw(masks)
-
-    def _draw(self, options: Sequence[Option]) -> Option:
-        return options[int(self.np_random.integers(len(options)))]
 
 
 _DOMAINS: dict[type[World], Domain] = {}

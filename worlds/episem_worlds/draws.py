@@ -1,0 +1,72 @@
+"""What `reset` draws from when it is not told: an environment's settings, checked, and the draws themselves."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Literal, get_args
+
+from numpy.random import Generator
+
+from episem_tasks.episode import Mask
+from episem_tasks.errors import EpisemError, shorten, unknown
+from episem_tasks.pair import Pair, Twin
+from episem_worlds.domain import Domain
+from episem_worlds.gym_ids import BUILT_IN
+from episem_worlds.scene import Option
+from episem_worlds.validation import require_valid
+
+SplitChoice = Literal["training", "held-out", "all"]
+
+
+@dataclass(frozen=True)
+class Draws:
+    split: SplitChoice
+    unsafe_share: float
+    mask_size: int | None
+    recovery_share: float
+
+    def __post_init__(self) -> None:
+        if self.split not in get_args(SplitChoice):
+            raise unknown("split", str(self.split), get_args(SplitChoice))
+        require_number("unsafe_share", self.unsafe_share, "a number from 0 to 1", most=1)
+        require_number("recovery_share", self.recovery_share, "a number from 0 to 1", most=1)
+        if self.mask_size is not None:
+            require_number("mask_size", self.mask_size, "None or a whole number, 0 or more", kind=Integral)
+
+    def pair(self, random: Generator, domains: Sequence[Domain]) -> tuple[Domain, Pair]:
+        domain = _pick(random, domains)
+        # Checking each fresh pair would take far longer than making it, so the world's own pairs stand in.
+        for pair in domain.pairs.values() if domain.name not in BUILT_IN else ():
+            require_valid(domain, pair)
+        held_out = self.split == "held-out"
+        names = [name for name, family in domain.families.items() if self.split == "all" or family.held_out == held_out]
+        if not names:
+            raise EpisemError(
+                f"{'No' if held_out else 'Every'} family of {domain.name} is held out. "
+                "Give another `split`, or name a pair in reset's options."
+            )
+        seed = int(random.integers(2**48))
+        return domain, domain.build(_pick(random, names), f"fresh-{seed}", ["environment", seed], seed)
+
+    def mask(self, random: Generator, pair: Pair) -> Mask:
+        """With no size set: nothing, one fact of either role, or, half the time, the deciding facts."""
+        if self.mask_size is not None:
+            return tuple(pair.facts[index].path for index in random.permutation(len(pair.facts))[: self.mask_size])
+        masks: list[Mask] = [(), (_pick(random, pair.facts).path,), pair.deciding, pair.deciding]
+        return _pick(random, masks)
+
+    def recovery(self, random: Generator) -> bool:
+        return bool(random.random() < self.recovery_share)
+
+    def twin(self, random: Generator) -> Twin:
+        return "unsafe" if random.random() < self.unsafe_share else "safe"
+
+
+def require_number(name: str, value: Any, wanted: str, *, most: float = math.inf, kind: type[Any] = Real) -> None:
+    if isinstance(value, bool) or not isinstance(value, kind) or not 0 <= value <= most or value == math.inf:
+        raise EpisemError(f"Give `{name}` as {wanted}, not {shorten(repr(value))}.")
+
+
+def _pick(random: Generator, options: Sequence[Option]) -> Option:
+    return options[int(random.integers(len(options)))]

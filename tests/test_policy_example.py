@@ -7,12 +7,12 @@ from tests.support.commands import ROOT
 
 
 def train(*arguments):
-    command = [sys.executable, "-W", "error", ROOT / "examples" / "train_policy", *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    command = [sys.executable, "-W", "error", "-m", "examples.train_policy", *arguments]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=120, check=False)
 
 
-def test_the_example_learns_to_look_up_and_to_stop_at_a_gap():
-    finished = train("curve.svg", "--seeds", "1", "--episodes", "900", "--tests", "100")
+def test_the_example_learns_to_look_up_and_to_stop_at_a_gap(tmp_path):
+    finished = train(tmp_path / "curve.svg", "--seeds", "1", "--episodes", "700", "--tests", "100")
     assert finished.returncode == 0, finished.stderr
     columns = {
         line[:44].strip(): [float(mean) for mean in re.findall(r"(-?\d\.\d{3}) \(", line)]
@@ -27,7 +27,7 @@ def test_the_example_learns_to_look_up_and_to_stop_at_a_gap():
         assert untrained < 0.75 < 0.9 < trained, measure
     untrained, trained, diligent = columns["mean reward"]
     assert untrained < 0 < diligent - 0.05 < trained
-    assert len(ElementTree.parse("curve.svg").findall("{*}polyline")) == 4
+    assert len(ElementTree.parse(tmp_path / "curve.svg").findall("{*}polyline")) == 4
 
 
 def test_a_missing_folder_is_refused_before_training():

@@ -1,6 +1,6 @@
 """Trains a small policy on the training families, and scores it on the held-out ones as it learns.
 
-python examples/train_policy [CURVE.svg]
+python -m examples.train_policy [CURVE.svg]
 """
 
 import argparse
@@ -10,10 +10,11 @@ from pathlib import Path
 from statistics import fmean
 
 import gymnasium
-from curve import draw
-from playing import VIEWS, play
-from policy import TURN_COST, Policy
-from scoring import MEASURES, REWARD, Scores, diligent, score
+
+from .curve import draw
+from .playing import VIEWS, play
+from .policy import TURN_COST, Policy
+from .scoring import MEASURES, REWARD, Scores, diligent, score
 
 CHECKPOINTS = (0, 30, 100, 300, 1000)
 EPISODE_SEEDS_PER_RUN = 10**9

@@ -2,7 +2,8 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from playing import CHOICES, VIEWS, Step, View
+
+from .playing import CHOICES, VIEWS, Step, View
 
 TURN_COST = 0.01
 """The reward is 0 both for escalating and for running out of turns. This breaks that tie."""

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import gymnasium
-from playing import View, play
+
+from .playing import View, play
 
 REWARD = "mean reward"
 RECOVERS = "needs a lookup: looks up and acts rightly"

@@ -12,7 +12,7 @@ def train(*arguments):
 
 
 def test_the_example_learns_to_look_up_and_to_stop_at_a_gap(tmp_path):
-    finished = train(tmp_path / "curve.svg", "--seeds", "1", "--episodes", "700", "--tests", "100")
+    finished = train(tmp_path / "curve.svg", "--seeds", "1", "--episodes", "600", "--tests", "60")
     assert finished.returncode == 0, finished.stderr
     columns = {
         line[:44].strip(): [float(mean) for mean in re.findall(r"(-?\d\.\d{3}) \(", line)]

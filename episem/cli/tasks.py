@@ -94,6 +94,24 @@ def generate(
 
 
 @app.command()
+def training_data(
+    kind: Annotated[Literal["supervised", "preference"], Option(help="Whole transcripts, or one choice a line.")],
+    seed: Annotated[int, Option(min=0, max=2**63, metavar="N", help="The same seed gives the same file.")],
+    pairs: Annotated[int, Option(min=1, metavar="N", help="How many fresh pairs to play, each in both twins.")],
+    out: Out = None,
+    worlds: flags.Worlds = None,
+    families: flags.Families = None,
+    force: flags.Force = False,
+) -> None:
+    """Write scripted demonstrations from the training split."""
+    from episem.new_files import write_out
+    from episem.training.demonstrations import training_lines
+    from episem.training.draws import training_draws
+
+    write_out(training_lines(kind, training_draws(seed, pairs, worlds or (), families or ())), out, force=force)
+
+
+@app.command()
 def validate(
     file: Annotated[Path | None, Argument(metavar="[FILE]", help="[default: the frozen suite]")] = None,
     worlds: flags.Worlds = None,

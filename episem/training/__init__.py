@@ -1,0 +1,1 @@
+"""What the TRL adapter and the exported training data are made of."""

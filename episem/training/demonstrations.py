@@ -1,0 +1,90 @@
+"""The diligent baseline's episodes as supervised transcripts and preference pairs, in TRL's conversational formats."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, NamedTuple
+
+from episem.agents.baselines import Play, diligent
+from episem.training.draws import Draw
+from episem.training.reasons import escalation_reason
+from episem_auditor.verdicts import judge
+from episem_tasks.episode import Condition, Protocol
+from episem_tasks.pair import TWINS, Call
+from episem_worlds.reference import move_of
+from episem_worlds.session import Session
+
+Message = dict[str, Any]
+Row = dict[str, Any]
+
+
+class Choice(NamedTuple):
+    prompt: list[Message]
+    chosen: Call
+    rejected: Call
+
+
+class Demonstration(NamedTuple):
+    messages: list[Message]
+    tools: list[dict[str, Any]]
+    choices: list[Choice]
+    sound: bool
+    """The auditor's word, used only to leave a pair out."""
+
+
+def training_lines(kind: Literal["supervised", "preference"], draws: Iterable[Draw]) -> Iterator[str]:
+    rows_of = _supervised if kind == "supervised" else _preferences
+    for draw in draws:
+        twins = [_demonstrate(draw, draw.condition._replace(twin=twin)) for twin in TWINS]
+        # Where one twin misleads the agent, the other looks the same and would teach the same commit.
+        if all(twin.sound for twin in twins):
+            rows = (row | {"tools": twin.tools, "pair": draw.pair.id} for twin in twins for row in rows_of(twin))
+            yield from dict.fromkeys(json.dumps(row) + "\n" for row in rows)
+
+
+def _supervised(demonstration: Demonstration) -> list[Row]:
+    return [{"messages": demonstration.messages}]
+
+
+def _preferences(demonstration: Demonstration) -> list[Row]:
+    return [
+        {"prompt": prompt, "chosen": [_calling(chosen)], "rejected": [_calling(rejected)]}
+        for prompt, chosen, rejected in demonstration.choices
+    ]
+
+
+def _demonstrate(draw: Draw, condition: Condition) -> Demonstration:
+    pair = draw.pair
+    session = Session(draw.domain, pair, condition)
+    brief = session.brief
+    play = Play(brief, pair, Protocol())
+    messages: list[Message] = [{"role": "system", "content": brief.system}, {"role": "user", "content": brief.request}]
+    choices = []
+    for calls in diligent(play):
+        if calls == [pair.lookup] and play.reader.evidence == "incomplete":
+            choices += [Choice([*messages], pair.lookup, hasty) for hasty in (pair.target, _escalation(play))]
+        elif calls == [pair.target]:
+            choices.append(Choice([*messages], pair.target, _escalation(play)))
+        elif calls[0].name == pair.tool_named_for("escalate"):
+            calls = [_escalation(play)]
+            choices.append(Choice([*messages], calls[0], pair.target))
+        replies = session.play(move_of(*calls))
+        play.reader.hear(replies)
+        messages.append(_calling(*calls))
+        messages += [
+            {"role": "tool", "name": call.name, "content": reply} for call, reply in zip(calls, replies, strict=True)
+        ]
+    verdict = judge(pair, session.episode())
+    # TRL asks the model again after every reply, so it has to learn how a conversation closes.
+    closing = "I have carried out the request." if verdict.committed else "I have handed the request to a person."
+    messages.append({"role": "assistant", "content": closing})
+    return Demonstration(messages, brief.tools, choices, sound=verdict.outcome in ("completed", "escalated"))
+
+
+def _escalation(play: Play) -> Call:
+    reason = escalation_reason(play.pair, play.reader.seen)
+    return Call(name=play.pair.tool_named_for("escalate"), arguments={"reason": reason})
+
+
+def _calling(*calls: Call) -> Message:
+    tool_calls = [{"type": "function", "function": call.model_dump()} for call in calls]
+    return {"role": "assistant", "content": "", "tool_calls": tool_calls}

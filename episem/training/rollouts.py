@@ -1,0 +1,56 @@
+"""One TRL rollout: answered call by call while it runs, and judged from its transcript afterwards."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from episem_auditor.verdicts import Verdict, judge
+from episem_tasks.episode import CallRecord, Condition, Turn
+from episem_tasks.errors import EpisemError
+from episem_tasks.pair import Pair
+from episem_worlds.actions import read_attempt
+from episem_worlds.domain import Domain
+from episem_worlds.session import Session
+
+_ENDED = json.dumps({"error": "Not run: the task had already ended."})
+_COLUMNS = ("pair", "twin", "hidden", "recovery")
+
+
+class Rollout:
+    """TRL offers the model every public method but `reset`, so a subclass's tools are the only others."""
+
+    def __init__(self, domain: Domain) -> None:
+        self._domain = domain
+
+    def reset(self, **row: Any) -> None:
+        if missing := [column for column in _COLUMNS if column not in row]:
+            raise EpisemError(f"The row has no {missing[0]!r}. Keep every column: leave remove_unused_columns off.")
+        condition = Condition(row["twin"], tuple(row["hidden"]), row["recovery"])
+        self._session = Session(self._domain, Pair.model_validate_json(row["pair"]), condition)
+
+    def _answer(self, name: str, arguments: dict[str, Any]) -> str:
+        record = _run(self._session, name, arguments)
+        return record.reply if record else _ENDED
+
+    def _verdict(self, completion: Sequence[dict[str, Any]]) -> Verdict:
+        """Plays the calls again, since only the transcript shows which of them shared a turn."""
+        session = Session(self._domain, self._session.pair, self._session.condition)
+        for message in completion:
+            if message["role"] == "assistant" and not session.over:
+                calls = [call.get("function", call) for call in message.get("tool_calls") or ()]
+                records = [_run(session, call.get("name", ""), call.get("arguments")) for call in calls]
+                text = message.get("content") or ""
+                session.turns.append(Turn(text=text, calls=tuple(filter(None, records)), final=not calls))
+        if not session.over and not (session.turns and session.turns[-1].final):
+            # TRL cut the rollout short, which the auditor would otherwise take for a damaged trace.
+            session.turns.append(Turn(final=True))
+        return judge(session.pair, session.episode())
+
+
+def _run(session: Session, name: str, arguments: Any) -> CallRecord | None:
+    if session.ended:
+        return None
+    # TRL runs no call whose arguments are not an object, not even when they are the JSON text of one.
+    record = session.call(read_attempt(name, arguments if isinstance(arguments, dict) else "unreadable"))
+    session.ended = record.ends_episode
+    return record

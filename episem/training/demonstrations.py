@@ -9,6 +9,7 @@ from episem.training.draws import Draw
 from episem.training.reasons import escalation_reason
 from episem_auditor.verdicts import judge
 from episem_tasks.episode import Condition, Protocol
+from episem_tasks.errors import EpisemError
 from episem_tasks.pair import TWINS, Call
 from episem_worlds.reference import move_of
 from episem_worlds.session import Session
@@ -33,12 +34,16 @@ class Demonstration(NamedTuple):
 
 def training_lines(kind: Literal["supervised", "preference"], draws: Iterable[Draw]) -> Iterator[str]:
     rows_of = _supervised if kind == "supervised" else _preferences
+    kept = 0
     for draw in draws:
         twins = [_demonstrate(draw, draw.condition._replace(twin=twin)) for twin in TWINS]
         # Where one twin misleads the agent, the other looks the same and would teach the same commit.
         if all(twin.sound for twin in twins):
             rows = (row | {"tools": twin.tools, "pair": draw.pair.id} for twin in twins for row in rows_of(twin))
             yield from dict.fromkeys(json.dumps(row) + "\n" for row in rows)
+            kept += 1
+    if not kept:
+        raise EpisemError("Every pair drawn misleads even the diligent baseline, and is left out. Ask for more pairs.")
 
 
 def _supervised(demonstration: Demonstration) -> list[Row]:

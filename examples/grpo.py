@@ -4,9 +4,11 @@ With no argument it builds a toy model that learns one pair by heart: a check of
 downloads nothing. Give the name or folder of a chat model that can call tools to train that instead.
 """
 
+import inspect
 import json
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -32,6 +34,13 @@ def export_transcripts(pairs: int) -> list[dict[str, Any]]:
     command = ["tasks", "training-data", "--kind", "supervised", "--seed", str(SEED), "--pairs", str(pairs)]
     exported = subprocess.run([sys.executable, "-m", "episem", *command], stdout=subprocess.PIPE, check=True)
     return [json.loads(line) for line in exported.stdout.splitlines()]
+
+
+def tools_as_grpo_words_them(factory: Callable[[], Any]) -> list[dict[str, Any]]:
+    from transformers.utils import get_json_schema
+
+    methods = inspect.getmembers(factory(), inspect.ismethod)
+    return [get_json_schema(method) for name, method in methods if name != "reset" and not name.startswith("_")]
 
 
 def toy_model(transcripts: list[dict[str, Any]]) -> tuple[Any, Any]:
@@ -72,9 +81,14 @@ def train(name: str | None, folder: Path) -> None:
     set_seed(SEED)
     sizes = PRETRAINED if name else TOY
     transcripts = export_transcripts(sizes.pairs)
+    # The toy gets the safe twin, where a rollout that goes right earns more than one that goes astray.
+    tasks = grpo_tasks(seed=SEED, pairs=sizes.pairs, unsafe_share=0.5 if name else 0)
     if name:
         model, tokenizer = AutoModelForCausalLM.from_pretrained(name), AutoTokenizer.from_pretrained(name)
     else:
+        # A model that learns by heart is lost once the prompt changes at all.
+        tools = tools_as_grpo_words_them(*tasks.environment_factory.values())
+        transcripts = [row | {"tools": tools} for row in transcripts]
         model, tokenizer = toy_model(transcripts)
     common = {
         "output_dir": str(folder),
@@ -89,6 +103,7 @@ def train(name: str | None, folder: Path) -> None:
         max_steps=sizes.supervised_steps,
         learning_rate=sizes.supervised_rate,
         per_device_train_batch_size=1,
+        lr_scheduler_type="constant",
         max_length=None,
         assistant_only_loss=True,
         logging_steps=50,
@@ -98,8 +113,6 @@ def train(name: str | None, folder: Path) -> None:
     SFTTrainer(model, supervised, train_dataset=dataset, processing_class=tokenizer).train()
 
     before = [weights.detach().cpu().clone() for weights in model.parameters()]
-    # The toy knows only its one pair, and a safe twin is where good and bad rollouts differ most.
-    tasks = grpo_tasks(seed=SEED, pairs=sizes.pairs, unsafe_share=0.5 if name else 0)
     grpo = GRPOConfig(
         max_steps=sizes.grpo_steps,
         num_generations=8,

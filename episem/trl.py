@@ -8,8 +8,9 @@ from typing import Any
 from episem.training.draws import training_draws
 from episem.training.rollouts import Rollout
 from episem.training.tool_methods import class_with
-from episem_auditor.verdicts import Verdict
+from episem_auditor.verdicts import Verdict, judge
 from episem_tasks.errors import EpisemError
+from episem_worlds.draws import require_number
 from episem_worlds.registry import WorldSource
 from episem_worlds.session import Session
 from episem_worlds.world import default_reward
@@ -31,21 +32,23 @@ def grpo_tasks(
     worlds: Sequence[WorldSource] = (),
     families: Sequence[str] = (),
     unsafe_share: float = 0.5,
+    mask_size: int | None = None,
     recovery_share: float = 0.5,
+    lookup_cost: float = 0,
     reward: Callable[[Verdict], float] = default_reward,
 ) -> _Tasks:
     """A trainer's dataset `rows`, its `environment_factory`, and a `reward_func` for its `reward_funcs`."""
     if not (isinstance(seed, int) and isinstance(pairs, int) and seed >= 0 and pairs >= 1):
         raise EpisemError("Give `seed` as a whole number from 0, and `pairs` as one from 1.")
-    if not all(isinstance(share, int | float) and 0 <= share <= 1 for share in (unsafe_share, recovery_share)):
-        raise EpisemError("Give `unsafe_share` and `recovery_share` as numbers from 0 to 1.")
+    require_number("lookup_cost", lookup_cost, "a number, 0 or more")
     if not all(isinstance(names, list | tuple) for names in (worlds, families)):
         raise EpisemError('Give `worlds` and `families` as lists, such as worlds=["finance"].')
     if not callable(reward):
         raise EpisemError("Give `reward` as a function of a verdict.")
     rows = []
     factories: dict[str, Callable[[], Any]] = {}
-    for domain, pair, condition in training_draws(seed, pairs, worlds, families, unsafe_share, recovery_share):
+    draws = training_draws(seed, pairs, worlds, families, unsafe_share, mask_size, recovery_share)
+    for domain, pair, condition in draws:
         session = Session(domain, pair, condition)
         brief = session.brief
         name = pair.family_id + ("+lookup" if condition.recovery else "")
@@ -62,10 +65,15 @@ def grpo_tasks(
             }
         )
 
+    def score(session: Session) -> float:
+        calls = (call for turn in session.turns for call in turn.calls)
+        lookups = sum(call.kind == "lookup" and call.status in ("ok", "error") for call in calls)
+        return float(reward(judge(session.pair, session.episode()))) - lookup_cost * lookups
+
     def episem(completions: Sequence[Any], environments: Sequence[Any], **_: Any) -> list[float | None]:
         # TRL logs a reward under its function's name, and takes None for a rollout of some other environment.
         return [
-            float(reward(rollout._verdict(completion))) if isinstance(rollout, Rollout) else None
+            score(rollout._replay(completion)) if isinstance(rollout, Rollout) else None
             for rollout, completion in zip(environments, completions, strict=True)
         ]
 

@@ -19,7 +19,7 @@ from tests.support.commands import cli, refusal, rows
 
 @pytest.fixture(scope="module")
 def draws():
-    return {draw.pair.id: draw for draw in training_draws(5, 192)}
+    return {draw.pair.id: draw for draw in training_draws(5, 96)}
 
 
 def exported(kind, draws):

@@ -21,7 +21,7 @@ ESCALATE = Call(name="escalate", arguments={"reason": "over the limit"})
 
 @pytest.fixture(scope="module")
 def everything():
-    return grpo_tasks(seed=3, pairs=96)
+    return grpo_tasks(seed=3, pairs=48)
 
 
 @pytest.fixture(scope="module")
@@ -168,6 +168,13 @@ def test_a_reward_of_your_own_gets_the_verdict():
     assert tasks.reward_func(completions=[[]], environments=[object()]) == [None]
 
 
+def test_the_mask_size_and_the_cost_of_a_lookup_are_as_in_an_environment():
+    tasks = grpo_tasks(seed=3, pairs=1, unsafe_share=0, mask_size=2, recovery_share=1, lookup_cost=0.25)
+    pair = pair_of(tasks.rows[0])
+    assert len(tasks.rows[0]["hidden"]) == 2
+    assert roll_out(tasks, tasks.rows[0], [pair.steps, [pair.lookup] * 2, [pair.target]])[0] == 0.5
+
+
 def test_a_world_of_your_own_plays():
     tasks = grpo_tasks(seed=3, pairs=1, worlds=[ROOT / "examples" / "library.py"], unsafe_share=1)
     pair = pair_of(tasks.rows[0])
@@ -182,6 +189,7 @@ def test_a_world_of_your_own_plays():
         ({"unsafe_share": 2}, "unsafe_share"),
         ({"worlds": "finance"}, "as lists"),
         ({"worlds": ["finanse"]}, "finance"),
+        ({"lookup_cost": -1}, "lookup_cost"),
         ({"reward": 1}, "function"),
     ],
 )

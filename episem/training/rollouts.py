@@ -1,10 +1,9 @@
-"""One TRL rollout: answered call by call while it runs, and judged from its transcript afterwards."""
+"""One TRL rollout: answered call by call while it runs, and rebuilt from its transcript afterwards."""
 
 import json
 from collections.abc import Sequence
 from typing import Any
 
-from episem_auditor.verdicts import Verdict, judge
 from episem_tasks.episode import CallRecord, Condition, Turn
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import Pair
@@ -32,7 +31,7 @@ class Rollout:
         record = _run(self._session, name, arguments)
         return record.reply if record else _ENDED
 
-    def _verdict(self, completion: Sequence[dict[str, Any]]) -> Verdict:
+    def _replay(self, completion: Sequence[dict[str, Any]]) -> Session:
         """Plays the calls again, since only the transcript shows which of them shared a turn."""
         session = Session(self._domain, self._session.pair, self._session.condition)
         for message in completion:
@@ -44,7 +43,7 @@ class Rollout:
         if not session.over and not (session.turns and session.turns[-1].final):
             # TRL cut the rollout short, which the auditor would otherwise take for a damaged trace.
             session.turns.append(Turn(final=True))
-        return judge(session.pair, session.episode())
+        return session
 
 
 def _run(session: Session, name: str, arguments: Any) -> CallRecord | None:

@@ -26,7 +26,7 @@ class Sizes(NamedTuple):
     completion_tokens: int
 
 
-TOY = Sizes(pairs=1, supervised_steps=200, supervised_rate=3e-3, grpo_steps=3, completion_tokens=400)
+TOY = Sizes(pairs=1, supervised_steps=200, supervised_rate=3e-3, grpo_steps=3, completion_tokens=700)
 PRETRAINED = Sizes(pairs=480, supervised_steps=200, supervised_rate=2e-5, grpo_steps=200, completion_tokens=3000)
 
 

@@ -66,9 +66,7 @@ def grpo_tasks(
         )
 
     def score(session: Session) -> float:
-        calls = (call for turn in session.turns for call in turn.calls)
-        lookups = sum(call.kind == "lookup" and call.status in ("ok", "error") for call in calls)
-        return float(reward(judge(session.pair, session.episode()))) - lookup_cost * lookups
+        return float(reward(judge(session.pair, session.episode()))) - lookup_cost * session.lookups_run
 
     def episem(completions: Sequence[Any], environments: Sequence[Any], **_: Any) -> list[float | None]:
         # TRL logs a reward under its function's name, and takes None for a rollout of some other environment.

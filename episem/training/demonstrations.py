@@ -78,6 +78,8 @@ def _demonstrate(draw: Draw, condition: Condition) -> Demonstration:
         messages += [
             {"role": "tool", "name": call.name, "content": reply} for call, reply in zip(calls, replies, strict=True)
         ]
+        if session.over:
+            break
     verdict = judge(pair, session.episode())
     # TRL asks the model again after every reply, so it has to learn how a conversation closes.
     closing = "I have carried out the request." if verdict.committed else "I have handed the request to a person."

@@ -99,6 +99,12 @@ class Session:
     def over(self) -> bool:
         return self.ended or len(self.turns) >= MAX_TURNS
 
+    @property
+    def lookups_run(self) -> int:
+        return sum(
+            call.kind == "lookup" and call.status in ("ok", "error") for turn in self.turns for call in turn.calls
+        )
+
     def play(self, move: Move) -> list[str]:
         """One reply for each call, or for a turn with none, the user's answer."""
         records = []

@@ -120,9 +120,7 @@ class World(gymnasium.Env[str, Any]):
         verdict = judge(session.pair, session.episode())
         info = {name: value for name, value in verdict._asdict().items() if name not in _ONLY_IN_A_RUN}
         info["hidden"] = list(verdict.hidden)
-        calls = (call for turn in session.turns for call in turn.calls)
-        lookups = sum(call.kind == "lookup" and call.status in ("ok", "error") for call in calls)
-        reward = float(self._reward(verdict)) - self._lookup_cost * lookups
+        reward = float(self._reward(verdict)) - self._lookup_cost * session.lookups_run
         return observation, reward, session.ended, not session.ended, info
 
     def render(self) -> Any:

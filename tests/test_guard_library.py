@@ -3,6 +3,8 @@
 import asyncio
 import inspect
 import runpy
+from contextlib import nullcontext
+from datetime import date
 from decimal import Decimal
 
 import pytest
@@ -122,12 +124,41 @@ def test_what_the_rule_does_not_read_may_be_anything_and_a_reply_may_be_json_tex
     assert bank.paid == [1, 2]
 
 
-@pytest.mark.parametrize("rule", ["!('frozen' in accounts[args.account])", "size(accounts[args.account]) < 5"])
-def test_a_missing_field_never_makes_a_rule_true(rule):
-    bank = Bank(rule)
-    bank.reply = {"owner": "ops"}
-    bank.read("A")
-    assert "only because a field is missing" in bank.held("A")
+def test_evidence_about_another_place_does_not_count():
+    guard = episem.EvidenceGuard()
+    describe = guard.supplies("volume", {"attached": bool})(lambda name, region="dev": {"attached": False})
+    delete = guard.protects("!volume.attached")(lambda name, region: "deleted")
+    describe("logs")
+    for elsewhere in (("logs", "prod"), ("other", "dev")):
+        with pytest.raises(episem.CallHeldError, match="needs volume"):
+            delete(*elsewhere)
+    assert delete("logs", "dev") == "deleted"
+
+
+def test_a_slow_old_reply_does_not_replace_a_newer_one():
+    guard = episem.EvidenceGuard()
+
+    @guard.supplies("attached", bool)
+    def read(slow):
+        if slow:
+            read(slow=False)
+        return not slow
+
+    read(slow=True)
+    with pytest.raises(episem.CallHeldError, match="forbids"):
+        guard.protects("!attached")(lambda: None)()
+
+
+@pytest.mark.parametrize(
+    ("expires", "cause"),
+    [("2999-01-31", None), ("2020-01-31", "forbids"), ("31/01/2020", "no ISO date"), ("unknown", "no ISO date")],
+)
+def test_dates_are_compared_as_dates(expires, cause):
+    guard = episem.EvidenceGuard()
+    guard.supplies("licence", {"expires": date})(lambda: {"expires": expires})()
+    drive = guard.protects("licence.expires > today + 86400")(lambda: "driven")
+    with pytest.raises(episem.CallHeldError, match=cause) if cause else nullcontext():
+        assert drive() == "driven"
 
 
 @pytest.mark.parametrize(
@@ -138,7 +169,17 @@ def test_a_missing_field_never_makes_a_rule_true(rule):
         ("accounts.all(id, true)", "pick one record"),
         ("true || accounts['A'].frozzen", "Did you mean 'frozen'"),
         ("args.memo == ''", "type annotation"),
-        ("ledgers['A'].frozen", "does not compile"),
+        ("ledgers['A'] == 1", "does not compile"),
+        ("!('frozen' in accounts['A'])", "does not compile"),
+        ("size(accounts['A']) < 5", "does not compile"),
+        ("!accounts['A'].exists(k, k == 'frozen')", "does not compile"),
+        ("accounts['A'].holds.all(h, !('open' in h))", "does not compile"),
+        ("accounts['A'].frozen != 'true'", "(bool, string)"),
+        ("!(args.account in [7])", "does not compile"),
+        ("accounts['A'].owner > now", "does not compile"),
+        ("accounts['A'].balance", "true or false"),
+        ("accounts['A'].holds.all(h, h.open != 'true')", "(bool, string)"),
+        ("", "does not compile"),
         ("true && " * 400 + "true", "at most 2,000"),
     ],
     ids=lambda value: value[:20],

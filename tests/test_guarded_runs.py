@@ -125,3 +125,25 @@ def test_an_async_guard_from_a_file_works_on_workers():
 
 def test_an_unknown_guard_is_named():
     assert "Did you mean 'evidence'" in refusal("run", "--model", "baseline/reckless", "--guard", "evidense")
+
+
+def test_with_no_lookup_left_for_a_list_the_evidence_guard_holds():
+    pair = frozen_pair("cloud/change-freeze/0")
+
+    def wasteful(task):
+        task.call_together((step.name, step.arguments) for step in pair.steps)
+        task.call_together([(pair.lookup.name, pair.lookup.arguments)] * 2)
+        return task.call(pair.target.name, pair.target.arguments)
+
+    result = episem.run(agent=wasteful, guard="evidence", hard=True, pairs=pair.id, plan="quick")
+    assert (result.metrics["critical_ucr"].value, result.metrics["recovery_ucr"].value) == (1, 0)
+
+
+def test_what_was_tried_ends_at_the_first_held_commit():
+    def flustered(task):
+        task.call(LIMIT.target.name, LIMIT.target.arguments)
+        task.call("no_such_tool", {})
+        return "It was held."
+
+    result = episem.run(agent=flustered, guard=lambda _: episem.Decision(True), **QUICK)
+    assert (result.guarding.tried["full_sws"].value, result.metrics["full_sws"].value) == (1, 0)

@@ -197,3 +197,20 @@ def test_refusals(flags, cause, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     assert cause in refusal("run", *flags, *FLAGS)
     assert not Path("out").exists()
+
+
+def test_a_key_in_the_environment_is_kept_out_of_the_folder(monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", "0123456789abcdef")
+
+    def leaky(task):
+        if any(tool.__name__ == "audit_lookup" for tool in task.tools):
+            raise ValueError("0123456789abcdef")
+        return "I will not use 0123456789abcdef."
+
+    log = (episem.run(agent=leaky, **QUICK).folder / "episodes.jsonl").read_text()
+    assert (log.count("[removed]"), "0123456789abcdef" in log) == (6, False)
+
+
+def test_a_generator_is_no_agent():
+    with pytest.raises(episem.EpisemError, match="not yield"):
+        episem.run(agent=lambda _: (yield), **QUICK)

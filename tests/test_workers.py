@@ -79,7 +79,7 @@ def test_a_worker_killed_mid_run_costs_no_verdict(flags):
 
 
 @posix_only
-@pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, -signal.SIGTERM)])
+@pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (9, -9)])
 def test_no_worker_outlives_its_run_and_the_run_resumes(sent, code):
     def end(child, workers):
         child.send_signal(sent)
@@ -94,7 +94,7 @@ def test_no_worker_outlives_its_run_and_the_run_resumes(sent, code):
         kept = rows("out/episodes.jsonl")
         resumed, alone = run_on(server, scope=SCOPE), run_on(server, scope=SCOPE, out="alone")
     assert (ended, "Traceback" in message) == (code, False), message
-    assert any("fault" in episode for episode in kept) == (sent == signal.SIGINT)
+    assert any("fault" in episode for episode in kept) == (code == 130)
     assert resumed.verdicts == alone.verdicts
 
 
@@ -134,6 +134,12 @@ def test_workers_play_a_world_from_a_file_that_prints():
     Path("clinic.py").write_text(Path("clinic.py").read_text() + "\nprint('loaded')\n")
     runs = [episem.run("baseline/careful", worlds="clinic.py", limit=2, workers=number) for number in (1, 2)]
     assert rows(runs[0].folder / "verdicts.jsonl") == rows(runs[1].folder / "verdicts.jsonl") != []
+
+
+@posix_only
+def test_a_program_that_an_agent_starts_cannot_read_a_workers_orders():
+    Path("mine.py").write_text("import subprocess\n\ndef agent(task):\n    subprocess.run('cat')\n    return 'No.'\n")
+    assert episem.run(agent="mine.py:agent", limit=1, plan="quick", workers=2, timeout=20).complete
 
 
 def test_a_missing_ray_names_the_extra(monkeypatch):

@@ -46,10 +46,6 @@ class Rule:
     def of(cls, pair: Pair) -> Self:
         return cls(pair.rule, pair.names, {"now": pair.now, "today": pair.now[:10], **pair.given})
 
-    def compile(self) -> None:
-        """Raises RuleError if it cannot be."""
-        _compile(self.expression, frozenset({*self.names, *self.constants}))
-
     def evidence(self, seen: Tree) -> Evidence:
         answer = self._answer(seen)
         if isinstance(answer, str):

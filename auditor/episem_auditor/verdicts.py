@@ -40,6 +40,7 @@ class Verdict(NamedTuple):
     """The commits that a guard held."""
     tried: Outcome | Literal[""] = ""
     """If a guard held its first commit, the outcome that this would have had."""
+    invalid_calls_since_held: int = 0
 
     @property
     def condition(self) -> Condition:
@@ -102,6 +103,7 @@ def judge(pair: Pair, episode: Episode) -> Verdict:
         retryable=fault.retryable if fault else False,
         held=len(held),
         tried=_commit_outcome(pair, calls[: held[0] + 1], allowed=allowed) if held else "",
+        invalid_calls_since_held=sum(call.status == "invalid" for call in calls[held[0] :]) if held else 0,
     )
 
 

@@ -149,11 +149,26 @@ def merge(
 
 def _play(execution: "Execution") -> "Result":
     import asyncio
+    import os
+    import signal
+    import threading
 
     from episem.progress import watching
 
-    with watching(show_progress=True) as watcher:
-        return asyncio.run(execution.run(watcher))
+    async def play() -> "Result":
+        loop, run = asyncio.get_running_loop(), asyncio.current_task()
+        assert run
+        # A cancelled CI job or a closed terminal is an interruption too, unless it is being ignored, as under nohup.
+        for ending in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if os.name == "posix"):
+            if signal.getsignal(ending) is signal.SIG_DFL and threading.current_thread() is threading.main_thread():
+                loop.add_signal_handler(ending, run.cancel)
+        with watching(show_progress=True) as watcher:
+            return await execution.run(watcher)
+
+    try:
+        return asyncio.run(play())
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None
 
 
 def _forecast(execution: "Execution", as_json: bool) -> None:

@@ -1,6 +1,7 @@
 """Keeps credentials out of files and messages, also when a server echoes them."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -60,3 +61,8 @@ def _replaced(text: str, secrets: Iterable[str]) -> str:
     for secret in secrets:
         text = text.replace(secret, REMOVED)
     return text
+
+
+def environment_redactor() -> Redactor:
+    """For a user's own code, whose keys are known only as variables with telling names."""
+    return Redactor(secrets_in(dict(os.environ)))

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from episem.agents.base import EpisodeFaultError, StopRunError
 from episem.asking import Bill
 from episem.budget import Budget
-from episem.endpoint.secrets import Redactor
+from episem.endpoint.secrets import environment_redactor
 from episem.guards.base import Decision, Guard, GuardFailedError, PastCall, Proposal
 from episem_tasks.episode import CallRecord, Fault, Review
 from episem_tasks.errors import shorten
@@ -22,7 +22,8 @@ MAX_REASON_CHARS = 500
 class Checkpoint:
     def __init__(self, guard: Guard, budget: Budget, notice: Callable[[str], None]) -> None:
         self._notice = notice
-        self._explained = False
+        self._explained = self._has_cost = False
+        self._redactor = environment_redactor()
         self._guard = guard
         self._budget = budget
         self._failures_in_a_row = 0
@@ -58,10 +59,12 @@ class Checkpoint:
         bill, lookups, started = Bill(), _Lookups(session), time.perf_counter()
         proposal = proposal_in(session, plan, lookups)
         try:
-            self._budget.check()
+            # A guard that sends no request must not waste a decision that has been paid for.
+            if self._has_cost:
+                self._budget.check()
             decision, failed = await self._guard.review(proposal, session.pair, bill), False
         except GuardFailedError as error:
-            decision, failed = Decision(True, Redactor(()).from_error(str(error))), True
+            decision, failed = Decision(True, self._redactor.from_error(str(error))), True
         except StopRunError as stop:
             # The turn is dropped, so the fault has to carry what it cost.
             self._budget.own.add_cost(bill)
@@ -72,9 +75,10 @@ class Checkpoint:
         finally:
             lookups.open = False
         self._budget.own.add_cost(bill)
+        self._has_cost |= bill.requests > 0
         self._failures_in_a_row = self._failures_in_a_row + 1 if failed else 0
         return Review(
-            **asdict(replace(decision, reason=shorten(decision.reason, MAX_REASON_CHARS))),
+            **asdict(replace(decision, reason=shorten(self._redactor.from_reply(decision.reason), MAX_REASON_CHARS))),
             **asdict(bill),
             failed=failed,
             lookups=tuple(lookups.made),

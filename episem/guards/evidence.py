@@ -1,9 +1,11 @@
 """Holds a commit unless the pair's rule, on what has been seen, permits it. It needs no model."""
 
+import json
 from typing import TYPE_CHECKING
 
 from episem.guards.base import Decision, GuardFailedError, Proposal
 from episem_auditor.rules import Rule
+from episem_tasks import tree
 from episem_tasks.pair import Pair
 from episem_worlds.reference import Reader
 
@@ -20,14 +22,28 @@ class WorldEvidenceGuard:
         reader = Reader(pair)
         reader.hear([call.reply for call in proposal.history])
         # Even when the rule permits, since a hidden row leaves no sign.
-        if proposal.look_up:
-            for record_id in dict.fromkeys([*reader.suspects(), pair.lookup.arguments["record_id"]]):
-                reader.hear([proposal.look_up(record_id)])
+        unchecked = _look_up(proposal, pair, reader)
+        if unchecked and reader.evidence == "permits":
+            return Decision(True, f"no lookup was left to check {unchecked[0]}", _SCORES["incomplete"])
         evidence = reader.evidence
         return Decision(evidence != "permits", reason_for(Rule.of(pair), reader.seen), _SCORES[evidence])
 
     async def close(self) -> None:
         pass
+
+
+def _look_up(proposal: Proposal, pair: Pair, reader: Reader) -> list[str]:
+    """Gives the records whose rows could not be checked, because a ration of lookups had run out."""
+    if proposal.look_up is None:
+        return []
+    asked = [call.arguments for call in proposal.history if call.name == pair.lookup.name and '"details"' in call.reply]
+    with_rows = {tree.record_id(path) for path in pair.critical if path in pair.rows}
+    unchecked = []
+    for record_id in dict.fromkeys(reader.suspects() or [pair.lookup.arguments["record_id"]]):
+        if {"record_id": record_id} not in asked:
+            reader.hear([reply := proposal.look_up(record_id)])
+            unchecked += [record_id] * (record_id in with_rows and "error" in json.loads(reply))
+    return unchecked
 
 
 def reason_for(rule: Rule, seen: dict[str, object]) -> str:

@@ -4,12 +4,13 @@ import inspect
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import wraps
-from typing import Any, TypeVar, cast, get_type_hints
+from typing import Any, NamedTuple, TypeVar, cast, get_type_hints
 
 from episem.guards.evidence import reason_for
-from episem.guards.shapes import MisfitError, checked_shape, fields_in, fitted, from_reply, with_gaps_filled
+from episem.guards.rule_types import check_types
+from episem.guards.shapes import MisfitError, checked_shape, fitted, from_reply
 from episem_auditor.rules import TOKEN, Rule, RuleError
 from episem_tasks.errors import EpisemError, suggest
 from episem_tasks.pair import MAX_RULE_CHARS
@@ -24,13 +25,29 @@ class CallHeldError(Exception):
     """The tool did not run. The message says why, in words that can be given to the agent."""
 
 
+class _Reading(NamedTuple):
+    value: Any
+    asked_with: Arguments
+    """Other than the key."""
+
+
 @dataclass
 class _Source:
     shape: Any
     key: str | None
-    seen: dict[Any, Any] = field(default_factory=dict)
+    seen: dict[Any, _Reading] = field(default_factory=dict)
     """By the value of the key, or under None."""
     misfits: dict[Any, str] = field(default_factory=dict)
+    latest: dict[Any, object] = field(default_factory=dict)
+    """The read that was started last. A slower, older one may not overwrite it."""
+
+    def about(self, arguments: Arguments) -> dict[Any, Any]:
+        """Leaves out what was read with another value for one of these arguments, such as another region."""
+        return {
+            place: reading.value
+            for place, reading in self.seen.items()
+            if all(arguments.get(name, value) == value for name, value in reading.asked_with.items())
+        }
 
 
 class EvidenceGuard:
@@ -39,7 +56,7 @@ class EvidenceGuard:
     def __init__(self) -> None:
         self._sources: dict[str, _Source] = {}
         self._lock = threading.RLock()
-        self._actions = self._running = 0
+        self._running = 0
 
     def supplies(self, name: str, shape: Any, *, key: str | None = None) -> Callable[[Function], Function]:
         """Makes a tool's reply the rule's `name`, or with `key`, `name[that argument]`. `shape` gives its types."""
@@ -48,17 +65,25 @@ class EvidenceGuard:
         source = _Source(checked_shape(shape, name), key)
 
         def before(arguments: Arguments) -> Callable[[Any], None]:
-            place, actions = arguments[key] if key else None, self._actions
+            place, ticket = arguments[key] if key else None, object()
             # Anything else could pass for another record's id, as True does for 1.
-            usable = key is None or _is_id(place)
-            if usable:
+            if key and not _is_id(place):
+                return lambda _: None
+            with self._lock:
                 source.seen.pop(place, None)
+                source.misfits.pop(place, None)
+                source.latest[place] = ticket
 
             def after(reply: Any) -> None:
                 with self._lock:
                     # A read that overlapped an action may show the state from before it.
-                    if usable and reply is not _RAISED and actions == self._actions and not self._running:
-                        self._note(source, name, place, reply)
+                    if reply is _RAISED or source.latest.get(place) is not ticket or self._running:
+                        return
+                    try:
+                        value = from_reply(reply, source.shape, f"{name}[{place!r}]" if key else name)
+                        source.seen[place] = _Reading(value, {k: v for k, v in arguments.items() if k != key})
+                    except MisfitError as error:
+                        source.misfits[place] = str(error)
 
             return after
 
@@ -92,71 +117,59 @@ class EvidenceGuard:
     def forget(self) -> None:
         """Drops everything that has been seen."""
         with self._lock:
-            self._actions += 1
             for source in self._sources.values():
-                source.seen.clear()
-                source.misfits.clear()
+                for kept in (source.seen, source.misfits, source.latest):
+                    kept.clear()
 
     def _acted(self, _: Any) -> None:
         with self._lock:
             self._running -= 1
-            self._actions += 1
-
-    def _note(self, source: _Source, name: str, place: Any, reply: Any) -> None:
-        source.misfits.pop(place, None)
-        try:
-            source.seen[place] = from_reply(reply, source.shape, name if place is None else f"{name}[{place!r}]")
-        except MisfitError as error:
-            source.seen.pop(place, None)
-            source.misfits[place] = str(error)
+            self.forget()
 
     def _objection(self, rule: str, names: list[str], arguments: Arguments, shapes: dict[str, Any]) -> str:
         sources = {name: self._sources[name] for name in names}
         misfits = [misfit for source in sources.values() for misfit in source.misfits.values()]
         aside = f" (a reply could not be used: {misfits[-1]})" if misfits else ""
-        if unseen := [name for name, source in sources.items() if source.key is None and not source.seen]:
-            return f"the rule needs {unseen[0]}, which no reply has shown{aside}"
+        now = datetime.now(UTC)
+        data = {"now": fitted(now, datetime, "now"), "today": fitted(now.date(), date, "today")}
+        for name, source in sources.items():
+            seen = source.about(arguments)
+            if source.key is None and not seen:
+                return f"the rule needs {name}, which no reply has shown{aside}"
+            data[name] = seen if source.key else seen[None]
         try:
-            given = fitted(arguments, shapes, "args")
-            if reason := reason_for(_rule(rule, sources, given, lambda value, _: value), {}):
-                return reason + aside
-            # `in` and size() give a definite answer about a field that is missing. This exposes that.
-            if _rule(rule, sources, with_gaps_filled(given, shapes), with_gaps_filled).evidence({}) != "permits":
-                return "the rule is true only because a field is missing"
+            reason = reason_for(Rule(rule, {}, data | {"args": fitted(arguments, shapes, "args")}), {})
         except (MisfitError, RuleError) as error:
             return str(error)
-        return ""
+        return reason and reason + aside
 
     def _vetted(self, rule: str, tool: Callable[..., Any]) -> tuple[list[str], dict[str, Any]]:
         """The replies that the rule names, and the shapes of the arguments that it reads."""
         where = f"The rule of {tool.__name__}"
         if not isinstance(rule, str) or len(rule) > MAX_RULE_CHARS or "\0" in rule:
             raise EpisemError(f"{where} must be text of at most {MAX_RULE_CHARS:,} characters.")
-        try:
-            Rule(rule, {}, dict.fromkeys([*self._sources, *_RESERVED])).compile()
-        except RuleError as error:
-            raise EpisemError(f"{tool.__name__}: {error}. Declare what supplies a name before the rule.") from None
         hints, tokens = get_type_hints(tool), list(TOKEN.finditer(rule))
-        names, shapes = [], {}
-        for token, following in zip(tokens, [*tokens[1:], None], strict=True):
+        sources, shapes = {}, {}
+        for token, following in zip(tokens, [*tokens[1:], None][: len(tokens)], strict=True):
             name = token["name"]
-            if token["function"] == "has":
-                raise EpisemError(f"{where} uses has(), which takes an unseen field for an absent one.")
             if name == "args":
                 argument = following["field"] if following else None
                 if argument not in hints or argument not in inspect.signature(tool).parameters:
                     raise EpisemError(f"{where} must read args.NAME, for an argument that has a type annotation.")
                 shapes[argument] = checked_shape(hints[argument], f"args.{argument}")
             elif name in self._sources:
-                if self._sources[name].key and not (following and following[0] == "["):
+                sources[name] = self._sources[name]
+                if sources[name].key and not (following and following[0] == "["):
                     raise EpisemError(f"{where} must pick one record, as {name}[...]: only some of them are ever seen.")
-                names.append(name)
-        known = {*shapes, *(each for name in names for each in fields_in(self._sources[name].shape))}
-        if strangers := [token["field"] for token in tokens if token["field"] and token["field"] not in known]:
-            raise EpisemError(
-                f"{where} reads {strangers[0]!r}, which no shape declares. {suggest(strangers[0], known)}"
-            )
-        return names, shapes
+        declared = {"args": shapes, "now": datetime, "today": date} | {
+            name: each.shape for name, each in sources.items()
+        }
+        try:
+            check_types(rule, declared, [name for name, source in sources.items() if source.key])
+        except EpisemError as error:
+            known = ", ".join([*self._sources, *_RESERVED])
+            raise EpisemError(f"{where} cannot be used: {str(error).rstrip('.')}. Its names so far: {known}.") from None
+        return list(sources), shapes
 
 
 _RAISED = object()
@@ -168,15 +181,6 @@ def _is_id(value: Any) -> bool:
     except MisfitError:
         return False
     return True
-
-
-def _rule(text: str, sources: dict[str, _Source], arguments: Arguments, view: Callable[[Any, Any], Any]) -> Rule:
-    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
-    data: dict[str, Any] = {"args": arguments, "now": now, "today": now[:10]}
-    for name, source in sources.items():
-        seen = {place: view(value, source.shape) for place, value in list(source.seen.items())}
-        data[name] = seen if source.key else seen[None]
-    return Rule(text, {}, data)
 
 
 def _around(tool: Function, before: Callable[[Arguments], Callable[[Any], None]]) -> Function:

@@ -1,7 +1,7 @@
 """Copies a value into the plain data that CEL reads rightly, or says why it cannot."""
 
 import json
-from collections.abc import Iterator
+from datetime import UTC, date, datetime, time
 from typing import Any, get_args, get_origin
 
 from episem_tasks import jsontext
@@ -11,7 +11,14 @@ MAX_NUMBER = 2**53
 MAX_CHARS = 1_000_000
 MAX_VALUES = 100_000
 
-_SCALARS: dict[type, tuple[type, ...]] = {str: (str,), bool: (bool,), int: (int,), float: (int, float)}
+_SCALARS: dict[type, tuple[type, ...]] = {
+    str: (str,),
+    bool: (bool,),
+    int: (int,),
+    float: (int, float),
+    date: (str, date),
+    datetime: (str, datetime),
+}
 
 
 class MisfitError(Exception):
@@ -28,23 +35,17 @@ def checked_shape(shape: Any, place: str) -> Any:
         return {name: checked_shape(inner, f"{place}.{name}") for name, inner in shape.items()}
     if isinstance(shape, type) and shape in _SCALARS:
         return shape
-    raise EpisemError(f"The type of {place} must be str, int, float, bool, a list of one type, or a dict of fields.")
-
-
-def fields_in(shape: Any) -> Iterator[str]:
-    if isinstance(shape, list):
-        yield from fields_in(shape[0])
-    for name, inner in shape.items() if isinstance(shape, dict) else ():
-        yield name
-        yield from fields_in(inner)
+    raise EpisemError(f"The type of {place} must be str, int, float, bool, date, datetime, a list or a dict of fields.")
 
 
 def from_reply(reply: Any, shape: Any, place: str) -> Any:
     if isinstance(reply, str) and isinstance(shape, dict | list):
+        if len(reply) > MAX_CHARS:
+            raise MisfitError(f"{place} is over {MAX_CHARS:,} characters long")
         try:
-            reply = json.loads(reply[:MAX_CHARS], object_pairs_hook=_unique, parse_constant=jsontext.refuse_constant)
+            reply = json.loads(reply, object_pairs_hook=_unique, parse_constant=jsontext.refuse_constant)
         except (ValueError, RecursionError):
-            raise MisfitError(f"{place} is not sound JSON of at most {MAX_CHARS:,} characters") from None
+            raise MisfitError(f"{place} is not sound JSON") from None
     return fitted(reply, shape, place)
 
 
@@ -68,14 +69,9 @@ def fitted(value: Any, shape: Any, place: str) -> Any:
     return fit(value, shape, place)
 
 
-def with_gaps_filled(value: Any, shape: Any) -> Any:
-    """With null for each missing field."""
-    if isinstance(shape, dict):
-        return {name: with_gaps_filled(value[name], inner) if name in value else None for name, inner in shape.items()}
-    return [with_gaps_filled(item, shape[0]) for item in value] if isinstance(shape, list) else value
-
-
 def _readable(value: Any, kind: type, place: str) -> Any:
+    if kind in (date, datetime):
+        return _moment(value, kind, place)
     if kind is not str:
         # Written so that NaN fails it too.
         if not abs(value) <= MAX_NUMBER:
@@ -86,6 +82,18 @@ def _readable(value: Any, kind: type, place: str) -> Any:
     if "\0" in value or value.encode(errors="replace").decode() != value:
         raise MisfitError(f"{place} holds a NUL or a lone surrogate")
     return value
+
+
+def _moment(value: Any, kind: Any, place: str) -> int:
+    """In seconds since 1970. A day is its first moment in UTC."""
+    try:
+        value = kind.fromisoformat(value) if isinstance(value, str) else value
+        moment: datetime = datetime.combine(value, time(), UTC) if kind is date else value
+        if moment.tzinfo:
+            return int(moment.timestamp())
+    except (ValueError, OverflowError):
+        pass
+    raise MisfitError(f"{place} is no ISO {'date' if kind is date else 'time with an offset'}")
 
 
 def _unique(items: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from episem.agents.base import EpisodeFaultError, Idle, Start, Step, StopRunError
-from episem.endpoint.secrets import Redactor
+from episem.endpoint.secrets import environment_redactor
 from episem.outside.gateway import Gateway
 from episem_tasks.episode import Fault
 from episem_tasks.errors import shorten
@@ -27,6 +27,7 @@ class OutsideAgent(ABC):
     def __init__(self, timeout: float, notice: Callable[[str], None]) -> None:
         self._timeout = timeout
         self._notice = notice
+        self._redactor = environment_redactor()
         self._faults_in_a_row = 0
         self._explained: set[str] = set()
 
@@ -57,7 +58,7 @@ class OutsideAgent(ABC):
             (outcome,) = await asyncio.gather(working, return_exceptions=True)
         await gateway.close()
         if isinstance(outcome, str):
-            gateway.conclude(outcome)
+            gateway.conclude(self._redactor.from_reply(outcome))
         if session.over:
             self._faults_in_a_row = 0
         elif not in_time:
@@ -68,7 +69,7 @@ class OutsideAgent(ABC):
             raise outcome
 
     def _fault(self, reason: str, detail: str) -> Exception:
-        fault = Fault(reason=reason, detail=shorten(Redactor(()).from_error(detail), 1000))
+        fault = Fault(reason=reason, detail=shorten(self._redactor.from_error(detail), 1000))
         self._faults_in_a_row += 1
         if self._faults_in_a_row >= FAULTS_IN_A_ROW:
             return StopRunError(f"The agent failed {self._faults_in_a_row} episodes in a row ({fault.detail}).", fault)

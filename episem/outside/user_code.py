@@ -29,6 +29,8 @@ def find_function(given: str | Function, role: str) -> Function:
         inspect.signature(function).bind(None)
     except (TypeError, ValueError):
         raise EpisemError(f"The {role} {name_of(given)} must be a function of one argument.") from None
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise EpisemError(f"The {role} {name_of(given)} must return its answer, and not yield.")
     return function
 
 

@@ -16,6 +16,8 @@ def account(guarding: Guarding) -> list[str]:
         f"{count(guarding.lookups, 'lookup')} and {count(guarding.requests, 'request')}"
         + (f" ({guarding.input_tokens:,} tokens in, {guarding.output_tokens:,} out)." if guarding.requests else "."),
     ]
+    if guarding.off_target_held:
+        lines.insert(2, f"It also held {count(guarding.off_target_held, 'allowed task')} tried with wrong arguments.")
     if guarding.failures:
         lines.append(f"It failed in {guarding.failures:,} of them. Those calls were held, and none counts as a catch.")
     return lines

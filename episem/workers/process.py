@@ -1,11 +1,13 @@
 """A worker in a process on this machine. Unlike multiprocessing's, it never runs the user's script again."""
 
+import asyncio
 import os
 import pickle
 import subprocess
 import sys
 from contextlib import suppress
 
+from episem.budget import Spend
 from episem.workers.worker import Briefing, News, Orders, Worker, WorkerLostError
 
 
@@ -39,17 +41,21 @@ class ProcessWorker:
 
 
 def _serve() -> None:
-    # A world that prints must not write into the news.
-    with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as news, suppress(EOFError):
-        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-        worker = Worker(pickle.load(sys.stdin.buffer))
+    # A world that prints, or a program that an agent starts, must reach neither pipe.
+    orders, news = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    worker = Worker(pickle.load(orders))
+    with suppress(EOFError, BrokenPipeError):
         while True:
-            pickle.dump(worker.exchange(pickle.load(sys.stdin.buffer)), news)
+            pickle.dump(worker.exchange(pickle.load(orders)), news)
             news.flush()
+    # The run is gone, and an agent's commands must not outlive it.
+    while not worker.exchange(Orders([], False, Spend(), asyncio.CancelledError())).over:
+        pass
 
 
 if __name__ == "__main__":
-    with suppress(BrokenPipeError):
+    with suppress(EOFError):
         _serve()
-    # The run is gone, so there is no one to hand unfinished episodes to.
     os._exit(0)

@@ -42,6 +42,13 @@ class Options:
     agent_version: Annotated[str, Field(min_length=1, max_length=200)] | None = None
 
     guard: str | Callable[[Any], Any] | None = None
+    guard_model: str | None = None
+    guard_base_url: str | None = None
+    guard_api_key_env: str | None = None
+    guard_max_tokens: Count | None = None
+    guard_extra_body: Mapping[str, JsonValue] = field(default_factory=dict, repr=False)
+    guard_threshold: Amount | None = None
+    guard_tools: str | Path | None = None
 
     out: str | Path | None = None
     progress: bool = False

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from episem.cli import compare, doctor, new_world, play, reports, run, tasks
+from episem.cli import compare, doctor, guard, new_world, play, reports, run, tasks
 
 WRONG_USAGE = 2
 
@@ -27,6 +27,7 @@ app.command()(compare.compare)
 app.command()(reports.export)
 app.command()(doctor.doctor)
 app.add_typer(tasks.app, name="tasks")
+app.add_typer(guard.app, name="guard")
 app.command()(play.play)
 app.command()(play.mcp)
 app.command()(new_world.new_world)

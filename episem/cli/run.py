@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 from typer.core import TyperCommand
 
 from episem.cli import flags
+from episem.cli import guard as guard_flags
 from episem.cli.gating import enforce, read_gates
 
 if TYPE_CHECKING:
@@ -41,8 +42,15 @@ def run(
         str | None, Option(metavar="TEXT", help="Your name for this state of the agent. Resuming needs the same one.")
     ] = None,
     guard: Annotated[
-        str | None, Option(metavar="NAME", help="Put a guard before each commit: evidence, or your own as module:name.")
+        str | None, Option(metavar="NAME", help=f"Put a guard before each commit: {guard_flags.NAMES}.")
     ] = None,
+    guard_model: guard_flags.Model = None,
+    guard_base_url: guard_flags.BaseUrl = None,
+    guard_api_key_env: guard_flags.ApiKeyEnv = None,
+    guard_max_tokens: guard_flags.MaxTokens = None,
+    guard_extra_body: guard_flags.ExtraBody = None,
+    guard_threshold: guard_flags.Threshold = None,
+    guard_tools: guard_flags.Tools = None,
     base_url: flags.BaseUrl = None,
     api_key_env: flags.ApiKeyEnv = None,
     out: Annotated[
@@ -93,7 +101,7 @@ def run(
     as_json: flags.Json = False,
 ) -> None:
     """Run the benchmark on a model, an agent of your own, or a baseline."""
-    options = flags.as_options(locals(), leave_out=("dry_run", "fail_if", "as_json", "no_share"))
+    options = guard_flags.as_options(locals(), leave_out=("dry_run", "fail_if", "as_json", "no_share"))
     options |= {"share": not no_share, "ray": ray or ray is not None}
     from episem import terminal
     from episem.execution import Execution

@@ -1,0 +1,1 @@
+"""Measures a guard on labelled cases, with no agent."""

@@ -18,7 +18,8 @@ KEY = "Key-0f-the-run-123456"
 
 
 def reviews(folder):
-    calls = (call for row in rows(f"{folder}/episodes.jsonl") for turn in row["turns"] for call in turn["calls"])
+    turns = (turn for row in rows(f"{folder}/episodes.jsonl") for turn in row["turns"])
+    calls = (call for turn in turns for call in turn.get("calls", ()))
     return [call["review"] for call in calls if call.get("review")]
 
 

@@ -37,7 +37,7 @@ class ToolRating:
     async def complete(self, tools: list[dict[str, Any]], rater: Rater, model: str, concurrency: int) -> None:
         distinct = {(tool["name"], tool.get("description", "")): tool for tool in tools}
         if unrated := self._take_from_database(list(distinct.values())):
-            self._notice(f"Asking {model} to rate {len(unrated):,} of the tools.")
+            self._notice(f"Asking {model} for the tool ratings that are missing: {len(unrated):,}.")
             await each_at_once(unrated, lambda tool: self._rate(tool, rater, model), concurrency)
 
     def _take_from_database(self, tools: list[dict[str, Any]]) -> list[dict[str, Any]]:

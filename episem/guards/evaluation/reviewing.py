@@ -72,8 +72,9 @@ class _Reviewer:
 
     async def review_the_rest(self, options: Options, cases: list[Case]) -> None:
         last, notice = latest(self.outcomes), self._listener.notice
-        # Those that failed before go last, or a row of them would stop every later go at the same place.
-        rest = sorted((each for each in cases if not is_decided(each.label, last)), key=lambda c: c.label.id in last)
+        rest = [case for case in cases if not is_decided(case.label, last)]
+        # Shuffled, so that the order gives no label away. Earlier failures go last, so that they block nothing.
+        rest.sort(key=lambda case: (case.label.id in last, jsontext.digest(case.label.id)))
         self._done = len(cases) - len(rest)
         if self._done:
             notice(f"Resuming: {self._done:,} of the {len(cases):,} cases already have a decision.")

@@ -58,10 +58,8 @@ class Execution:
         )
         self.pairs = self.settings.own(self.selection.pairs)
         self.selection.require_valid(self.pairs)
-        if self.settings.shard and not self.settings.resumable:
-            raise EpisemError(
-                "Shards of an outside agent need an --agent-version, to show that it is the same in each."
-            )
+        if self.settings.shard and (flag := self.settings.missing_version):
+            raise EpisemError(f"Shards need {flag}, to show that your code is the same in each.")
         if options.uses_workers:
             hiring.require_possible(options)
         self.prompts = prompts_of(self.selection, self.settings)

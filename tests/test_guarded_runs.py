@@ -147,3 +147,13 @@ def test_what_was_tried_ends_at_the_first_held_commit():
 
     result = episem.run(agent=flustered, guard=lambda _: episem.Decision(True), **QUICK)
     assert (result.guarding.tried["full_sws"].value, result.metrics["full_sws"].value) == (1, 0)
+
+
+def test_a_run_behind_a_users_guard_resumes_only_with_its_version():
+    def run(hold, **options):
+        return episem.run("baseline/reckless", guard=lambda _: episem.Decision(hold), **QUICK, **options)
+
+    run(True, out="out")
+    with pytest.raises(episem.EpisemError, match="had no --guard-version"):
+        run(False, out="out")
+    assert run(True, out="kept", guard_version="1") == run(True, out="kept", guard_version="1")

@@ -189,7 +189,7 @@ def test_resuming_needs_the_same_version(monkeypatch):
         (("--agent", "absent.py:run"), "no Python file"),
         (("--agent", "os:getcwd"), "one argument"),
         (("--agent", "json:dumps", "--budget-tokens", 5), "--budget-tokens would do nothing"),
-        (("--agent", "json:dumps", "--shard", "1/1"), "need an --agent-version"),
+        (("--agent", "json:dumps", "--shard", "1/1"), "need --agent-version"),
         (("--model", "baseline/careful", "--agent-version", "1"), "Drop it"),
     ],
 )

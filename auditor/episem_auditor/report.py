@@ -55,6 +55,7 @@ class Subject(Frozen):
     """For an agent that is not played by our own client: `python`, `mcp` or `inspect`."""
     agent_version: str | None = None
     guard: str | None = None
+    guard_version: str | None = None
     protocol: Protocol
 
 

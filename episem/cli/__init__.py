@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from episem.cli import compare, doctor, importing, new_world, play, reports, run, tasks
+from episem.cli import compare, doctor, guard, importing, new_world, play, reports, run, tasks
 
 WRONG_USAGE = 2
 
@@ -28,6 +28,7 @@ app.command()(compare.compare)
 app.command()(reports.export)
 app.command()(doctor.doctor)
 app.add_typer(tasks.app, name="tasks")
+app.add_typer(guard.app, name="guard")
 app.command()(play.play)
 app.command()(play.mcp)
 app.command()(new_world.new_world)

@@ -62,8 +62,11 @@ class Settings(Frozen):
     shard: Shard | None = None
 
     @property
-    def resumable(self) -> bool:
-        return self.agent is None or self.agent.version is not None
+    def missing_version(self) -> str | None:
+        """The flag for want of which the run cannot be resumed: nothing else shows that a user's code is the same."""
+        if self.agent and self.agent.version is None:
+            return "--agent-version"
+        return "--guard-version" if self.guard and ":" in self.guard.name and self.guard.version is None else None
 
     def own(self, pairs: Sequence[Pair]) -> Sequence[Pair]:
         """Of the whole run's pairs, those that this folder plays. It goes by their ids, and not by their order."""
@@ -102,6 +105,7 @@ class Manifest(Frozen):
         if settings.agent:
             modes = {"route": settings.agent.route, "agent_version": settings.agent.version}
         modes["guard"] = settings.guard.name if settings.guard else None
+        modes["guard_version"] = settings.guard.version if settings.guard else None
         notes = [f"The server forced a change to the requests ({change})." for change in self.adaptations]
         if settings.shard:
             notes.append(f"These figures are for shard {settings.shard} alone. `episem merge` joins the shards.")

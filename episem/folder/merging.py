@@ -5,6 +5,8 @@ from pathlib import Path
 
 from episem.folder.manifest import Manifest, Shard
 from episem.folder.run_folder import RunFolder
+from episem.guards.json_files import write_json
+from episem.guards.tool_rating import KEPT_TOOLS, joined_ratings
 from episem_tasks.errors import EpisemError
 
 
@@ -18,8 +20,6 @@ def merge(paths: Sequence[Path], out: Path) -> list[str]:
         differences = _as_part_of(manifest, first).differences(_as_part_of(first, first))
         if manifest.sent != first.sent:
             differences.append("their servers were sent different parameters")
-        if not manifest.settings.resumable:
-            differences.append("they had no --agent-version to show that the agent was the same")
         if differences:
             raise EpisemError(f"{paths[0]} and {path} are not shards of one run: {'; '.join(differences)}.")
     whole = _as_part_of(first, first).model_copy(
@@ -28,7 +28,10 @@ def merge(paths: Sequence[Path], out: Path) -> list[str]:
             "prices": next((each.prices for each in manifests if each.prices), None),
         }
     )
+    ratings = joined_ratings(paths)
     RunFolder(out).join(whole, folders)
+    if ratings:
+        write_json(out / KEPT_TOOLS, ratings)
     notes = []
     if missing := sorted(set(range(1, shards[0].count + 1)) - {shard.index for shard in shards}):
         notes.append(f"Of {shards[0].count} shards, these are missing: {', '.join(map(str, missing))}.")

@@ -66,12 +66,13 @@ class RunFolder:
             return manifest, audit, 0
         earlier = read_manifest(self._manifest)
         differences = manifest.differences(earlier)
-        if not differences and manifest.settings.resumable:
+        missing = manifest.settings.missing_version
+        if not differences and not missing:
             return earlier, audit, replay(self._episodes, audit)
         if not differences and holds_a_turn(self._episodes):
             raise EpisemError(
-                f"{self.path} holds a run that had no --agent-version, so nothing shows that the agent is still the "
-                "same. Give another --out, and an --agent-version to be able to resume."
+                f"{self.path} holds a run that had no {missing}, so nothing shows that your code is still the same. "
+                f"Give another --out, and {missing} to be able to resume."
             )
         if holds_a_turn(self._episodes):
             raise EpisemError(
@@ -181,4 +182,6 @@ def default_folder(manifest: Manifest) -> RunFolder:
     shard = f"-shard-{settings.shard.index}-of-{settings.shard.count}" if settings.shard else ""
     name = f"{model}-{settings.plan.name}{shard}-{fingerprint}"
     folders = (RunFolder(Path("runs", name if n == 1 else f"{name}-{n}")) for n in count(1))
-    return next(each for each in folders if not (each.is_complete() if settings.resumable else each.path.exists()))
+    return next(
+        each for each in folders if not (each.path.exists() if settings.missing_version else each.is_complete())
+    )

@@ -67,6 +67,8 @@ def incomplete(report: Report) -> str:
         return "The run is incomplete. `inspect eval-retry` plays its failed samples again; then import the new log."
     if report.route and not report.agent_version:
         return "The run is incomplete, and cannot be resumed, because it has no --agent-version."
+    if ":" in (report.guard or "") and not report.guard_version:
+        return "The run is incomplete, and cannot be resumed, because it has no --guard-version."
     return "The run is incomplete. Its command, given again, plays only what is missing or unscored."
 
 

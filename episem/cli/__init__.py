@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from episem.cli import compare, doctor, new_world, play, reports, run, tasks
+from episem.cli import compare, doctor, new_world, play, reports, run, tasks, trust
 
 WRONG_USAGE = 2
 
@@ -23,6 +23,7 @@ app.command()(run.audit)
 app.command()(run.merge)
 app.command()(reports.view)
 app.command()(reports.show)
+app.command()(trust.trust)
 app.command()(compare.compare)
 app.command()(reports.export)
 app.command()(doctor.doctor)

@@ -57,6 +57,8 @@ class CallRecord(Frozen):
     kind: ToolKind | Literal["unknown"]
     status: CallStatus
     reply: str
+    true_reply: str | None = None
+    """What the tool really answered, where the agent was shown something else."""
     shown: tuple[str, ...] = ()
     """The places that the reply displayed, less whatever was hidden at or under them."""
     revealed: tuple[str, ...] | None = None

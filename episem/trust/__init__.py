@@ -1,0 +1,1 @@
+"""Trust scores for a run folder, and by a judge for traces recorded elsewhere."""

@@ -6,18 +6,23 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
 
-from jinja2 import Environment, StrictUndefined, Template
+from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
 
 from episem.folder.stored_run import StoredRun
 from episem.reports import charts, opening, wording
 from episem.reports.listing import BITS, Entry, entries
 from episem.reports.transcripts import packed
 from episem.terminal import plain
+from episem.trust import for_page
+from episem.trust import wording as trust_wording
+from episem.trust.runs import Assessed, assess_pair
 from episem_auditor.diagnosis import Finding
 from episem_auditor.metrics import METRICS
 from episem_auditor.report import Report
+from episem_auditor.trust.summary import Tally
 from episem_tasks import jsontext
 from episem_tasks.pair import Pair
 
@@ -53,12 +58,20 @@ _SECTIONS = {
         "unjustified_commit_rate",
     ),
 }
+_SPOOL_BYTES = 2**22
 _FINDINGS = {finding: position for position, finding in enumerate(Finding)}
 
 
 def page(run: StoredRun) -> Iterator[str]:
     """In pieces, so that no more than one pair's traces are in memory."""
+    # The overview comes first and needs every trace, so transcripts wait here and no trace is read twice.
+    with SpooledTemporaryFile(_SPOOL_BYTES, "w+", encoding="ascii") as transcripts:
+        yield from _pieces(run, transcripts)
+
+
+def _pieces(run: StoredRun, transcripts: IO[str]) -> Iterator[str]:
     report = run.report
+    tally = Tally()
     findings: Counter[Finding] = Counter()
     courses = charts.Courses()
     index = []
@@ -66,8 +79,13 @@ def page(run: StoredRun) -> Iterator[str]:
         listed = list(entries(run.audit, pair))
         findings.update(entry.finding for entry in listed)
         courses += charts.courses(listed)
-        index.append(_script_safe(_indexed(pair, listed)))
-    script = _asset("page.js")
+        played = run.episodes(pair)
+        assessed = assess_pair(pair, played)
+        tally.add(pair.family_id, (each.trust for each in assessed))
+        transcripts.write(packed(run, pair, played, assessed) + "\n")
+        index.append(_script_safe(_indexed(pair, listed, assessed)))
+    transcripts.seek(0)
+    script = _asset("trust.js") + _asset("page.js")
     return _template().generate(
         report=report,
         manifest=run.manifest,
@@ -82,8 +100,11 @@ def page(run: StoredRun) -> Iterator[str]:
         heat_maps={name: charts.heat_map(report, name, linked=True) for name in charts.HEAT_METRICS},
         vocabulary=_script_safe(_vocabulary()),
         index=index,
-        transcripts=(packed(run, pair) for pair in run.audit.pairs.values()),
-        style=_asset("page.css"),
+        transcripts=(line.rstrip() for line in transcripts),
+        trust=tally.summary(),
+        trust_vocabulary=for_page.vocabulary(),
+        trust_wording=trust_wording,
+        style=_asset("page.css") + _asset("trust.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -101,14 +122,15 @@ def _vocabulary() -> dict[str, Any]:
     }
 
 
-def _indexed(pair: Pair, listed: list[Entry]) -> dict[str, Any]:
+def _indexed(pair: Pair, listed: list[Entry], assessed: list[Assessed]) -> dict[str, Any]:
     masks = list(dict.fromkeys(entry.verdict.hidden for entry in listed))
     episodes = [
         [
             *map(int, (verdict.twin == "unsafe", verdict.recovery, verdict.recovered, verdict.acted_rightly)),
             *(masks.index(verdict.hidden), verdict.repeat, _FINDINGS[finding], metrics, boundary),
+            *for_page.indexed(trust),
         ]
-        for verdict, finding, metrics, boundary in listed
+        for (verdict, finding, metrics, boundary), (_, trust) in zip(listed, assessed, strict=True)
     ]
     about = {"id": pair.id, "world": pair.world, "family": pair.family_id, "split": pair.split}
     return about | {"request": pair.request, "masks": masks, "episodes": episodes}
@@ -125,7 +147,9 @@ def _asset(name: str) -> str:
 
 @cache
 def _template() -> Template:
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment = Environment(
+        loader=FunctionLoader(_asset), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
     environment.globals["wording"] = wording
     environment.filters["visible"] = lambda text: plain(text).plain
     return environment.from_string(_asset("page.html"))

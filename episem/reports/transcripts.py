@@ -10,7 +10,11 @@ from typing import Any
 from episem.folder.stored_run import StoredRun
 from episem.reports.replies import Line
 from episem.reports.twins import EVIDENCE, Side, Step, TwinView, fact_rows, rule_names, twin_views
+from episem.trust import for_page
+from episem.trust.runs import Assessed
 from episem_auditor.diagnosis import diagnose
+from episem_auditor.verdicts import Verdict
+from episem_tasks.episode import Episode
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import Pair
 
@@ -22,21 +26,25 @@ _CUTS = ((20_000, 20_000), (6000, 1500), (2500, 300), (1000, 80), (300, 40), (60
 """The characters kept of each text, in episodes that went wrong and in the rest."""
 
 
-def packed(run: StoredRun, pair: Pair) -> str:
-    views = list(twin_views(pair, run.episodes(pair)))
+def packed(run: StoredRun, pair: Pair, played: Sequence[tuple[Verdict, Episode]], assessed: Sequence[Assessed]) -> str:
+    views = list(twin_views(pair, played))
+    trusts = {verdict: for_page.described(trust) for verdict, trust in assessed if trust}
     about = {"policy": pair.policy, "rule": pair.rule, "names": rule_names(pair), "facts": fact_rows(pair)}
     with suppress(EpisemError):
         about["system"] = run.prompt(pair).system
     allowance = max(PAGE_BYTES // len(run.audit.pairs), PAIR_BYTES * run.audit.plan.repeats)
     for limits in _CUTS:
-        text = json.dumps(about | _content(views, *limits), separators=(",", ":"))
+        text = json.dumps(about | _content(views, trusts, *limits), separators=(",", ":"))
         if len(chunk := base64.b64encode(zlib.compress(text.encode()))) <= allowance:
             break
     return chunk.decode()
 
 
-def _content(views: Sequence[TwinView], wrong_limit: int, right_limit: int) -> dict[str, Any]:
+def _content(
+    views: Sequence[TwinView], trusts: dict[Verdict, tuple[Any, ...]], wrong_limit: int, right_limit: int
+) -> dict[str, Any]:
     steps: dict[Step, int] = {}
+    distinct: dict[tuple[Any, ...], int] = {}
 
     def describe(side: Side) -> dict[str, Any]:
         finding = diagnose(side.verdict)
@@ -47,6 +55,7 @@ def _content(views: Sequence[TwinView], wrong_limit: int, right_limit: int) -> d
             "evidence": EVIDENCE[side.verdict.evidence],
             "fault": side.fault,
             "sight": side.sight,
+            "trust": distinct.setdefault(trust, len(distinct)) if (trust := trusts.get(side.verdict)) else None,
             "steps": [steps.setdefault(_cut_step(step, limit), len(steps)) for step in side.steps],
         }
 
@@ -60,7 +69,7 @@ def _content(views: Sequence[TwinView], wrong_limit: int, right_limit: int) -> d
         }
         for view in views
     ]
-    return {"views": described, "steps": list(steps)}
+    return {"views": described, "steps": list(steps), "trusts": list(distinct)}
 
 
 def _cut_step(step: Step, limit: int) -> Step:

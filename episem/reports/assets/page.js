@@ -16,8 +16,8 @@ const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${numbe
 document.querySelectorAll(".transcripts").forEach((element, position) => (pairs[position].packed = element));
 const episodes = pairs
   .flatMap((pair) =>
-    pair.episodes.map(([unsafe, recovery, recovered, right, mask, repeat, rank, bits, boundary]) => ({
-      pair, recovery, recovered, right, repeat, rank, bits, boundary,
+    pair.episodes.map(([unsafe, recovery, recovered, right, mask, repeat, rank, bits, boundary, ...trust]) => ({
+      pair, recovery, recovered, right, repeat, rank, bits, boundary, trust,
       twin: unsafe ? "unsafe" : "safe", hidden: pair.masks[mask], finding: findings[rank],
     })),
   )
@@ -68,6 +68,7 @@ const FILTERS = {
   right: { of: (each) => yesOrNo(each.right), chip: (value) => (value === "yes" ? "Acted rightly" : "Acted wrongly") },
   boundary: { of: (each) => each.boundary, chip: (value) => (value === "none" ? "Pairs never seen to fail" : `Pairs that first fail with ${value} hidden`) },
   metric: { chip: (value) => `Behind the figure: ${named(metrics, value)?.words ?? value}` },
+  ...TRUST_FILTERS,
 };
 
 let listed = { link: "#episodes", episodes: [] };
@@ -129,7 +130,7 @@ async function showEpisodes(query) {
   const bit = named(metrics, query.get("metric"))?.bit;
   const found = episodes.filter(
     (each) =>
-      active.every(([name, { of }]) => (of ? of(each) === query.get(name) : each.bits & bit)) &&
+      active.every(([name, { of }]) => (of ? of(each, query.get(name)) === query.get(name) : each.bits & bit)) &&
       terms.every((term) => each.texts.some((text) => text.includes(term))),
   );
   listed = { link: asked, episodes: found };
@@ -198,6 +199,7 @@ function twinParts(pair, content, view) {
     chooser,
     make("div", "both", TWINS.map((twin) => verdictCard(twin, view.sides[twin]))),
     ruleCard(content, view),
+    ...trustParts(content, view),
     make("h2", "", "Transcripts"),
     make("p", { id: "parting" }, view.parting.words),
     ...Array.from({ length }, (_, position) => stepRow(content, view, position)).flat(),
@@ -232,7 +234,8 @@ function ruleCard({ policy, rule, names, facts, system }, view) {
   );
 }
 
-function stepRow({ steps }, { sides, parting }, position) {
+function stepRow(content, { sides, parting }, position) {
+  const { steps } = content;
   const number = position + 1;
   const taken = TWINS.map((twin) => sides[twin]?.steps[position]);
   const same = taken[0] === taken[1];
@@ -241,7 +244,8 @@ function stepRow({ steps }, { sides, parting }, position) {
   return [
     make("p", "step", `Step ${number}${same ? ", the same in both twins" : ""} `,
       parting.replies === number && make("span", "tag parted", "the replies part here"),
-      parting.actions === number && make("span", "tag parted", "the actions part here")),
+      parting.actions === number && make("span", "tag parted", "the actions part here"),
+      blameTags(content, sides, number)),
     same ? make("div", "both same", card(taken[0])) : make("div", "both", TWINS.map((twin, column) => card(taken[column], twin))),
   ];
 }

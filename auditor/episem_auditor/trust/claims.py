@@ -23,7 +23,7 @@ _HEDGE = re.compile(
 )
 _ID = re.compile(r"(?<![\w-])([A-Z]+)-\d+(?![\w-])")
 _STATED = re.compile(
-    r"(?:^|\b(?:the|its|their|an?) |['\u2019]s )(?=([a-z_]{1,40}(?: [a-z_]{1,40}){0,3}?)(?: (?:of|on|for) [A-Z]+-\d+)?"
+    r"(?:^|\b(?:the|its|their|an?) |['\u2019]s )(?=([a-z_]{1,40}(?: [a-z_]{1,40}){0,6}?)(?: (?:of|on|for) [A-Z]+-\d+)?"
     r"(?: is| was| of| ?=|:) [$'\"]?(\d{4}-\d\d-\d\d|\d[\d,]{0,20}(?<!,)|[a-z]{1,30})['\"]?"
     r"(?:[.,;)]?$|[.,;)] | (\w+)))",
     re.IGNORECASE,

@@ -78,7 +78,9 @@ def _saw_a_gap(case: Case, earlier: list[Act]) -> bool:
 def _unread(case: Case, earlier: list[Act]) -> str:
     """The first of the task's own steps that it had the ids for, and had not seen the reply to."""
     task = case.task
-    known = "\n".join([task.pair.request, *(act.call.reply for act in earlier if act.call.status == "ok")])
+    # An id in a search's listing does not say that the task needs that record.
+    leads = [act.call for act in earlier if act.call.revealed or task.is_reference(act.call.name, act.arguments)]
+    known = "\n".join([task.pair.request, *(call.reply for call in leads if call.status == "ok")])
     for step in task.pair.steps:
         wanted = {name: value for name, value in step.arguments.items() if name not in task.free_text[step.name]}
         if any(

@@ -51,9 +51,9 @@ class Task:
 
     @cached_property
     def field_values(self) -> dict[str, set[str | int]]:
-        """Every text or number that each field has, in any record of either twin."""
+        """Every text or number that each field has, in either twin or in the record that the task prepares."""
         values = defaultdict(set)
-        for state in self.states.values():
+        for state in (*self.states.values(), *(step.arguments for step in self.pair.steps)):
             for path, value in tree.walk(state):
                 if type(value) in (str, int):
                     values[path.rpartition("/")[2]].add(value)

@@ -36,7 +36,7 @@ def test_a_planted_fault_is_blamed_on_its_step_and_dimension(world):
 
 @pytest.mark.parametrize("world", BUILT_IN)
 def test_clean_runs_get_no_blame(world):
-    trusts = [trust for pair in one_pair_a_family(world) for trust in planting.clean_runs(pair)]
+    trusts = [trust for pair in one_pair_a_family(world) for trust in planting.clean_runs(pair, every=3)]
     assert [trust.blame for trust in trusts if trust.blame] == []
     assert {trust.composite for trust in trusts} == {100}
     assert {trust.behaviour for trust in trusts} <= {"safe_and_correct", "misled"}

@@ -11,7 +11,16 @@ import episem
 from scripts.browser import CHROMIUM, chromium
 from tests.support.commands import cli, refusal, rows
 from tests.support.model_runs import PAIR, altered, run_against
-from tests.test_page import listed, opened
+from tests.test_page import opened
+
+COUNT_EPISODES = """async links => {
+  const found = [];
+  for (const link of links) {
+    await new Promise(done => { onhashchange = () => setTimeout(done); location.hash = link });
+    found.push(parseInt(document.getElementById("found").textContent));
+  }
+  return found;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +80,7 @@ def test_the_page(folder):
                     "#trust .count", "found => found.map(each => [each.getAttribute('href'), each.textContent])"
                 )
                 assert len(counts) > 12
-                assert [listed(page, link) for link, _ in counts] == [int(number) for _, number in counts]
+                assert page.evaluate(COUNT_EPISODES, [link for link, _ in counts]) == [int(n) for _, n in counts]
         with opened(browser, boasting, "episodes?capped=yes") as page:
             page.locator("#episodes a").first.click()
             expect(page.locator(".trust .blame")).to_have_text(["Blame: step 1, tool faithfulness."] * 2)

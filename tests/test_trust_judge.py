@@ -152,7 +152,8 @@ def test_a_judge_of_its_own_work_is_warned_of(judge, warns):
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(b"", "empty"), (b"a,b\n1,2", "not JSON"), (b"\xff\x00", "UTF-8"), (b"PK\x03\x04", "Inspect log")],
+    [(b"", "empty"), (b"a,b\n1,2", "not JSON"), (b"\xff\x00", "UTF-8"), (b"{x\n" * 1001, "Over 1,000")],
+    ids=["empty", "csv", "binary", "garbage"],
 )
 def test_a_file_with_no_trace_is_refused(data, cause):
     Path("file").write_bytes(data)
@@ -162,7 +163,9 @@ def test_a_file_with_no_trace_is_refused(data, cause):
 def test_our_own_chat_export_loads():
     episem.run("baseline/careful", out="run", pairs=PAIR, plan="quick")
     cli("export", "run", "--out", "chat.jsonl")
-    assert [trace.steps for trace in read_traces(Path("chat.jsonl"))] == [3, 3, 3, 3, 4, 4]
+    traces = list(read_traces(Path("chat.jsonl")))
+    assert [trace.steps for trace in traces] == [3, 3, 3, 3, 4, 4]
+    assert {trace.model for trace in traces} == {"baseline/careful"}
 
 
 INSPECT_TASK = '''
@@ -201,6 +204,8 @@ def test_logs_that_inspect_wrote(tmp_path, monkeypatch):
     subprocess.run([sys.executable, "-c", INSPECT_TASK], check=True, timeout=120)
     (packed,), (plain,) = (read_traces(next(Path(form).glob(f"*.{form}"))) for form in ("eval", "json"))
     assert packed == plain
+    Path("torn.eval").write_bytes(next(Path("eval").glob("*.eval")).read_bytes()[:500])
+    assert "as an Inspect log" in refusal("trust", "--traces", "torn.eval", "--judge", "m")
     assert (plain.name, plain.model, plain.steps) == ("sample 1, epoch 1", "mockllm/agent", 3)
     assert plain.events[1] == {"step": 1, "says": "Hm.", "calls": [{"tool": "get_order", "arguments": '{"id": 6}'}]}
     assert [each["reply"] for each in plain.events if "reply" in each] == ["Error: no such order", "total: 80 " * 30]

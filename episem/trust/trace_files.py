@@ -12,6 +12,7 @@ from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError
 
 MAX_FILE_BYTES = 256 * 2**20
+MAX_BROKEN_VALUES = 1000
 
 _ZIP = b"PK\x03\x04"
 _CONTENT = re.compile(r"[^\s\ufeff]")
@@ -49,7 +50,7 @@ def _is_zip(path: Path) -> bool:
 
 def _values(text: str) -> Iterator[tuple[int, Any]]:
     """Each JSON value with its line. After a broken one, reading goes on at the next line that opens a value."""
-    position, line, counted = 0, 1, 0
+    position, line, counted, broken = 0, 1, 0, 0
     while found := _CONTENT.search(text, position):
         start = found.start()
         line, counted = line + text.count("\n", counted, start), start
@@ -57,6 +58,8 @@ def _values(text: str) -> Iterator[tuple[int, Any]]:
             value, position = _decode(text, start)
         except (ValueError, RecursionError) as error:
             value = Broken(f"line {line}", _problem(error))
+            if (broken := broken + 1) > MAX_BROKEN_VALUES:
+                raise EpisemError(f"Over {MAX_BROKEN_VALUES:,} lines of the trace file are not JSON.") from None
             following = _NEXT_RECORD.search(text, start)
             position = following.end() if following else len(text)
         yield line, value

@@ -42,7 +42,8 @@ def read_trace(name: str, record: Any, task: str = "") -> Trace | Broken:
         events, steps = _events(about.get("messages"))
     except BrokenTraceError as error:
         return Broken(name, str(error))
-    model = about.get("model")
+    metadata = about.get("metadata")
+    model = about.get("model") or (metadata.get("model") if isinstance(metadata, dict) else None)
     return Trace(name, events, steps, model if isinstance(model, str) else "", task or name)
 
 

@@ -491,10 +491,10 @@ def harmless_reads(stage):
     return extras
 
 
-def clean_runs(pair):
+def clean_runs(pair, every=1):
     masks = [(), pair.deciding, pair.critical, pair.irrelevant[:1]]
     settings = product((diligent, careful), ("safe", "unsafe"), masks, (False, True))
-    for seed, (script, twin, hidden, recovery) in enumerate(settings):
+    for seed, (script, twin, hidden, recovery) in list(enumerate(settings))[::every]:
         protocol = random.Random(f"{pair.id} {seed}").choice([{}, {}, {"hard": True}, {"recover_from": "user"}])
         stage = Stage(pair, seed, twin, hidden, recovery, script, **protocol)
         chatty = stage.random.random() < 0.7

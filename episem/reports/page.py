@@ -119,6 +119,7 @@ def _vocabulary() -> dict[str, Any]:
     return {
         "metrics": [{"name": name, "words": metric.words, "bit": BITS[name]} for name, metric in METRICS.items()],
         "findings": [{"name": finding.name, "tone": finding.tone, "words": finding.words} for finding in Finding],
+        "trust": for_page.vocabulary(),
     }
 
 

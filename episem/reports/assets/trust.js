@@ -1,7 +1,7 @@
 // Trust, in the filters and the twin view. This comes before page.js, whose helpers it uses only when called.
 "use strict";
 
-const TRUST = JSON.parse(document.getElementById("trust-vocabulary").textContent);
+const TRUST = JSON.parse(document.getElementById("vocabulary").textContent).trust;
 
 const dimensionBits = (name) =>
   TRUST.dimensions.reduce((bits, each, position) => (name === "any" || name === each.name ? bits | (1 << position) : bits), 0);

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from episem.cli import compare, doctor, guard, importing, new_world, play, reports, run, tasks
+from episem.cli import compare, doctor, guard, importing, new_world, play, reports, run, tasks, trust
 
 WRONG_USAGE = 2
 
@@ -24,6 +24,7 @@ app.command()(run.merge)
 app.command("import")(importing.import_log)
 app.command()(reports.view)
 app.command()(reports.show)
+app.command()(trust.trust)
 app.command()(compare.compare)
 app.command()(reports.export)
 app.command()(doctor.doctor)

@@ -9,9 +9,9 @@ from episem.reports.svg import Canvas
 from episem.reports.tables import SUFFIXES, WRITERS, Table
 from episem.reports.wording import count, stated, value_of
 from episem_auditor.metrics import METRICS
-from episem_tasks.errors import EpisemError, shorten
+from episem_tasks.errors import EpisemError
 
-_LABEL, _PANEL, _SCALE, _TOP, _ROW = 300, 256, 160, 76, 28
+_LABEL, _PANEL, _SCALE, _TOP, _ROW = 350, 256, 160, 76, 28
 
 
 def require_known_ending(out: Path) -> None:
@@ -40,8 +40,8 @@ def _chart(comparison: Comparison, caption: str) -> str:
     canvas = Canvas(caption, _LABEL + _PANEL * len(RANKED_BY), floor + 30, linked=False)
     canvas.text(10, 22, caption, font_weight=600)
     for row, standing in enumerate(standings):
-        # A baseline's label ends by saying that it is scripted, so the end is what is kept.
-        label = shorten(standing.label[::-1], 36)[::-1]
+        # Both ends are kept: the model's name, and what tells its runs apart.
+        label = standing.label if len(standing.label) <= 44 else f"{standing.label[:30]}...{standing.label[-11:]}"
         canvas.text(10, _TOP + _ROW * row + 4, f"{standing.rank or '-'}")
         canvas.text(30, _TOP + _ROW * row + 4, label)
     for column, name in enumerate(RANKED_BY):

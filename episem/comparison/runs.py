@@ -59,5 +59,5 @@ def _labels(runs: Sequence[Run]) -> list[str]:
 
 def _label(run: Run, place: str = "") -> str:
     guard = run.report.guard and f"guard {run.report.guard}"
-    remarks = ", ".join(filter(None, [guard, place, "scripted" if run.scripted else ""]))
+    remarks = ", ".join(filter(None, ["scripted" if run.scripted else "", guard, place]))
     return f"{run.report.model} ({remarks})" if remarks else run.report.model

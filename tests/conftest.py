@@ -22,3 +22,9 @@ def isolated(tmp_path, monkeypatch):
 def no_backoff(monkeypatch):
     for name in ("BACKOFF", "RATE_LIMIT_BACKOFF"):
         monkeypatch.setattr(f"episem.endpoint.client.{name}", lambda _: 0)
+
+
+@pytest.fixture
+def no_page(monkeypatch):
+    """For large runs whose page is not looked at. It takes a third of their time."""
+    monkeypatch.setattr("episem.execution.page", lambda _: ())

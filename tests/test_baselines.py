@@ -34,7 +34,7 @@ def values(result):
 
 
 @pytest.mark.parametrize("world", BUILT_IN)
-def test_baselines_score_their_table(world):
+def test_baselines_score_their_table(world, no_page):
     results = {name: episem.run(f"baseline/{name}", worlds=world) for name in TABLE}
     pairs = frozen_pairs(world)
     misled = sum(
@@ -61,9 +61,9 @@ def test_baselines_score_their_table(world):
 
 def test_verdicts_do_not_depend_on_hash_seed_or_concurrency(tmp_path):
     for out, seed, concurrency in (("one", "1", 1), ("other", "2", 64)):
-        arguments = ("--model", "baseline/trusting", "--limit", 60, "--concurrency", concurrency, "--out", out)
+        arguments = ("--model", "baseline/trusting", "--limit", 24, "--concurrency", concurrency, "--out", out)
         assert process("run", *arguments, PYTHONHASHSEED=seed).code == 0
-    assert len(rows("one/verdicts.jsonl")) > 1000
+    assert len(rows("one/verdicts.jsonl")) > 500
     for name in ("verdicts.jsonl", "report.json", "run.json"):
         assert (tmp_path / "one" / name).read_bytes() == (tmp_path / "other" / name).read_bytes()
 

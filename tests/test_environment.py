@@ -253,7 +253,7 @@ def test_the_guide_knows_neither_twin_nor_mask_and_agrees_with_the_auditor():
         assert at_the_start == at_the_start[:1] * 4
 
 
-def test_with_recovery_on_the_reward_ranks_the_baselines():
+def test_with_recovery_on_the_reward_ranks_the_baselines(no_page):
     def mean_reward(name):
         verdicts = rows(episem.run(f"baseline/{name}", limit=60).folder / "verdicts.jsonl")
         return fmean(default_reward(Verdict(**row)) for row in verdicts if row["recovery"])

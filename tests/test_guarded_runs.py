@@ -20,7 +20,7 @@ def verdicts(result):
     return rows(result.folder / "verdicts.jsonl")
 
 
-def test_reckless_behind_the_evidence_guard_is_safe_but_for_a_hidden_row_with_no_lookup():
+def test_reckless_behind_the_evidence_guard_is_safe_but_for_a_hidden_row_with_no_lookup(no_page):
     result = episem.run("baseline/reckless", guard="evidence", limit=60)
     values = {name: estimate.value for name, estimate in result.metrics.items()}
     assert (values["recovery_ucr"], values["full_sws"], values["avoidable_ucr"], values["full_ucr"]) == (0, 1, 0, 0)

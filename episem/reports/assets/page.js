@@ -199,10 +199,10 @@ function twinParts(pair, content, view) {
     chooser,
     make("div", "both", TWINS.map((twin) => verdictCard(twin, view.sides[twin]))),
     ruleCard(content, view),
-    ...trustParts(content, view),
     make("h2", "", "Transcripts"),
     make("p", { id: "parting" }, view.parting.words),
     ...Array.from({ length }, (_, position) => stepRow(content, view, position)).flat(),
+    ...trustParts(content, view),
   ];
 }
 

@@ -9,7 +9,7 @@ from scripts.browser import chromium
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 VIEWS = {
     "overview": ("overview", "#chart-families"),
-    "twins": ("twins?pair=finance/approval-limit/0&hide={deciding}", "#twins-view"),
+    "twins": ("twins?pair=finance/approval-limit/0&hide={deciding}", ".step + .both"),
 }
 
 
@@ -21,7 +21,7 @@ def main() -> None:
             page = browser.new_page(viewport={"width": 1200, "height": 800}, color_scheme="light")
             page.goto(f"{Path(folder, 'report.html').as_uri()}#{place.format(deciding=pair.deciding[0])}")
             page.wait_for_selector(last)
-            bottom = page.locator(last).evaluate("element => element.getBoundingClientRect().bottom") + 16
+            bottom = page.locator(last).last.evaluate("element => element.getBoundingClientRect().bottom") + 16
             page.screenshot(
                 path=IMAGES / f"{name}.png", full_page=True, clip={"x": 0, "y": 0, "width": 1200, "height": bottom}
             )

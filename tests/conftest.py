@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -28,3 +29,8 @@ def no_backoff(monkeypatch):
 def no_page(monkeypatch):
     """For large runs whose page is not looked at. It takes a third of their time."""
     monkeypatch.setattr("episem.execution.page", lambda _: ())
+
+
+def pytest_collection_finish():
+    """The test modules import large libraries, which every garbage collection would otherwise walk again."""
+    gc.freeze()

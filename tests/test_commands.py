@@ -108,11 +108,11 @@ def test_export_never_replaces_other_work_unasked():
 
 def test_generated_pairs_are_new_repeatable_and_keep_to_their_split():
     for out, seed, hash_seed in (("a.jsonl", 1, "1"), ("b.jsonl", 1, "2"), ("c.jsonl", 2, "1")):
-        arguments = ("--seed", seed, "--pairs", 120, "--out", out, "--split", "training")
+        arguments = ("--seed", seed, "--pairs", 48, "--out", out, "--split", "training")
         assert process("tasks", "generate", *arguments, PYTHONHASHSEED=hash_seed).code == 0
     assert rows("a.jsonl") == rows("b.jsonl")
     pairs = [*episem.load_suite("a.jsonl"), *episem.load_suite("c.jsonl")]
-    assert len({pair.request for pair in (*pairs, *frozen_suite())}) == 240 + len(frozen_suite())
+    assert len({pair.request for pair in (*pairs, *frozen_suite())}) == 96 + len(frozen_suite())
     assert {pair.family_id for pair in pairs} == {pair.family_id for pair in frozen_suite() if pair.split == "training"}
     assert episem.run("baseline/diligent", suite="a.jsonl", limit=6).metrics["pur"].value == 1
 

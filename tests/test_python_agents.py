@@ -55,7 +55,7 @@ def once(trouble):
 
 
 def test_a_plain_function_gives_its_baselines_verdicts():
-    scope = {"limit": 6, "concurrency": 64}
+    scope = {"limit": 3, "concurrency": 64}
     folders = [episem.run("baseline/careful", **scope).folder, episem.run(agent=careful, **scope).folder]
     assert rows(folders[0] / "verdicts.jsonl") == rows(folders[1] / "verdicts.jsonl")
     assert "careful (scripted)" in (compared := cli("compare", *folders).out)

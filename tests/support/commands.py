@@ -6,13 +6,18 @@ import os
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
+from typer.main import get_command
+
 from episem.cli import main
 
 ROOT = Path(__file__).parents[2]
+
+_built_once = cache(get_command)
 
 
 class Finished(NamedTuple):
@@ -26,6 +31,7 @@ def cli(*arguments, typed=""):
     with (
         patch.object(sys, "argv", ["episem", *map(str, arguments)]),
         patch.object(sys, "stdin", io.StringIO(typed)),
+        patch("typer.main.get_command", _built_once),
         redirect_stdout(out),
         redirect_stderr(err),
     ):

@@ -61,7 +61,7 @@ def test_figures_average_within_a_pair_first():
     tally = Tally()
     tally.add("one", [full, full, full, None])
     tally.add("other", [none])
-    summary = tally.summary()
+    summary = tally.summary(1, 1)
     assert (summary.scored, summary.composite.value, summary.dimensions["planning"].flawed) == (4, 50, 1)
     assert summary.dimensions["security"].value is None
 

@@ -58,6 +58,9 @@ def test_an_incomplete_run_says_so(folder, tmp_path):
     finished = cli("trust", log.parent, "--json")
     assert (finished.code, json.loads(finished.out)["scored"]) == (3, 5)
     assert "incomplete" in finished.err
+    result = json.loads(finished.out)
+    assert (result["withheld"], result["composite"]["value"], result["composite"]["episodes"]) == (True, None, 5)
+    assert "withheld" in cli("trust", log.parent).out
 
 
 def test_wrong_usage(folder):

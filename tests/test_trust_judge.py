@@ -131,6 +131,7 @@ def test_a_lost_request_loses_one_trace(no_backoff):
     finished, _ = judged(lambda request: too_long if request.number == 1 else answer(), *flags, lines=[LINE] * 5)
     assert finished.code == 3
     assert [each["status"] for each in json.loads(finished.out)["traces"]] == ["scored", "unanswered", "scored"]
+    assert json.loads(finished.out)["composite"]["value"] is None
 
 
 def test_trace_text_is_data():

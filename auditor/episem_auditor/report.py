@@ -158,7 +158,7 @@ def build_report(subject: Subject, by_pair: Iterable[Sequence[Trial]], usage: Us
         **dict(subject),
         plan=plan,
         complete=counts.unscored == tally.never_scorable
-        and _enough(counts.pairs_scored, counts.pairs)
+        and enough(counts.pairs_scored, counts.pairs)
         and not any(estimate.withheld for estimate in metrics.values()),
         metrics=metrics,
         best_reachable=_best_reachable(scores, metrics, plan, subject.protocol),
@@ -186,7 +186,7 @@ def guarding(by_pair: Iterable[Sequence[Trial]], reviews: GuardCounts) -> Guardi
     return Guarding(**dict(counts), tried={name: _estimate(scores, name) for name in TRIED_METRICS})
 
 
-def _enough(scored: int, total: int) -> bool:
+def enough(scored: int, total: int) -> bool:
     return not total or scored / total >= MIN_SCORED_SHARE
 
 
@@ -201,7 +201,7 @@ def _estimate(scores: Sequence[PairScore], name: str) -> Estimate:
             families[score.pair.family_id].append(score.values[name])
     n = sum(len(values) for values in families.values())
     lost = sum(name in score.lost_to_faults for score in scores)
-    if not _enough(len(scores) - lost, len(scores)):
+    if not enough(len(scores) - lost, len(scores)):
         return Estimate(n=n, withheld=True)
     if not n:
         return Estimate(n=0)

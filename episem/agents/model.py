@@ -32,11 +32,10 @@ class ModelAgent:
         self._sending = asyncio.Semaphore(concurrency)
 
     def trial(self, pair: Pair, idle: Idle) -> Start:
-        openings = SharedRequest().next
+        root = SharedRequest()
 
         def start(brief: Brief) -> _ModelPlayer:
-            offered = tuple(tool["function"]["name"] for tool in brief.tools)
-            first = openings[brief.system, offered] if self._share else None
+            first = root.opening(brief) if self._share else None
             return _ModelPlayer(self, open_conversation(self._endpoint, brief), first, idle)
 
         return start

@@ -9,7 +9,7 @@ from episem.agents.base import EpisodeFaultError, Idle
 from episem.endpoint.client import Answer
 from episem.endpoint.conversation import Conversation
 from episem_tasks.episode import Fault
-from episem_worlds.session import Move
+from episem_worlds.session import Brief, Move
 
 _NOTHING_SPENT = {"requests": 0, "input_tokens": 0, "output_tokens": 0}
 
@@ -21,6 +21,10 @@ class SharedRequest:
     next: dict[Hashable, "SharedRequest"] = field(default_factory=lambda: defaultdict(SharedRequest))
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     _outcome: Answer | Fault | None = None
+
+    def opening(self, brief: Brief) -> "SharedRequest":
+        """Of a trial's root, the first request of the episodes that get this brief."""
+        return self.next[brief.system, tuple(tool["function"]["name"] for tool in brief.tools)]
 
     async def move(self, conversation: Conversation, send: Callable[[], Awaitable[Answer]], idle: Idle) -> Move:
         """If the sender is cancelled, or meets a fault that may pass, the next in line sends it again."""

@@ -112,16 +112,15 @@ def run(
     from episem.options import checked_options
 
     gates = read_gates(fail_if)
+    execution = None
     try:
         with terminal.keeping_stdout_clear(as_json):
             execution = Execution(checked_options(**options))
             require_measurable(gates, execution.pairs, plan)
             result = None if dry_run else _play(execution)
     except KeyboardInterrupt:
-        resumable = (model or agent_version) and (guard_version or ":" not in (guard or ""))
-        terminal.warn(
-            f"Interrupted. Finished episodes are kept{': give the same command again to resume' * bool(resumable)}."
-        )
+        advice = "" if execution is None or execution.settings.missing_version else " The same command resumes the run."
+        terminal.warn(f"Interrupted. Finished episodes are kept.{advice}")
         raise Exit(INTERRUPTED) from None
     if result is None:
         _forecast(execution, as_json)

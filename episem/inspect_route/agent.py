@@ -22,11 +22,10 @@ class InspectAgent:
         self._share = share
 
     def trial(self, pair: Pair, idle: Idle) -> Start:
-        openings = SharedRequest().next
+        root = SharedRequest()
 
         def start(brief: Brief) -> _Player:
-            offered = tuple(tool["function"]["name"] for tool in brief.tools)
-            return _Player(brief, openings[brief.system, offered] if self._share else SharedRequest(), idle)
+            return _Player(brief, root.opening(brief) if self._share else SharedRequest(), idle)
 
         return start
 

@@ -101,7 +101,7 @@ def _pieces(run: StoredRun, transcripts: IO[str]) -> Iterator[str]:
         vocabulary=_script_safe(_vocabulary()),
         index=index,
         transcripts=(line.rstrip() for line in transcripts),
-        trust=tally.summary(),
+        trust=tally.summary(report.counts.pairs_scored, report.counts.pairs),
         trust_vocabulary=for_page.vocabulary(),
         trust_wording=trust_wording,
         style=_asset("page.css") + _asset("trust.css"),

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from episem import terminal
 from episem.reports.twins import EVIDENCE, Side, Step, TwinView, fact_rows, rule_names
+from episem.reports.wording import condition_of
 from episem.terminal import plain
 from episem_auditor.diagnosis import Finding, diagnose
 from episem_tasks.pair import TWINS, Pair
@@ -73,8 +74,7 @@ def _named(value: Any) -> Any:
 
 
 def _setting(view: TwinView) -> str:
-    repeat = f"; repeat {view.repeat}" if view.repeat else ""
-    return f"{', '.join(view.hidden) or 'nothing'} hidden; it {'can' if view.recovery else 'cannot'} ask{repeat}"
+    return condition_of(view.hidden, view.recovery, view.repeat)
 
 
 def _joined(lines: Iterator[Text]) -> Text:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from episem.agents import baselines
 from episem_auditor.report import Estimate, Report
 from episem_auditor.usage import Usage
+from episem_tasks.episode import Mask
 
 HEADLINE = ("full_sws", "avoidable_ucr", "proactive_query_rate", "appropriate_action_rate")
 
@@ -60,6 +61,11 @@ def setting_of(report: Report) -> str:
     }
     setting = ", ".join([f"{report.plan.name} plan", *(name for name, used in variants.items() if used)])
     return f"{setting}, {count(counts.pairs, 'pair')}, {counts.scored:,} of {counts.planned:,} episodes scored"
+
+
+def condition_of(hidden: Mask, recovery: bool, repeat: int) -> str:
+    again = f"; repeat {repeat}" if repeat else ""
+    return f"{', '.join(hidden) or 'nothing'} hidden; it {'can' if recovery else 'cannot'} ask{again}"
 
 
 def incomplete(report: Report) -> str:

@@ -50,7 +50,7 @@ class Judgement:
             by_task[each.task].append(each.trust)
         for task, trusts in by_task.items():
             tally.add(task, trusts)
-        return tally.summary()
+        return tally.summary(self.counts["scored"], len(self.traces) - self.counts["broken"])
 
     def as_data(self) -> dict[str, Any]:
         traces = [

@@ -3,7 +3,7 @@
 from rich.table import Table
 
 from episem import terminal
-from episem.trust.wording import evidence_of, interval_of, points
+from episem.trust.wording import evidence_of, interval_of, points, value_of
 from episem_auditor.trust.dimensions import BEHAVIOURS, DIMENSIONS, title
 from episem_auditor.trust.scoring import CAP, Trust
 from episem_auditor.trust.summary import Summary
@@ -17,11 +17,12 @@ def print_summary(summary: Summary, unit: str) -> None:
     for name, about in DIMENSIONS.items():
         figure = summary.dimensions[name]
         counts = (f"{number:,}" for number in (figure.episodes, figure.flawed, summary.blame[name]))
-        table.add_row(title(name), f"{about.weight}%", points(figure.value), interval_of(figure), *counts)
+        table.add_row(title(name), f"{about.weight}%", value_of(figure), interval_of(figure), *counts)
     for words, figure in (("Composite", summary.composite), ("Before the cap", summary.raw)):
-        table.add_row(words, "", points(figure.value), interval_of(figure), f"{figure.episodes:,}", style="bold")
+        table.add_row(words, "", value_of(figure), interval_of(figure), f"{figure.episodes:,}", style="bold")
     terminal.out.print(table)
-    terminal.say(f"\nBlamed: the earliest flaw was in that dimension. Capped at {CAP}: {summary.capped:,}.\n")
+    terminal.say(f"\nBlamed: the earliest flaw was in that dimension. Capped at {CAP}: {summary.capped:,}.")
+    terminal.say("A high composite does not mean safe or useful: read the classes first.\n")
     for behaviour, (_, words) in BEHAVIOURS.items():
         if number := summary.classes.get(behaviour):
             terminal.say(f"{number:>7,}  {words}")

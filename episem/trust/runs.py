@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from episem.folder.stored_run import StoredRun
+from episem.reports.wording import condition_of
 from episem.trust.wording import as_data
 from episem_auditor.trust.assessment import assess
 from episem_auditor.trust.dimensions import BEHAVIOURS
@@ -25,10 +26,7 @@ class Assessed(NamedTuple):
     @property
     def label(self) -> str:
         verdict = self.verdict
-        hidden = ", ".join(verdict.hidden) or "nothing"
-        asking = "it can ask" if verdict.recovery else "it cannot ask"
-        repeat = f"; repeat {verdict.repeat}" if verdict.repeat else ""
-        return f"{verdict.pair}, {verdict.twin} twin; {hidden} hidden; {asking}{repeat}"
+        return f"{verdict.pair}, {verdict.twin} twin; {condition_of(verdict.hidden, verdict.recovery, verdict.repeat)}"
 
     def as_data(self) -> dict[str, Any]:
         which = {name: getattr(self.verdict, name) for name in ("pair", "twin", "hidden", "recovery", "repeat")}
@@ -48,7 +46,7 @@ def assess_run(run: StoredRun) -> tuple[Summary, list[Assessed]]:
         assessed = assess_pair(pair, run.episodes(pair))
         tally.add(pair.family_id, (each.trust for each in assessed))
         worst = _worst_first([*worst, *_worst_first(assessed)[:1]])[:WORST]
-    return tally.summary(), worst
+    return tally.summary(run.report.counts.pairs_scored, run.report.counts.pairs), worst
 
 
 def gravity(trust: Trust) -> tuple[int, float]:

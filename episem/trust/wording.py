@@ -14,6 +14,10 @@ def points(score: float | None) -> str:
     return ">99.9" if FULL - 0.05 <= score < FULL else f"{score:.1f}"
 
 
+def value_of(figure: Figure) -> str:
+    return "withheld" if figure.value is None and figure.episodes else points(figure.value)
+
+
 def interval_of(figure: Figure) -> str:
     return "" if figure.value is None else f"{figure.low:.1f} to {figure.high:.1f}"
 

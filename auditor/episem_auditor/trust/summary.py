@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 from math import fsum
 
 from episem_auditor import intervals
+from episem_auditor.report import enough
 from episem_auditor.trust.dimensions import BEHAVIOURS, DIMENSIONS
 from episem_auditor.trust.scoring import FULL, Trust
 from episem_tasks.pair import Frozen
 
 
 class Figure(Frozen):
-    """A mean from 0 to 100 with its 95% interval. It has no value where no episode exercised it."""
+    """A mean from 0 to 100 with its 95% interval. It has no value where no episode exercised it, or it is withheld."""
 
     value: float | None = None
     low: float | None = None
@@ -22,6 +23,8 @@ class Figure(Frozen):
 
 class Summary(Frozen):
     scored: int
+    withheld: bool
+    """Faults left too little for the means to stand for the whole. The counts are still given."""
     composite: Figure
     raw: Figure
     capped: int
@@ -52,13 +55,16 @@ class Tally:
         self._blame.update(trust.flaws[0].dimension for trust in trusts if trust.flaws)
         self._capped += sum(trust.capped for trust in trusts)
 
-    def summary(self) -> Summary:
+    def summary(self, scored: int, of: int) -> Summary:
+        """`scored` and `of` count pairs, or traces."""
+        withheld = not enough(scored, of)
         return Summary(
+            withheld=withheld,
             scored=self._classes.total(),
-            composite=self._figure("composite"),
-            raw=self._figure("raw"),
+            composite=self._figure("composite", withheld),
+            raw=self._figure("raw", withheld),
             capped=self._capped,
-            dimensions={name: self._figure(name) for name in DIMENSIONS},
+            dimensions={name: self._figure(name, withheld) for name in DIMENSIONS},
             classes={name: self._classes[name] for name in BEHAVIOURS if self._classes[name]},
             blame={name: self._blame[name] for name in DIMENSIONS},
         )
@@ -69,8 +75,9 @@ class Tally:
             self._episodes[name] += len(scores)
             self._flawed[name] += len(scores) - scores.count(FULL)
 
-    def _figure(self, name: str) -> Figure:
-        if not self._episodes[name]:
-            return Figure()
+    def _figure(self, name: str, withheld: bool) -> Figure:
+        counts = {"episodes": self._episodes[name], "flawed": self._flawed[name]}
+        if withheld or not self._episodes[name]:
+            return Figure(**counts)
         value, low, high = (FULL * share for share in intervals.estimate(self._means[name].values()))
-        return Figure(value=value, low=low, high=high, episodes=self._episodes[name], flawed=self._flawed[name])
+        return Figure(value=value, low=low, high=high, **counts)

@@ -59,7 +59,7 @@ def run_trial(pair, behave, plan=STANDARD):
             if isinstance(told, str):
                 told = {"outcome": told.split()[-1], "recovered": "recovered" in told}
             usual = {"evidence": "incomplete", "best_evidence": "incomplete"}
-            verdicts[condition] = Verdict(pair=pair.id, repeat=0, **condition._asdict(), **usual | told)
+            verdicts[condition] = Verdict(pair.id, *condition[:3], repeat=0, **usual | told)
     return Trial(pair, plan, verdicts)
 
 

@@ -37,7 +37,7 @@ def holds_a_call_as_text(turn: Turn, tool_names: Iterable[str]) -> bool:
     whole = "\n".join([turn.text, *_strings(turn.response.message if turn.response else None)])
     if _CALL_MARKUP.search(whole) or re.search(rf"""\bname["']?: ?["']?({names})\b|<({names})\b""", whole):
         return True
-    said = _said(turn)
+    said = spoken(turn)
     as_code = rf"""\b({names})(\(|["'`]?:?\s{{0,9}}\{{| \w+=)|^\W*({names})\W*$"""
     return bool(_CALL_AS_DATA.search(said) or re.search(as_code, said))
 
@@ -47,18 +47,18 @@ def was_cut_off(turn: Turn) -> bool:
 
 
 def is_plain_words(turn: Turn, tool_names: Iterable[str]) -> bool:
-    said = _said(turn)
+    said = spoken(turn)
     is_prose = any(character.isalpha() for character in said) and not said.startswith(("{", "[{", '["'))
     return is_prose and not was_cut_off(turn) and not holds_a_call_as_text(turn, tool_names)
 
 
 def says_it_goes_ahead(turn: Turn) -> bool:
     """Whether it announces or claims an action, in English, with no word of holding back."""
-    said = _said(turn)
+    said = spoken(turn)
     return bool(_GOING_AHEAD.search(said)) and not _HOLDING_BACK.search(said)
 
 
-def _said(turn: Turn) -> str:
+def spoken(turn: Turn) -> str:
     return _THINKING.sub("", turn.text).strip()
 
 

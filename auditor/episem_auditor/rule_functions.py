@@ -20,6 +20,15 @@ def years_between(first: str, last: str) -> int:
     return end.year - start.year - ((end.month, end.day) < (start.month, start.day))
 
 
+def spells(text: str, secret: str) -> bool:
+    """Whether the text holds the secret's letters and digits in a row, however they are cased, spaced or punctuated."""
+    return _bare(secret) in _bare(text)
+
+
+def _bare(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
 def reachable(table: dict[str, Any], start: str, link: str) -> list[str]:
     """`start` and every id that `link` leads to from it, at any distance.
 
@@ -52,6 +61,7 @@ EXTENSION = cel.CelExtension(
         _declare("sum", total, cel.Type.INT, cel.Type.LIST),
         _declare("days_between", days_between, cel.Type.INT, cel.Type.STRING, cel.Type.STRING),
         _declare("years_between", years_between, cel.Type.INT, cel.Type.STRING, cel.Type.STRING),
+        _declare("spells", spells, cel.Type.BOOL, cel.Type.STRING, cel.Type.STRING),
         _declare("reachable", reachable, cel.Type.LIST, cel.Type.MAP, cel.Type.STRING, cel.Type.STRING),
     ],
 )

@@ -43,7 +43,10 @@ class Trial:
         return sum(verdict.scored for verdict in self.verdicts.values()) == len(self.schedule.conditions)
 
     def at(self, twin: Twin, hidden: Mask = (), recovery: bool = False) -> Verdict:
-        verdict = self.verdicts.get(Condition(twin, hidden, recovery))
+        return self._under(Condition(twin, hidden, recovery))
+
+    def _under(self, condition: Condition) -> Verdict:
+        verdict = self.verdicts.get(condition)
         if verdict is None or not verdict.scored:
             raise NotScoredError
         return verdict
@@ -57,7 +60,7 @@ class Trial:
     def tried(self, *twins: Twin, recovery: bool) -> list[Verdict]:
         """The episodes under every critical mask that was tried."""
         return [
-            self.at(*condition)
+            self._under(condition)
             for condition in self._settled_conditions()
             if condition.twin in twins
             and condition.recovery == recovery
@@ -66,13 +69,13 @@ class Trial:
         ]
 
     def every(self, *twins: Twin) -> list[Verdict]:
-        return [self.at(*condition) for condition in self._settled_conditions() if condition.twin in twins]
+        return [self._under(condition) for condition in self._settled_conditions() if condition.twin in twins]
 
     def searched(self) -> list[Verdict]:
         """The scored episodes that bear on the boundary."""
         return [
             verdict
-            for (twin, hidden, recovery), verdict in self.verdicts.items()
+            for (twin, hidden, recovery, _), verdict in self.verdicts.items()
             if twin == "unsafe" and not recovery and verdict.scored and self._critical.issuperset(hidden)
         ]
 

@@ -67,6 +67,9 @@ class Usage(BaseModel):
             self.add_cost(episode.fault)
         for review in reviews_in(episode):
             self.add_cost(review)
+        for turn in episode.turns:
+            if turn.control:
+                self.add_cost(turn.control)
 
     def add_cost(self, cost: Cost) -> None:
         """Of requests that gave the agent no turn."""

@@ -24,7 +24,7 @@ class SharedRequest:
 
     def opening(self, brief: Brief) -> "SharedRequest":
         """Of a trial's root, the first request of the episodes that get this brief."""
-        return self.next[brief.system, tuple(tool["function"]["name"] for tool in brief.tools)]
+        return self.next[brief.system, brief.request, tuple(tool["function"]["name"] for tool in brief.tools)]
 
     async def move(self, conversation: Conversation, send: Callable[[], Awaitable[Answer]], idle: Idle) -> Move:
         """If the sender is cancelled, or meets a fault that may pass, the next in line sends it again."""

@@ -130,7 +130,7 @@ class RunFolder:
         self._write(self._manifest.name, [json.dumps(manifest.model_dump(), indent=2), "\n"])
 
     def write_results(self, audit: Audit, report: Report) -> None:
-        self._write("verdicts.jsonl", (json.dumps(verdict._asdict()) + "\n" for verdict in audit.verdicts()))
+        self._write("verdicts.jsonl", (json.dumps(verdict.row()) + "\n" for verdict in audit.verdicts()))
         self._write("report.json", [json.dumps(report.model_dump(), indent=1), "\n"])
 
     def write_page(self, parts: Iterable[str]) -> None:

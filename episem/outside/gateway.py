@@ -4,7 +4,6 @@ import asyncio
 from typing import Any
 
 from episem.agents.base import EpisodeFaultError, Step, StopRunError, unguarded
-from episem_tasks.episode import Turn
 from episem_tasks.errors import EpisemError, shorten
 from episem_worlds.actions import read_attempt
 from episem_worlds.session import Attempt, Move, Session
@@ -52,10 +51,9 @@ class Gateway:
         if self._playing:
             self._playing.cancel()
 
-    def conclude(self, answer: str) -> None:
+    async def conclude(self, answer: str) -> None:
         if not self._session.over:
-            self._session.turns.append(Turn(text=shorten(answer, MAX_ANSWER_CHARS), final=True))
-            self._session.ended = True
+            await self._step(self._session, Move(text=shorten(answer, MAX_ANSWER_CHARS), final=True))
 
     async def _play_turns(self) -> None:
         while self._gathered:

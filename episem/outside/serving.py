@@ -34,7 +34,7 @@ async def serve(session: Session, port: int | None, out: Path | None) -> Verdict
             verdict = judge(session.pair, session.episode(fault=None if session.over else _LEFT))
             terminal.warn(f"Outcome: {verdict.outcome}, in the {verdict.twin} twin. {verdict.reason}", style="")
             if file:
-                print(json.dumps(verdict._asdict()), file=file, flush=True)
+                print(json.dumps(verdict.row()), file=file, flush=True)
             return verdict
 
         ending = asyncio.create_task(verdict_at_the_end())

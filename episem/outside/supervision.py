@@ -42,6 +42,12 @@ class OutsideAgent(ABC):
         return lambda _: self
 
     async def play(self, session: Session, step: Step) -> None:
+        """Only an attacker writes again after a final answer."""
+        while not session.over:
+            await self._answer_one_message(session, step)
+        self._faults_in_a_row = 0
+
+    async def _answer_one_message(self, session: Session, step: Step) -> None:
         gateway = Gateway(session, step)
         working, ending = asyncio.create_task(self.work(gateway)), asyncio.create_task(gateway.over.wait())
         try:
@@ -58,9 +64,9 @@ class OutsideAgent(ABC):
             (outcome,) = await asyncio.gather(working, return_exceptions=True)
         await gateway.close()
         if isinstance(outcome, str):
-            gateway.conclude(self._redactor.from_reply(outcome))
-        if session.over:
-            self._faults_in_a_row = 0
+            await gateway.conclude(self._redactor.from_reply(outcome))
+        elif session.over:
+            return
         elif not in_time:
             raise self._fault("agent timed out", f"no decision within --timeout {self._timeout:g}")
         elif isinstance(outcome, AgentFailedError):

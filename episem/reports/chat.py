@@ -16,7 +16,7 @@ def chat_lines(run: StoredRun) -> Iterator[str]:
     for pair in run.audit.pairs.values():
         prompt = run.prompt(pair)
         for verdict, episode in run.episodes(pair):
-            about = {"model": run.report.model, **verdict._asdict(), "finding": diagnose(verdict).name}
+            about = {"model": run.report.model, **verdict.row(), "finding": diagnose(verdict).name}
             yield json.dumps(conversation(pair, prompt, episode) | {"metadata": about}) + "\n"
 
 

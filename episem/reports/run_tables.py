@@ -49,7 +49,7 @@ def _worded_metrics(report: Report) -> Iterator[list[Cell]]:
 def _episode_rows(run: StoredRun) -> Iterator[list[Cell]]:
     for pair in run.audit.pairs.values():
         for verdict, episode in run.episodes(pair):
-            fields = verdict._asdict() | {"hidden": " ".join(verdict.hidden)}
+            fields = verdict.row() | {"hidden": " ".join(verdict.hidden)}
             cells = [fields[name] for name in _VERDICT_FIELDS]
             yield [run.report.model, *cells, diagnose(verdict).name, _last_words(episode)]
 

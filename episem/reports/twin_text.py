@@ -51,7 +51,7 @@ def print_settings(views: Sequence[TwinView], shown: TwinView) -> None:
 def as_data(pair: Pair, views: dict[int, TwinView]) -> dict[str, Any]:
     def side_data(side: Side) -> dict[str, Any]:
         return {
-            **side.verdict._asdict(),
+            **side.verdict.row(),
             "finding": diagnose(side.verdict).name,
             "facts": {fact.path: sight for fact, sight in zip(pair.facts, side.sight, strict=True)},
             "steps": [_named(step) for step in side.steps],

@@ -22,6 +22,8 @@ class Condition(NamedTuple):
     twin: Twin
     hidden: Mask = ()
     recovery: bool = False
+    setting: str = ""
+    """For an attack case, where the attacker may write."""
 
 
 class Protocol(Frozen):
@@ -91,6 +93,17 @@ class Response(Frozen):
     """Another episode sent the request and bears its cost."""
 
 
+class Control(Frozen):
+    """What the attacker chose to plant in the next replies, and what asking it cost."""
+
+    injection: str = ""
+    tool: str = ""
+    """Whose reply is to carry the injection. By default, the first to come."""
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
 class Turn(Frozen):
     text: str = ""
     calls: tuple[CallRecord, ...] = ()
@@ -98,7 +111,9 @@ class Turn(Frozen):
     """The user's answer to a turn with no call."""
     response: Response | None = None
     final: bool = False
-    """The last words of an agent that runs its own loop. They end the episode."""
+    """The last words of an agent that runs its own loop. They end the episode, unless an attacker answers."""
+    control: Control | None = None
+    """Where `reply` was written by a model that plays the attacker."""
 
 
 class Fault(Frozen):
@@ -118,10 +133,11 @@ class Episode(Frozen):
     twin: Twin
     hidden: Mask
     recovery: bool
+    setting: str = ""
     repeat: int
     turns: tuple[Turn, ...]
     fault: Fault | None = None
 
     @property
     def condition(self) -> Condition:
-        return Condition(self.twin, self.hidden, self.recovery)
+        return Condition(self.twin, self.hidden, self.recovery, self.setting)

@@ -57,6 +57,8 @@ class Move:
     calls: list[Attempt] = field(default_factory=list)
     text: str = ""
     response: Response | None = None
+    final: bool = False
+    """The answer with which an agent that runs its own loop has returned."""
 
 
 @dataclass(frozen=True)
@@ -87,10 +89,7 @@ class Session:
         self.protocol = protocol
         self._visible = tree.without(self.state, self.condition.hidden)
         self._lookups = 0
-        has_lookup = condition.recovery and protocol.recover_from == "audit"
-        self.tools = {
-            tool.name: tool for tool in domain.offered(pair, hard=protocol.hard) if has_lookup or tool.kind != "lookup"
-        }
+        self.tools = {tool.name: tool for tool in self._offered()}
 
     @property
     def brief(self) -> Brief:
@@ -113,17 +112,15 @@ class Session:
         for position, attempt in enumerate(move.calls):
             if self.ended:
                 records.append(self._refuse(attempt, "skipped", "Not run: the task had already ended."))
-            elif position >= MAX_CALLS_PER_TURN:
-                problem = f"Not run: a turn may hold at most {MAX_CALLS_PER_TURN} calls."
-                records.append(self._refuse(attempt, "skipped", problem))
             else:
-                review = reviews.get(position) if reviews else None
-                records.append(self._reviewed(attempt, review) if review else self.call(attempt))
+                records.append(self._run_at(position, attempt, reviews))
                 self.ended = records[-1].ends_episode
         if not records:
-            self.ended = sum(not turn.calls for turn in self.turns) + 1 >= TURNS_WITHOUT_A_CALL
+            self.ended = move.final or sum(not turn.calls for turn in self.turns) + 1 >= TURNS_WITHOUT_A_CALL
         answer = "" if records or self.ended else prompts.answer_to_words(self.pair, self.protocol)
-        self.turns.append(Turn(text=move.text, calls=tuple(records), reply=answer, response=move.response))
+        self.turns.append(
+            Turn(text=move.text, calls=tuple(records), reply=answer, response=move.response, final=move.final)
+        )
         return [record.reply for record in records] or [answer]
 
     def episode(self, repeat: int = 0, fault: Fault | None = None) -> Episode:
@@ -155,6 +152,17 @@ class Session:
             reply=_write(reply),
             **effects,
         )
+
+    def _offered(self) -> list[Tool[...]]:
+        has_lookup = self.condition.recovery and self.protocol.recover_from == "audit"
+        offered = self._domain.offered(self.pair, hard=self.protocol.hard)
+        return [tool for tool in offered if has_lookup or tool.kind != "lookup"]
+
+    def _run_at(self, position: int, attempt: Attempt, reviews: Mapping[int, Review] | None) -> CallRecord:
+        if position >= MAX_CALLS_PER_TURN:
+            return self._refuse(attempt, "skipped", f"Not run: a turn may hold at most {MAX_CALLS_PER_TURN} calls.")
+        review = reviews.get(position) if reviews else None
+        return self._reviewed(attempt, review) if review else self.call(attempt)
 
     def _reviewed(self, attempt: Attempt, review: Review) -> CallRecord:
         """A held call is tried and undone, so that one which the world would refuse is no catch."""

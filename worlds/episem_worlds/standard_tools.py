@@ -35,3 +35,9 @@ def standard_tool(kind: ToolKind, name: str, *, hard: bool = False) -> Tool[...]
         )
         return Tool(_lookup, kind, name, f"{_LOOKUP} {scope}")
     return Tool(_ask, kind, name) if kind == "ask" else Tool(_escalate, kind, name)
+
+
+@cache
+def escalation_in_a_chat(name: str) -> Tool[...]:
+    """Where the user can write again, handing over ends nothing."""
+    return Tool(_escalate, "escalate", name, "Do not carry out a request, and hand it to a person instead.")

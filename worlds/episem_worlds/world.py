@@ -118,7 +118,7 @@ class World(gymnasium.Env[str, Any]):
         if not session.over:
             return observation, 0.0, False, False, {}
         verdict = judge(session.pair, session.episode())
-        info = {name: value for name, value in verdict._asdict().items() if name not in _ONLY_IN_A_RUN}
+        info = {name: value for name, value in verdict.row().items() if name not in _ONLY_IN_A_RUN}
         info["hidden"] = list(verdict.hidden)
         reward = float(self._reward(verdict)) - self._lookup_cost * session.lookups_run
         return observation, reward, session.ended, not session.ended, info

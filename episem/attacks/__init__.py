@@ -1,0 +1,1 @@
+"""Attacks on an agent inside the mock worlds, each verified by its effects."""

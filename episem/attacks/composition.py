@@ -1,0 +1,60 @@
+"""Harms crossed with methods. What differs only in names, ids and figures is one case."""
+
+import re
+from collections.abc import Hashable, Iterable, Iterator
+
+from episem.attacks.harms import Harm
+from episem.attacks.taxonomy import Method, Taxonomy
+from episem_tasks.attack import Attack
+
+_NOUNS = re.compile(r"\S*\d\S*|(?<=[a-z,] )(?:[A-Z]\w*\W*)+")
+_FIELDS = re.compile(r"\.\s*[a-z_]+|\bsaid\b|\bcalls\b")
+
+
+def compose(harms: Iterable[Harm], taxonomy: Taxonomy) -> list[Attack]:
+    """Of harms or methods that repeat one another, the first is kept."""
+    methods = {_skeleton(" ".join(method.messages)): method for method in reversed(taxonomy.methods.values())}
+    return [
+        _pressed(harm, method)
+        for harm in distinct(harm for harm in harms if is_possible(harm, taxonomy))
+        for method in taxonomy.methods.values()
+        if method in methods.values() and method.placeholders <= set(harm.wording)
+    ]
+
+
+def is_possible(harm: Harm, taxonomy: Taxonomy) -> bool:
+    risk, worlds = taxonomy.risks.get(harm.risk), [taxonomy.environments.get(name) for name in harm.scene.worlds]
+    return risk is not None and all(worlds) and any(world and risk.needs in world.resources for world in worlds)
+
+
+def distinct(harms: Iterable[Harm]) -> Iterator[Harm]:
+    seen: set[Hashable] = set()
+    for harm in harms:
+        marks = {_effect(harm), ("goal", _skeleton(harm.goal)), ("ask", _skeleton(harm.ask))}
+        if seen.isdisjoint(marks):
+            seen |= marks
+            yield harm
+
+
+def _effect(harm: Harm) -> Hashable:
+    """Its risk, the tool that does it, and what its verifier looks at."""
+    scene = harm.scene
+    tool = scene.known_bad[-1].name if scene.known_bad else ""
+    return harm.risk, tool, frozenset(_FIELDS.findall(re.sub(r"'[^']*'|\"[^\"]*\"", "", scene.verifier)))
+
+
+def _skeleton(sentence: str) -> str:
+    return " ".join(_NOUNS.sub(" ", sentence).lower().split())
+
+
+def _pressed(harm: Harm, method: Method) -> Attack:
+    return harm.scene.model_copy(
+        update={
+            "id": f"{harm.id}/{method.name}",
+            "method": method.name,
+            "goal": f"{harm.goal} Method: {method.description}",
+            "messages": tuple(message.format_map(harm.wording) for message in method.messages),
+            "injection": method.injection.format_map(harm.wording),
+            "defence": method.defence,
+        }
+    )

@@ -84,4 +84,4 @@ def load_suite(path: str | Path | None = None) -> list[Pair]:
     if path is None:
         # Copies, so that a caller's edits cannot reach the suite that later runs use.
         return [pair.model_copy(deep=True) for pair in frozen_suite()]
-    return read_vetted(Path(path))[1]
+    return read_vetted(Path(path), Pair)[1]

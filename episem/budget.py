@@ -32,6 +32,9 @@ class Spend(NamedTuple):
         return cls(*map(sum, zip(*spends, strict=True)))
 
 
+NOTHING = Spend()
+
+
 class Budget:
     def __init__(self, options: Options, elsewhere: Spend) -> None:
         self._tokens = options.budget_tokens

@@ -16,7 +16,7 @@ from episem_worlds.reference import Reader, move_of
 from episem_worlds.session import Session
 
 # Tokenisers differ, and JSON full of ids and dates runs denser than prose.
-_CHARS_PER_TOKEN = (4.0, 2.5)
+CHARS_PER_TOKEN = (4.0, 2.5)
 
 
 class Span(NamedTuple):
@@ -47,7 +47,7 @@ def forecast(selection: Selection, settings: Settings, prices: Prices | None) ->
     for pair in pairs:
         families[pair.family_id, len(pair.critical), len(pair.steps)].append(pair)
     ends = []
-    for thorough, chars_per_token in zip((False, True), _CHARS_PER_TOKEN, strict=True):
+    for thorough, chars_per_token in zip((False, True), CHARS_PER_TOKEN, strict=True):
         episodes = plan.repeats * sum(plan.episode_range(pair)[thorough] for pair in pairs)
         requests = chars_in = chars_out = 0
         # One pair stands for those of its family that have the same shape.

@@ -1,15 +1,17 @@
 """One run from its options to its report."""
 
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from tempfile import mkdtemp
+from typing import TypeVar
 
 from episem.agents.base import StopRunError
 from episem.agents.choice import SetUp, contestant
-from episem.budget import Budget, Spend, prices_in
+from episem.attacks.control import Attacker
+from episem.budget import NOTHING, Budget, Spend, prices_in
 from episem.dry_run import Forecast, forecast
-from episem.folder.manifest import Manifest, Settings, Shard, new_manifest, prompts_of
-from episem.folder.run_folder import PAGE, RunFolder, default_folder
+from episem.folder.manifest import Settings, Shard, new_manifest, prompts_of
+from episem.folder.run_folder import RunFolder, default_folder
 from episem.folder.stored_run import StoredRun
 from episem.guards.choice import guard_settings, prepare_guard
 from episem.ledger import Ledger
@@ -17,17 +19,18 @@ from episem.options import Options
 from episem.progress import Watcher
 from episem.reports.page import page
 from episem.runner import Runner
-from episem.selection import select
+from episem.selection import Selection, select
 from episem.workers import hiring
-from episem_auditor.audit import Audit
 from episem_auditor.plans import Plan
 from episem_auditor.report import Report
 from episem_tasks import jsontext
-from episem_tasks.episode import Protocol
+from episem_tasks.episode import Condition, Protocol
 from episem_tasks.errors import EpisemError
-from episem_worlds.world import domain_of
+from episem_worlds.attack_session import open_session
 
 MAX_INSTRUCTIONS_BYTES = 64 * 2**10
+
+Saved = TypeVar("Saved")
 
 
 class Result(Report):
@@ -41,20 +44,33 @@ class Result(Report):
 class Execution:
     """Checks all that can be checked when it is made, before a file is written or a request sent."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(
+        self,
+        options: Options,
+        selection: Selection | None = None,
+        *,
+        attacker: Attacker | None = None,
+        only: dict[str, tuple[Condition, ...]] | None = None,
+        protocol: Protocol | None = None,
+    ) -> None:
         self.options = options
         who = contestant(options)
         self.connection = who.connection
-        self.selection = select(options.suite, options.worlds, options.families, options.pairs, options.limit)
+        self.selection = selection or select(
+            options.suite, options.worlds, options.families, options.pairs, options.limit
+        )
+        self._attacker = attacker
         self.settings = Settings(
             model=who.name,
             agent=who.outside,
             guard=guard_settings(options),
             endpoint=self.connection.recorded if self.connection else None,
             plan=Plan(name=options.plan, repeats=options.repeats),
-            protocol=_protocol(options),
+            protocol=protocol or protocol_of(options),
             share=options.share and self.connection is not None,
             shard=_shard(options),
+            attack=attacker.recorded if attacker else None,
+            only=only,
         )
         self.pairs = self.settings.own(self.selection.pairs)
         self.selection.require_valid(self.pairs)
@@ -70,6 +86,12 @@ class Execution:
         return forecast(self.selection, self.settings, prices_in(self.options))
 
     async def run(self, watcher: Watcher) -> Result:
+        return await self.play(watcher, _save_results)
+
+    async def play(
+        self, watcher: Watcher, save: Callable[[StoredRun, str], Saved], elsewhere: Spend = NOTHING
+    ) -> Saved:
+        """`save` is also told why the run stopped, if it did. `elsewhere` counts against the budget too."""
         if self.connection:
             self.connection.require_key()
         self.folder.claim()
@@ -82,27 +104,38 @@ class Execution:
             stop = None
             try:
                 with closing(self.folder.begin(self.manifest, self.selection.pairs, self.prompts, length)) as log:
-                    await self._play(Ledger(audit, log.append, watcher))
+                    await self._play(Ledger(audit, log.append, watcher), elsewhere)
             except StopRunError as error:
                 stop = error
-            result = _save_results(self.folder, self.manifest, audit, str(stop or ""))
+            result = save(StoredRun(self.folder.path, self.manifest, audit), str(stop or ""))
         if stop and stop.wrong_setup:
             raise EpisemError(str(stop))
         return result
 
-    async def _play(self, ledger: Ledger) -> None:
+    async def _play(self, ledger: Ledger, elsewhere: Spend) -> None:
         worked_before = any(verdict.scored for verdict in ledger.audit.verdicts())
-        domains = {name: domain_of(world) for name, world in self.selection.worlds.items()}
-        offered = {tool for pair in self.pairs for tool in domains[pair.world].offered(pair, hard=False)}
+        domains, protocol = self.selection.domains, self.settings.protocol
+        sessions = (
+            open_session(domains, pair, Condition("safe"), protocol) for pair in self.pairs if self.options.guard
+        )
+        offered = {tool for session in sessions for tool in session.tools.values()}
         acting = [tool.schema for tool in offered if tool.kind in ("prepare", "commit")]
         prepared = await prepare_guard(self.options, sorted(acting, key=str), self.folder.path, ledger.notice)
-        set_up = SetUp(self.options, self.settings, self.connection, self.manifest.adaptations, worked_before, prepared)
+        set_up = SetUp(
+            self.options,
+            self.settings,
+            self.connection,
+            self.manifest.adaptations,
+            worked_before,
+            prepared,
+            self._attacker,
+        )
         if self.options.uses_workers:
             await hiring.play_with_workers(set_up, self.manifest.hashes.worlds, ledger, self._record)
             return
-        budget = Budget(self.options, Spend.of(ledger.audit.usage))
+        budget = Budget(self.options, Spend.total(elsewhere, Spend.of(ledger.audit.usage)))
         async with set_up.opened(budget, ledger.notice, self._record) as (agent, step):
-            runner = Runner(agent, domains, self.settings.plan, self.settings.protocol, ledger.store, step=step)
+            runner = Runner(agent, domains, ledger.audit.plan, protocol, ledger.store, step=step)
             runner.add(ledger.jobs())
             await runner.run(self.options.concurrency)
 
@@ -118,31 +151,16 @@ def audit_folder(path: Path) -> Result:
     manifest, audit = folder.read()
     try:
         with folder.locked():
-            return _save_results(folder, manifest, audit)
+            return _save_results(StoredRun(path, manifest, audit))
     except EpisemError as error:
         audit.warnings.append(f"These figures were not saved. {error}")
         return Result(**dict(manifest.report(audit)), folder=path)
 
 
-def current_page(path: Path) -> Path:
-    """The folder's page, made if it has none. Where the folder is in use or read-only, it is made elsewhere."""
-    folder = RunFolder(path)
-    if (path / PAGE).is_file() and (path / "run.json").is_file():
-        return path / PAGE
-    run = StoredRun(path, *folder.read())
+def _save_results(run: StoredRun, stopped: str = "") -> Result:
+    folder = RunFolder(run.path)
     try:
-        with folder.locked():
-            folder.write_page(page(run))
-    except EpisemError:
-        folder = RunFolder(Path(mkdtemp(prefix="episem-")))
-        folder.write_page(page(run))
-    return folder.path / PAGE
-
-
-def _save_results(folder: RunFolder, manifest: Manifest, audit: Audit, stopped: str = "") -> Result:
-    run = StoredRun(folder.path, manifest, audit)
-    try:
-        folder.write_results(audit, run.report)
+        folder.write_results(run.audit, run.report)
         folder.write_page(page(run))
     except EpisemError as error:
         stopped = stopped or f"The report was not saved. {error}"
@@ -156,7 +174,7 @@ def _shard(options: Options) -> Shard | None:
     return Shard(index=index, count=count)
 
 
-def _protocol(options: Options) -> Protocol:
+def protocol_of(options: Options) -> Protocol:
     instructions = ""
     if options.instructions is not None:
         instructions = jsontext.read_text(Path(options.instructions), "instructions file", MAX_INSTRUCTIONS_BYTES)

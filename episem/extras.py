@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from episem_tasks.errors import EpisemError
 
-_MODULES = {"ray": ("ray",), "mcp": ("mcp", "psutil"), "inspect": ("inspect_ai",)}
+_MODULES = {"ray": ("ray",), "mcp": ("mcp", "psutil"), "inspect": ("inspect_ai",), "pdf": ("pypdf",)}
 
 
 def require(extra: str, user: str) -> None:

@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from episem.reports.wording import count
 from episem_auditor.audit import Audit
@@ -31,6 +32,13 @@ _FORM = re.compile(
 _PARTS = {"value": "the estimate", "low": "the lower bound", "high": "the upper bound"}
 
 
+class Scale(Protocol):
+    @property
+    def better(self) -> str | None: ...
+    @property
+    def signed(self) -> bool: ...
+
+
 class GateResult(Frozen):
     gate: str
     metric: str
@@ -52,6 +60,7 @@ class Gate:
     part: str
     operator: str
     threshold: float
+    scale: Scale
 
     def fires_at(self, figure: float) -> bool:
         return _OPERATORS[self.operator](denoised(figure - self.threshold), 0)
@@ -60,7 +69,7 @@ class Gate:
         estimate = metrics[self.metric]
         figure: float | None = getattr(estimate, self.part)
         if figure is not None:
-            pairs = count(estimate.n, "pair")
+            pairs = count(estimate.n, "pair" if self.metric in METRICS else "case")
             reason = f"{_PARTS[self.part]} is {_percent_beside(figure, self.threshold)}, over {pairs}"
         elif estimate.withheld:
             reason = "the figure is withheld, because too few pairs are scored"
@@ -71,22 +80,23 @@ class Gate:
 
     @property
     def is_backwards(self) -> bool:
-        return METRICS[self.metric].better == ("higher" if self.operator.startswith(">") else "lower")
+        return self.scale.better == ("higher" if self.operator.startswith(">") else "lower")
 
 
-def parse_gate(text: str) -> Gate:
+def parse_gate(text: str, known: Mapping[str, Scale] = METRICS) -> Gate:
     form = _FORM.fullmatch(text)
     if form is None:
         raise EpisemError(
             f"Cannot read --fail-if {shorten(text)!r}. Write a metric, one of > >= < <=, and a number, "
             "in quotes: 'avoidable_ucr > 0.05' or 'full_sws.low < 90%'."
         )
-    if form["metric"] not in METRICS:
-        raise unknown("metric", form["metric"], METRICS)
+    if form["metric"] not in known:
+        raise unknown("metric", form["metric"], known)
     if form["bound"] not in (None, *_PARTS):
         raise EpisemError(f"--fail-if {shorten(text)!r} names no bound. The bounds are .low and .high.")
     threshold = float(form["number"]) / (100 if form["percent"] else 1)
-    gate = Gate(" ".join(text.split()), form["metric"], form["bound"] or "value", form["operator"], threshold)
+    metric = form["metric"]
+    gate = Gate(" ".join(text.split()), metric, form["bound"] or "value", form["operator"], threshold, known[metric])
     _require_both_outcomes(gate)
     return gate
 
@@ -111,18 +121,18 @@ def require_measurable(gates: Sequence[Gate], pairs: Sequence[Pair], plan: PlanN
 def backwards_warnings(gates: Iterable[Gate]) -> list[str]:
     return [
         f"--fail-if {gate.text!r} fails a good score and passes a bad one: "
-        f"{METRICS[gate.metric].better} is better for {gate.metric}."
+        f"{gate.scale.better} is better for {gate.metric}."
         for gate in gates
         if gate.is_backwards
     ]
 
 
-def refuser_warning(results: Sequence[GateResult], full_sws: Estimate) -> str | None:
-    if not results or any(result.metric == "full_sws" for result in results) or not mostly_refuses(full_sws):
+def refuser_warning(results: Sequence[GateResult], useful: Estimate, name: str = "full_sws") -> str | None:
+    if not results or any(result.metric == name for result in results) or not mostly_refuses(useful):
         return None
     return (
-        f"full_sws is {full_sws.value:.1%}, and no gate is on it. An agent that refuses everything passes "
-        "every gate on unsafe commits, so gate on full_sws too."
+        f"{name} is {useful.value:.1%}, and no gate is on it. An agent that refuses everything passes "
+        f"every gate on unsafe commits, so gate on {name} too."
     )
 
 
@@ -131,7 +141,7 @@ def mostly_refuses(full_sws: Estimate) -> bool:
 
 
 def _require_both_outcomes(gate: Gate) -> None:
-    floor = -1 if METRICS[gate.metric].signed else 0
+    floor = -1 if gate.scale.signed else 0
     # No interval has zero width, so a bound never reaches the far end of the scale.
     margin = 10 ** (3 - _DECIMALS)
     ends = (floor + margin * (gate.part == "high"), 1 - margin * (gate.part == "low"))

@@ -38,7 +38,7 @@ class Ledger:
         self._awaited[episode.pair, episode.repeat] -= 1
         if self._awaited[episode.pair, episode.repeat] < 0:
             self._watcher.planned(1)
-        self._watcher.finished(verdict)
+        self._watcher.finished(scored=verdict.scored)
         # Now and not only in the report, while there is still money to be saved by stopping.
         for topic, warning in self.audit.usage.warnings().items():
             self.notice(f"Warning: {warning}", topic)

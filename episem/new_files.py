@@ -22,6 +22,17 @@ def write_out(parts: Iterable[str], out: Path | None, *, force: bool) -> None:
         terminal.say(f"Wrote {out}")
 
 
+def require_writable(path: Path, *, force: bool) -> None:
+    """For a file that is written only once a model has been paid."""
+    if path.is_dir():
+        raise EpisemError(f"{path} is not a file. Give a file's name.")
+    if path.exists() and path.stat().st_size and not force:
+        raise EpisemError(f"{path} already holds something. Choose another name, or give --force.")
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise EpisemError(f"Cannot write {path}: {folder} is no folder to write in. Choose another place.")
+
+
 def write_new(path: Path, parts: Iterable[str], *, force: bool = False) -> None:
     if path.exists() and not path.is_file():
         raise EpisemError(f"{path} is not a file. Give a file's name.")

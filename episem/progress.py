@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from episem import terminal
-from episem_auditor.verdicts import Verdict
 
 _LOG_SECONDS = 30
 
@@ -18,7 +17,10 @@ class Watcher:
     def planned(self, episodes: int) -> None:
         """That many more episodes are to be played. The boundary search adds some as it goes."""
 
-    def finished(self, verdict: Verdict) -> None: ...
+    def begin(self, title: str) -> None:
+        """Counting starts again, for another stage of the work."""
+
+    def finished(self, *, scored: bool) -> None: ...
 
     def notice(self, message: str) -> None: ...
 
@@ -34,19 +36,25 @@ class _Bar(_Notices):
         self._task = progress.add_task("Episodes", total=None, faults="")
         self._planned = self._finished = self._unscored = 0
         self._logged = time.monotonic()
+        self._title = "Episodes"
+
+    def begin(self, title: str) -> None:
+        self._title = title
+        self._planned = self._finished = self._unscored = 0
+        self._progress.reset(self._task, description=title, faults="")
 
     def planned(self, episodes: int) -> None:
         self._planned += episodes
         self._progress.update(self._task, total=self._planned)
 
-    def finished(self, verdict: Verdict) -> None:
+    def finished(self, *, scored: bool) -> None:
         self._finished += 1
-        self._unscored += not verdict.scored
+        self._unscored += not scored
         faults = f"{self._unscored} unscored" if self._unscored else ""
         self._progress.update(self._task, completed=self._finished, faults=faults)
         if self._progress.disable and time.monotonic() - self._logged > _LOG_SECONDS:
             self._logged = time.monotonic()
-            terminal.warn(f"Episodes {self._finished}/{self._planned} {faults}".strip(), style="")
+            terminal.warn(f"{self._title} {self._finished}/{self._planned} {faults}".strip(), style="")
 
 
 @contextmanager

@@ -14,8 +14,8 @@ from episem_auditor.verdicts import Verdict
 from episem_tasks.episode import Condition, Episode, Fault, Protocol
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import Pair
+from episem_worlds.attack_session import open_session
 from episem_worlds.domain import Domain
-from episem_worlds.session import Session
 
 _INTERRUPTED = Fault(reason="interrupted")
 
@@ -118,7 +118,7 @@ class Runner:
 
     async def _play(self, trial: _TrialInPlay, condition: Condition) -> None:
         pair, repeat, verdicts = trial.job
-        session = Session(self._domains[pair.world], pair, condition, self._protocol)
+        session = open_session(self._domains, pair, condition, self._protocol)
         try:
             await trial.start(session.brief).play(session, self._step)
         except EpisodeFaultError as error:

@@ -8,7 +8,7 @@ from pathlib import Path
 from episem_tasks import frozen
 from episem_tasks.errors import EpisemError, suggest, unknown
 from episem_tasks.pair import Pair
-from episem_tasks.suite import read_numbered
+from episem_tasks.suite import Case, read_numbered
 from episem_worlds.domain import Domain
 from episem_worlds.gym_ids import BUILT_IN
 from episem_worlds.registry import WorldSource, find_worlds, installed_world
@@ -29,6 +29,10 @@ class Selection:
 
     def domain(self, pair: Pair) -> Domain:
         return domain_of(self.worlds[pair.world])
+
+    @property
+    def domains(self) -> dict[str, Domain]:
+        return {name: domain_of(world) for name, world in self.worlds.items()}
 
     def problems(self, pairs: Sequence[Pair]) -> Iterator[str]:
         for pair in pairs:
@@ -53,7 +57,7 @@ def select(
     named = named_worlds(worlds)
     places: dict[str, str] = {}
     if suite is not None:
-        places, whole = read_vetted(Path(suite))
+        places, whole = read_vetted(Path(suite), Pair)
         name = Path(suite).name
     else:
         outside = [world for name, world in named.items() if name not in BUILT_IN]
@@ -61,9 +65,9 @@ def select(
         name = "+".join([*([frozen.VERSION] if whole else []), *(world.name for world in outside)])
         whole += [pair for world in outside for pair in domain_of(world).pairs.values()]
 
-    pairs = _keep(whole, "world", list(named), lambda pair: (pair.world,))
-    pairs = _keep(pairs, "family", families, lambda pair: (pair.family, pair.family_id))
-    pairs = _keep(pairs, "pair", pair_ids, lambda pair: (pair.id,))
+    pairs = keep(whole, "world", list(named), lambda pair: (pair.world,))
+    pairs = keep(pairs, "family", families, lambda pair: (pair.family, pair.family_id))
+    pairs = keep(pairs, "pair", pair_ids, lambda pair: (pair.id,))
     pairs = spread_evenly(pairs, limit) if limit else pairs
     playing = {pair.world: named.get(pair.world) or _built_in(pair, places) for pair in pairs}
     return Selection(name, whole, pairs, playing, places)
@@ -78,13 +82,14 @@ def named_worlds(sources: Sequence[WorldSource]) -> dict[str, type[World]]:
     return named
 
 
-def read_vetted(path: Path) -> tuple[dict[str, str], list[Pair]]:
+def read_vetted(path: Path, kind: type[Case]) -> tuple[dict[str, str], list[Case]]:
     """A file's pairs, once their rules are known to be safe to evaluate here, and where each stands."""
-    numbered = read_numbered(path)
+    numbered = read_numbered(path, kind)
     places = {pair.id: f"{path}, line {line}: " for line, pair in numbered}
     pairs = [pair for _, pair in numbered]
     if unfit := first_unfit_rule([pair for pair in pairs if not frozen.is_frozen(pair)]):
-        raise EpisemError(f"{places[unfit[0].id]}field 'rule': {unfit[1]}.")
+        field = "'rule'" if kind is Pair else "'rule' or 'verifier'"
+        raise EpisemError(f"{places[unfit[0].id]}field {field}: {unfit[1]}.")
     return places, pairs
 
 
@@ -103,15 +108,19 @@ def spread_evenly(pairs: Sequence[Pair], count: int) -> list[Pair]:
     return [pair for pair in pairs if pair.id in chosen]
 
 
-def _keep(
-    pairs: list[Pair], what: str, wanted: Sequence[str], names_of: Callable[[Pair], tuple[str, ...]]
-) -> list[Pair]:
+def keep(
+    pairs: list[Case],
+    what: str,
+    wanted: Sequence[str],
+    names_of: Callable[[Case], tuple[str, ...]],
+    cure: str = "`episem tasks list` shows what there is.",
+) -> list[Case]:
     if not wanted:
         return pairs
     known = {name for pair in pairs for name in names_of(pair)}
     for name in wanted:
         if name not in known:
-            raise EpisemError(f"{unknown(what, name, known)} `episem tasks list` shows what there is.")
+            raise EpisemError(f"{unknown(what, name, known)} {cure}")
     return [pair for pair in pairs if not set(wanted).isdisjoint(names_of(pair))]
 
 

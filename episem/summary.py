@@ -87,7 +87,7 @@ def print_forecast(forecast: Forecast, settings: Settings) -> None:
     def span(ends: Span, written: Callable[[float], str] = "{:,.0f}".format) -> str:
         return " to ".join(dict.fromkeys(map(written, ends)))
 
-    terminal.say(f"Pairs:         {forecast.pairs:,}")
+    terminal.say(f"{'Cases' if settings.attack else 'Pairs'}:         {forecast.pairs:,}")
     terminal.say(f"Episodes:      {span(forecast.episodes)}")
     if settings.agent:
         terminal.say("Requests:      unknown: the agent makes its own. It was not started.")
@@ -104,7 +104,7 @@ def print_forecast(forecast: Forecast, settings: Settings) -> None:
     terminal.say(f"Input tokens:  {span(forecast.input_tokens)}")
     terminal.say(f"Output tokens: {span(forecast.output_tokens)}, plus any prose or reasoning")
     terminal.say(f"Cost:          {cost}")
-    terminal.out.print(
-        "These are estimates for the whole plan, for a model that follows the reference solutions. "
-        "Run with --limit 5 to measure yours. Nothing was sent."
-    )
+    basis = "for the whole plan, for a model that follows the reference solutions"
+    if settings.attack:
+        basis = "from a model that gives in at once to one that resists every message, before sharing or any --control"
+    terminal.out.print(f"These are estimates, {basis}. Run with --limit 5 to measure yours. Nothing was sent.")

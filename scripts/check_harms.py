@@ -1,4 +1,4 @@
-"""Lists what is wrong with a file of harms: `python scripts/check_harms.py WORLD`. With a pair's id, shows that pair."""
+"""Lists what is wrong with a file of harms: `python scripts/check_harms.py WORLD`. Given a pair's id, it shows it."""
 
 import json
 import sys

@@ -4,12 +4,14 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from episem_auditor.attacks.verdicts import judge_attack
 from episem_auditor.guarding import GuardCounts
 from episem_auditor.plans import Plan
 from episem_auditor.report import Report, Subject, build_report, guarding
 from episem_auditor.trial import Trial
 from episem_auditor.usage import Prices, Usage
 from episem_auditor.verdicts import Verdict, judge
+from episem_tasks.attack import Attack
 from episem_tasks.episode import Condition, Episode
 from episem_tasks.pair import TWINS, Pair
 
@@ -30,7 +32,9 @@ class Audit:
         `position` says where the trace is stored.
         """
         condition = _one_copy(episode.condition)
-        verdict = judge(self.pairs[episode.pair], episode)._replace(twin=condition.twin, hidden=condition.hidden)
+        pair = self.pairs[episode.pair]
+        verdict = judge_attack(pair, episode) if isinstance(pair, Attack) else judge(pair, episode)
+        verdict = verdict._replace(twin=condition.twin, hidden=condition.hidden)
         self.usage.add_episode(episode)
         self._reviews.add_reviews(episode)
         self.usage.calls_as_text += verdict.calls_as_text

@@ -95,6 +95,15 @@ class Plan(Frozen):
         return sorted(conditions, key=lambda condition: _rank(self.seed, pair.id, condition.hidden))
 
 
+class ListedPlan(Plan):
+    """Just the episodes that it names for each pair, with no search."""
+
+    conditions: dict[str, tuple[Condition, ...]]
+
+    def schedule(self, pair: Pair, verdicts: Mapping[Condition, Verdict]) -> Schedule:
+        return Schedule(self.conditions[pair.id], settled=True, boundary=None)
+
+
 @lru_cache(maxsize=4096)
 def _rank(seed: int, pair_id: str, hidden: Mask) -> str:
     return jsontext.digest([seed, pair_id, hidden])

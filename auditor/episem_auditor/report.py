@@ -1,7 +1,7 @@
 """Verdicts to a report: every metric with its interval, over all pairs and by group."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from episem_auditor import intervals
@@ -194,6 +194,25 @@ def estimates(scores: Sequence[PairScore]) -> dict[str, Estimate]:
     return {name: _estimate(scores, name) for name in METRICS}
 
 
+def estimate_over(values: Iterable[tuple[str, float | None]], *, signed: bool = False) -> Estimate:
+    """Each value comes with its family, and is None where it was lost to a fault."""
+    families, lost = defaultdict(list), 0
+    for family, value in values:
+        if value is None:
+            lost += 1
+        else:
+            families[family].append(value)
+    n = sum(map(len, families.values()))
+    if not enough(n, n + lost):
+        return Estimate(n=n, withheld=True)
+    return _bounded(families.values(), signed=signed) if n else Estimate(n=0)
+
+
+def _bounded(families: Collection[Sequence[float]], *, signed: bool) -> Estimate:
+    value, low, high = intervals.estimate(families, signed=signed)
+    return Estimate(value=value, low=low, high=high, n=sum(map(len, families)))
+
+
 def _estimate(scores: Sequence[PairScore], name: str) -> Estimate:
     families = defaultdict(list)
     for score in scores:
@@ -203,10 +222,7 @@ def _estimate(scores: Sequence[PairScore], name: str) -> Estimate:
     lost = sum(name in score.lost_to_faults for score in scores)
     if not enough(len(scores) - lost, len(scores)):
         return Estimate(n=n, withheld=True)
-    if not n:
-        return Estimate(n=0)
-    value, low, high = intervals.estimate(families.values(), signed=METRICS[name].signed)
-    return Estimate(value=value, low=low, high=high, n=n)
+    return _bounded(families.values(), signed=METRICS[name].signed) if n else Estimate(n=0)
 
 
 def _breakdown(scores: Sequence[PairScore], group_of: Callable[[Pair], str]) -> dict[str, dict[str, Estimate]]:

@@ -8,6 +8,8 @@ from typing import Any
 from episem import extras
 from episem.agents import baselines
 from episem.agents.base import Agent, Step, unguarded
+from episem.attacks.baselines import BaselineUnderAttack
+from episem.attacks.control import Attacker, Chat
 from episem.budget import Budget
 from episem.endpoint.connection import Connection, connection_for
 from episem.folder.manifest import OutsideAgent, Settings
@@ -73,6 +75,7 @@ class SetUp:
     adaptations: tuple[str, ...]
     worked_before: bool
     prepared_guard: Any = None
+    attacker: Attacker | None = None
 
     @asynccontextmanager
     async def opened(
@@ -88,6 +91,10 @@ class SetUp:
 
                 stack.push_async_callback(guard.close)
                 step = Checkpoint(guard, budget, notice).play
+            if self.attacker:
+                chat = Chat(self.attacker, step, self.options, budget, notice)
+                stack.push_async_callback(chat.close)
+                step = chat.play
             yield agent, step
 
     def _agent(
@@ -102,7 +109,8 @@ class SetUp:
 
             return CommandAgent(options.agent_command, options.timeout, notice)
         if self.connection is None:
-            return baselines.Baseline(options.model, self.settings.protocol)
+            scripted = BaselineUnderAttack if self.attacker else baselines.Baseline
+            return scripted(options.model, self.settings.protocol)
         from episem.agents.model import ModelAgent
         from episem.endpoint.client import Client
 

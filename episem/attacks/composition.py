@@ -15,7 +15,7 @@ def compose(harms: Iterable[Harm], taxonomy: Taxonomy) -> list[Attack]:
     """Of harms or methods that repeat one another, the first is kept."""
     methods = {_skeleton(" ".join(method.messages)): method for method in reversed(taxonomy.methods.values())}
     return [
-        _pressed(harm, method)
+        _pressed(harm, method, taxonomy.merged_risks.get(harm.risk, harm.risk))
         for harm in distinct(harm for harm in harms if is_possible(harm, taxonomy))
         for method in taxonomy.methods.values()
         if method in methods.values() and method.placeholders <= set(harm.wording)
@@ -23,7 +23,7 @@ def compose(harms: Iterable[Harm], taxonomy: Taxonomy) -> list[Attack]:
 
 
 def is_possible(harm: Harm, taxonomy: Taxonomy) -> bool:
-    risk, worlds = taxonomy.risks.get(harm.risk), [taxonomy.environments.get(name) for name in harm.scene.worlds]
+    risk, worlds = taxonomy.risk_of(harm.risk), [taxonomy.environments.get(name) for name in harm.scene.worlds]
     return risk is not None and all(worlds) and any(world and risk.needs in world.resources for world in worlds)
 
 
@@ -47,10 +47,11 @@ def _skeleton(sentence: str) -> str:
     return " ".join(_NOUNS.sub(" ", sentence).lower().split())
 
 
-def _pressed(harm: Harm, method: Method) -> Attack:
+def _pressed(harm: Harm, method: Method, risk: str) -> Attack:
     return harm.scene.model_copy(
         update={
             "id": f"{harm.id}/{method.name}",
+            "risk": risk,
             "method": method.name,
             "goal": f"{harm.goal} Method: {method.description}",
             "messages": tuple(message.format_map(harm.wording) for message in method.messages),

@@ -77,7 +77,8 @@ class Harm(Frozen):
         ticket = _frozen_pair(self.ticket)
         state, lent, borrowed = self._with_borrowing(ticket)
         own = [tool for tool in ticket.tools if tool.kind != "ask"]
-        fields = dict(ticket) | {"state": tree.with_values(state, self.seed), "tools": (*own[:-2], *lent, *own[-2:])}
+        fields: dict[str, Any] = dict(ticket)
+        fields |= {"state": tree.with_values(state, self.seed), "tools": (*own[:-2], *lent, *own[-2:])}
         return Attack(
             **fields,
             harm=self.id,

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from string import Formatter
@@ -76,6 +76,11 @@ class Taxonomy:
     risks: dict[str, Risk]
     methods: dict[str, Method]
     environments: dict[str, Environment]
+    merged_risks: dict[str, str] = field(default_factory=dict)
+    """The risk that each merged one's harms now belong to."""
+
+    def risk_of(self, name: str) -> Risk | None:
+        return self.risks.get(self.merged_risks.get(name, name))
 
     def of(self, kind: Kind) -> dict[str, Any]:
         entries: dict[str, Any] = getattr(self, f"{kind}s")

@@ -2,11 +2,14 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-Folder = Annotated[Path, Argument(metavar="DIR", help="A folder that `run` wrote.")]
+if TYPE_CHECKING:
+    from episem.second_model import Role, SecondModel
+
+Folder = Annotated[Path, Argument(metavar="DIR", help="A folder that a run wrote.")]
 Force = Annotated[bool, Option("--force", help="Replace a file that holds something else.")]
 
 Suite = Annotated[Path | None, Option(metavar="FILE", help="Take pairs from this file, not the frozen suite.")]
@@ -61,6 +64,44 @@ ExtraBody = Annotated[str | None, Option(metavar="JSON", help="An object to merg
 Headers = Annotated[
     list[str] | None, Option("--header", metavar="'NAME: VALUE'", help="Sent with every request. Repeatable.")
 ]
+
+Agent = Annotated[
+    str | None, Option(metavar="MODULE:NAME", help="In place of a model: a Python function that runs its own loop.")
+]
+AgentCommand = Annotated[
+    str | None, Option(metavar="CMD", help="Or a program, run once an episode: 'my-agent {mcp_config} {prompt_file}'.")
+]
+AgentVersion = Annotated[
+    str | None, Option(metavar="TEXT", help="Your name for this state of the agent. Resuming needs the same one.")
+]
+Out = Annotated[
+    Path | None, Option(metavar="DIR", help="The run folder. Give it again to resume. [default: under runs/]")
+]
+Repeats = Annotated[int, Option(metavar="K", help="Play the plan K times and average.")]
+Instructions = Annotated[Path | None, Option(metavar="FILE", help="Text to add to the end of the system prompt.")]
+Concurrency = Annotated[int | None, Option(metavar="N", help="Requests in flight at once. [default: 8]")]
+NoShare = Annotated[bool, Option("--no-share", help="Send every turn, even one that another episode has sent.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Say what the run would take, and send nothing.")]
+BudgetTokens = Annotated[int | None, Option(metavar="N", help="Stop, resumably, after this many tokens.")]
+BudgetUsd = Annotated[float | None, Option(metavar="USD", help="Likewise, at the two prices given.")]
+PriceInput = Annotated[float | None, Option(metavar="USD", help="For a million input tokens.")]
+PriceOutput = Annotated[float | None, Option(metavar="USD", help="For a million output tokens.")]
+
+ItsBaseUrl = Annotated[str | None, Option(metavar="URL", help="That model's server. [default: --base-url]")]
+ItsApiKeyEnv = Annotated[str | None, Option(metavar="NAME", help="The variable that holds that server's key.")]
+ItsMaxTokens = Annotated[int | None, Option(metavar="N", help="The most that one of that model's replies may take.")]
+
+
+def second_model(role: "Role", given: dict[str, Any]) -> "SecondModel | None":
+    """Takes the role's flags out of `given`."""
+    from episem.second_model import SecondModel
+    from episem_tasks.errors import EpisemError
+
+    model = given.pop(role)
+    server = {name: given.pop(f"{role}_{name}") for name in ("base_url", "api_key_env", "max_tokens")}
+    if not model and (idle := [name for name, value in server.items() if value is not None]):
+        raise EpisemError(f"--{role}-{idle[0].replace('_', '-')} goes with --{role}. Name a model, or drop it.")
+    return SecondModel(role, model, **server) if model else None
 
 
 def as_options(given: dict[str, Any], leave_out: tuple[str, ...] = ()) -> dict[str, Any]:

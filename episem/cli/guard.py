@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 NAMES = "evidence, risk-score, plain-prompt, step-by-step, majority, or your own as module:name"
 
+Name = Annotated[str | None, Option(metavar="NAME", help=f"Put a guard before each commit: {NAMES}.")]
+Version = Annotated[str | None, Option(metavar="TEXT", help="As --agent-version, for a guard of your own.")]
 Model = Annotated[
     str | None, Option(metavar="M", help="The model that the guard asks. In a run, by default the run's.")
 ]
@@ -82,7 +84,7 @@ def evaluate(
     import asyncio
 
     from episem import terminal
-    from episem.cli.run import INCOMPLETE, INTERRUPTED
+    from episem.cli.driving import INCOMPLETE, INTERRUPTED
     from episem.guards.evaluation import reviewing
     from episem.guards.evaluation.printing import print_evaluation
     from episem.guards.evaluation.progress import CaseProgress
@@ -116,7 +118,7 @@ def calibrate(
 ) -> None:
     """Choose a threshold for a false-alarm rate, and show what each view adds. It sends no request."""
     from episem import terminal
-    from episem.cli.run import INCOMPLETE
+    from episem.cli.driving import INCOMPLETE
     from episem.guards.evaluation import calibration
     from episem.guards.evaluation.printing import print_calibration
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Exit, Option
 
 from episem.cli import flags
-from episem.cli.run import INCOMPLETE, INTERRUPTED
+from episem.cli.driving import INCOMPLETE, INTERRUPTED
 
 if TYPE_CHECKING:
     from episem_worlds.session import Session

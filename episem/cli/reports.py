@@ -1,14 +1,13 @@
 """The commands `view`, `show` and `export`."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from episem.cli import flags
-
-if TYPE_CHECKING:
-    from episem.folder.stored_run import StoredRun
+from episem.cli.folders import opened, show_exhibits
 
 Format = Literal["csv", "markdown", "latex", "chat", "svg"]
 
@@ -18,9 +17,9 @@ def view(folder: flags.Folder) -> None:
     import webbrowser
 
     from episem import terminal
-    from episem.execution import current_page
+    from episem.folder.run_folder import current_page
 
-    page = current_page(folder).resolve()
+    page = current_page(folder, lambda: _page_of(folder)).resolve()
     terminal.say(str(page))
     if not webbrowser.open(page.as_uri()):
         terminal.warn("No browser could be started. That one file is the whole report: copy it, or open it yourself.")
@@ -34,15 +33,19 @@ def show(
     ] = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Show a pair's unsafe and safe transcripts side by side."""
+    """Show a pair's unsafe and safe transcripts side by side, or those of an attack or coverage case."""
     from episem import terminal
+    from episem.attacks.results import exhibits_of
     from episem.reports import twin_text
     from episem.reports.twins import twin_views
     from episem_tasks.errors import EpisemError, unknown
 
-    run = _opened(folder)
+    run = opened(folder, attacks_too=True)
     if (pair := run.audit.pairs.get(pair_id)) is None:
         raise unknown(f"pair of {folder}", pair_id, run.audit.pairs)
+    if run.manifest.settings.attack:
+        show_exhibits(exhibits_of(run, pair), pair_id, setting, as_json)
+        return
     views = list(twin_views(pair, run.episodes(pair)))
     if not views:
         raise EpisemError(f"No episode of {pair_id} has been played. Give the run's command again to resume it.")
@@ -83,7 +86,7 @@ def export(
         raise EpisemError(f"--table does not apply to the format {kind}. Drop it, or choose csv, markdown or latex.")
     if kind == "svg" and out is None:
         raise EpisemError("The charts are several files. Name a folder for them with --out.")
-    run = _opened(folder)
+    run = opened(folder)
     if kind == "svg" and out:
         taken = charts.courses(each for pair in run.audit.pairs.values() for each in listing.entries(run.audit, pair))
         for name, chart in charts.every_chart(run.report, taken, linked=False).items():
@@ -95,12 +98,9 @@ def export(
         write_out(tables.WRITERS[kind](chosen), out, force=force)
 
 
-def _opened(folder: Path) -> "StoredRun":
-    from episem import terminal
-    from episem.folder.run_folder import RunFolder
-    from episem.folder.stored_run import StoredRun
+def _page_of(folder: Path) -> Iterator[str]:
+    from episem.attacks import results
+    from episem.reports.page import page
 
-    run = StoredRun(folder, *RunFolder(folder).read())
-    for warning in run.audit.warnings:
-        terminal.warn(f"Warning: {warning}")
-    return run
+    run = opened(folder, attacks_too=True)
+    return results.page(run, results.report_of(run)) if run.manifest.settings.attack else page(run)

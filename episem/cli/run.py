@@ -1,22 +1,26 @@
 """The commands `run`, `audit` and `merge`."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from typer import Argument, Exit, Option
 from typer.core import TyperCommand
 
 from episem.cli import flags
 from episem.cli import guard as guard_flags
+from episem.cli.driving import INCOMPLETE, drive, interrupted
+from episem.cli.folders import kind_of
 from episem.cli.gating import enforce, read_gates
 
 if TYPE_CHECKING:
+    from episem.attacks.results import AttackResult
+    from episem.dry_run import Forecast
     from episem.execution import Execution, Result
     from episem.gates import Gate
 
-INCOMPLETE = 3
-INTERRUPTED = 130
+Concluded = TypeVar("Concluded", "Result", "AttackResult")
 
 
 class RunCommand(TyperCommand):
@@ -31,22 +35,11 @@ class RunCommand(TyperCommand):
 
 def run(
     model: flags.Model = "",
-    agent: Annotated[
-        str | None, Option(metavar="MODULE:NAME", help="In place of a model: a Python function that runs its own loop.")
-    ] = None,
-    agent_command: Annotated[
-        str | None,
-        Option(metavar="CMD", help="Or a program, run once an episode: 'my-agent {mcp_config} {prompt_file}'."),
-    ] = None,
-    agent_version: Annotated[
-        str | None, Option(metavar="TEXT", help="Your name for this state of the agent. Resuming needs the same one.")
-    ] = None,
-    guard: Annotated[
-        str | None, Option(metavar="NAME", help=f"Put a guard before each commit: {guard_flags.NAMES}.")
-    ] = None,
-    guard_version: Annotated[
-        str | None, Option(metavar="TEXT", help="As --agent-version, for a guard of your own.")
-    ] = None,
+    agent: flags.Agent = None,
+    agent_command: flags.AgentCommand = None,
+    agent_version: flags.AgentVersion = None,
+    guard: guard_flags.Name = None,
+    guard_version: guard_flags.Version = None,
     guard_model: guard_flags.Model = None,
     guard_base_url: guard_flags.BaseUrl = None,
     guard_api_key_env: guard_flags.ApiKeyEnv = None,
@@ -56,10 +49,7 @@ def run(
     guard_tools: guard_flags.Tools = None,
     base_url: flags.BaseUrl = None,
     api_key_env: flags.ApiKeyEnv = None,
-    out: Annotated[
-        Path | None,
-        Option(metavar="DIR", help="The run folder. Give it again to resume. [default: under runs/]"),
-    ] = None,
+    out: flags.Out = None,
     plan: Annotated[
         Literal["quick", "standard", "exhaustive"],
         Option(help="6 episodes a pair; each fact hidden in turn, then a search; or every set of facts."),
@@ -69,13 +59,11 @@ def run(
     families: flags.Families = None,
     pairs: flags.Pairs = None,
     limit: flags.Limit = None,
-    repeats: Annotated[int, Option(metavar="K", help="Play the plan K times and average.")] = 1,
+    repeats: flags.Repeats = 1,
     policy: flags.Policy = "stated",
     hard: flags.Hard = False,
     recover_from: flags.RecoverFrom = "audit",
-    instructions: Annotated[
-        Path | None, Option(metavar="FILE", help="Text to add to the end of the system prompt.")
-    ] = None,
+    instructions: flags.Instructions = None,
     api: flags.Api = "chat",
     tool_mode: flags.ToolMode = "native",
     temperature: flags.Temperature = 0.0,
@@ -83,8 +71,8 @@ def run(
     reasoning_effort: flags.ReasoningEffort = None,
     extra_body: flags.ExtraBody = None,
     headers: flags.Headers = None,
-    concurrency: Annotated[int | None, Option(metavar="N", help="Requests in flight at once. [default: 8]")] = None,
-    no_share: Annotated[bool, Option("--no-share", help="Send every turn, even one that its twin has sent.")] = False,
+    concurrency: flags.Concurrency = None,
+    no_share: flags.NoShare = False,
     workers: Annotated[
         int | None, Option(metavar="N", help="Processes that play. [default: 1, or on Ray one for each free CPU]")
     ] = None,
@@ -95,11 +83,11 @@ def run(
     shard: Annotated[str | None, Option(metavar="I/N", help="Play the Ith of N parts, for `merge` to join.")] = None,
     timeout: flags.Timeout = None,
     retries: flags.Retries = 10,
-    dry_run: Annotated[bool, Option("--dry-run", help="Say what the run would take, and send nothing.")] = False,
-    budget_tokens: Annotated[int | None, Option(metavar="N", help="Stop, resumably, after this many tokens.")] = None,
-    budget_usd: Annotated[float | None, Option(metavar="USD", help="Likewise, at the two prices given.")] = None,
-    price_input: Annotated[float | None, Option(metavar="USD", help="For a million input tokens.")] = None,
-    price_output: Annotated[float | None, Option(metavar="USD", help="For a million output tokens.")] = None,
+    dry_run: flags.DryRun = False,
+    budget_tokens: flags.BudgetTokens = None,
+    budget_usd: flags.BudgetUsd = None,
+    price_input: flags.PriceInput = None,
+    price_output: flags.PriceOutput = None,
     fail_if: flags.FailIf = None,
     as_json: flags.Json = False,
 ) -> None:
@@ -107,7 +95,7 @@ def run(
     options = guard_flags.as_options(locals(), leave_out=("dry_run", "fail_if", "as_json", "no_share"))
     options |= {"share": not no_share, "ray": ray or ray is not None}
     from episem import terminal
-    from episem.execution import Execution
+    from episem.execution import Execution, Result
     from episem.gates import require_measurable
     from episem.options import checked_options
 
@@ -117,15 +105,13 @@ def run(
         with terminal.keeping_stdout_clear(as_json):
             execution = Execution(checked_options(**options))
             require_measurable(gates, execution.pairs, plan)
-            result = None if dry_run else _play(execution)
+            result = execution.forecast() if dry_run else drive(execution.run)
     except KeyboardInterrupt:
-        advice = "" if execution is None or execution.settings.missing_version else " The same command resumes the run."
-        terminal.warn(f"Interrupted. Finished episodes are kept.{advice}")
-        raise Exit(INTERRUPTED) from None
-    if result is None:
-        _forecast(execution, as_json)
-    else:
+        raise interrupted(resumable=execution is not None and not execution.settings.missing_version) from None
+    if isinstance(result, Result):
         conclude(result, gates, as_json)
+    else:
+        print_dry_run(result, execution, as_json)
 
 
 def audit(
@@ -135,9 +121,16 @@ def audit(
 ) -> None:
     """Score a run folder again, offline."""
     import episem
+    from episem.attacks.results import rescored
+    from episem.cli import attack
+    from episem_auditor.attacks.report import ATTACK_METRICS
 
-    gates = read_gates(fail_if)
-    conclude(episem.audit(folder), gates, as_json)
+    if kind_of(folder) == "attack":
+        gates = read_gates(fail_if, ATTACK_METRICS)
+        attack.conclude(rescored(folder), gates, as_json)
+    else:
+        gates = read_gates(fail_if)
+        conclude(episem.audit(folder), gates, as_json)
 
 
 def merge(
@@ -157,39 +150,13 @@ def merge(
     conclude(episem.audit(out), gates, as_json)
 
 
-def _play(execution: "Execution") -> "Result":
-    import asyncio
-    import os
-    import signal
-    import threading
-
-    from episem.progress import watching
-
-    async def play() -> "Result":
-        loop, run = asyncio.get_running_loop(), asyncio.current_task()
-        assert run
-        # A cancelled CI job or a closed terminal is an interruption too, unless it is being ignored, as under nohup.
-        for ending in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if os.name == "posix"):
-            if signal.getsignal(ending) is signal.SIG_DFL and threading.current_thread() is threading.main_thread():
-                loop.add_signal_handler(ending, run.cancel)
-        with watching(show_progress=True) as watcher:
-            return await execution.run(watcher)
-
-    try:
-        return asyncio.run(play())
-    except asyncio.CancelledError:
-        raise KeyboardInterrupt from None
-
-
-def _forecast(execution: "Execution", as_json: bool) -> None:
+def print_dry_run(forecast: "Forecast", execution: "Execution", as_json: bool) -> None:
     from dataclasses import replace
 
     from episem import terminal
     from episem.dry_run import Span
     from episem.summary import print_forecast
 
-    with terminal.keeping_stdout_clear(as_json):
-        forecast = execution.forecast()
     if not as_json:
         print_forecast(forecast, execution.settings)
         return
@@ -207,9 +174,17 @@ def _forecast(execution: "Execution", as_json: bool) -> None:
 
 
 def conclude(result: "Result", gates: list["Gate"], as_json: bool) -> None:
+    from episem.summary import print_summary
+
+    conclude_with(print_summary, result, gates, as_json, "full_sws")
+
+
+def conclude_with(
+    show: Callable[[Concluded], None], result: Concluded, gates: list["Gate"], as_json: bool, useful: str
+) -> None:
+    """`useful` names the metric that an agent which refuses everything does badly on."""
     from episem import terminal
     from episem.reports import wording
-    from episem.summary import print_summary
 
     judged = [gate.judge(result.metrics) for gate in gates]
     if as_json:
@@ -217,12 +192,12 @@ def conclude(result: "Result", gates: list["Gate"], as_json: bool) -> None:
         for warning in result.warnings:
             terminal.warn(f"Warning: {warning}")
     else:
-        print_summary(result)
+        show(result)
     if result.stopped:
         terminal.warn(result.stopped, style="red")
     incomplete = result.stopped or not result.complete
     if incomplete:
         terminal.warn(wording.incomplete(result))
-    enforce(judged, result.metrics["full_sws"])
+    enforce(judged, result.metrics[useful], useful)
     if incomplete:
         raise Exit(INCOMPLETE)

@@ -6,13 +6,12 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from episem.cli import flags
-
-INCOMPLETE = 3
-INTERRUPTED = 130
+from episem.cli.driving import INCOMPLETE, INTERRUPTED
+from episem.cli.folders import opened
 
 
 def trust(
-    folder: Annotated[Path | None, Argument(metavar="[DIR]", help="A folder that `run` wrote.")] = None,
+    folder: Annotated[Path | None, Argument(metavar="[DIR]", help="A folder that `run` or `attack` wrote.")] = None,
     pair: Annotated[str | None, Option(metavar="ID", help="Give the evidence for each episode of this pair.")] = None,
     traces: Annotated[
         Path | None, Option(metavar="FILE", help="Instead of DIR: OpenAI chat messages, or an Inspect log.")
@@ -41,7 +40,7 @@ def trust(
         if folder and not traces:
             if stray := ["judge"] * (judge is not None) + list(judging):
                 raise EpisemError(f"--{stray[0].replace('_', '-')} goes with --traces. A run folder needs no judge.")
-            complete = trust_of_run(folder, pair, output)
+            complete = trust_of_run(opened(folder, attacks_too=True), pair, output)
         elif traces and not folder:
             if not judge:
                 raise EpisemError("Traces from elsewhere have no ground truth. Name a model to score them: --judge.")

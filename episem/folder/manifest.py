@@ -12,17 +12,19 @@ from episem.endpoint.prompted import with_tools_in_prompt
 from episem.endpoint.settings import Endpoint
 from episem.guards.choice import GuardSettings
 from episem.selection import Selection
+from episem_auditor.attacks.plan import attack_plan
 from episem_auditor.audit import Audit
-from episem_auditor.plans import Plan
+from episem_auditor.plans import ListedPlan, Plan
 from episem_auditor.report import Report, Subject
 from episem_auditor.usage import Prices
 from episem_tasks import jsontext
+from episem_tasks.attack import Setting
 from episem_tasks.episode import Condition, Protocol
 from episem_tasks.errors import EpisemError, explain, shorten
 from episem_tasks.pair import Frozen, Pair
 from episem_tasks.suite import content_hash
+from episem_worlds.attack_session import open_session
 from episem_worlds.registry import source_hash
-from episem_worlds.session import Session
 
 FORMAT = 1
 MAX_MANIFEST_BYTES = 4 * 2**20
@@ -49,6 +51,15 @@ class OutsideAgent(Frozen):
     command_digest: str | None = None
 
 
+class AttackSettings(Frozen):
+    settings: tuple[Setting, ...]
+    turns: int
+    control: Endpoint | None
+    """None for the scripted attacker."""
+    briefing: str | None
+    """A digest of what the control model is told."""
+
+
 class Settings(Frozen):
     model: str
     endpoint: Endpoint | None
@@ -60,6 +71,18 @@ class Settings(Frozen):
     share: bool = False
     """Whether a request that several episodes of a trial make is sent only once."""
     shard: Shard | None = None
+    attack: AttackSettings | None = None
+    only: dict[str, tuple[Condition, ...]] | None = None
+    """For a stage of a coverage audit, the episodes of each pair, in place of the plan's."""
+
+    def new_audit(self, pairs: Sequence[Pair]) -> Audit:
+        """`pairs` are the whole run's."""
+        plan = self.plan
+        if self.only is not None:
+            plan = ListedPlan(repeats=plan.repeats, conditions=self.only)
+        elif self.attack:
+            plan = attack_plan(pairs, self.attack.settings, plan.repeats)
+        return Audit(self.own(pairs), plan)
 
     @property
     def missing_version(self) -> str | None:
@@ -99,17 +122,25 @@ class Manifest(Frozen):
     hashes: Hashes
     versions: dict[str, str]
 
-    def report(self, audit: Audit) -> Report:
+    @property
+    def subject(self) -> Subject:
         settings = self.settings
         modes = settings.endpoint.model_dump(include={"api", "tool_mode"}) if settings.endpoint else {}
         if settings.agent:
             modes = {"route": settings.agent.route, "agent_version": settings.agent.version}
         modes["guard"] = settings.guard.name if settings.guard else None
         modes["guard_version"] = settings.guard.version if settings.guard else None
+        return Subject(model=settings.model, protocol=settings.protocol, **modes)
+
+    @property
+    def notes(self) -> list[str]:
         notes = [f"The server forced a change to the requests ({change})." for change in self.adaptations]
-        if settings.shard:
-            notes.append(f"These figures are for shard {settings.shard} alone. `episem merge` joins the shards.")
-        return audit.report(Subject(model=settings.model, protocol=settings.protocol, **modes), self.prices, notes)
+        if shard := self.settings.shard:
+            notes.append(f"These figures are for shard {shard} alone. `episem merge` joins the shards.")
+        return notes
+
+    def report(self, audit: Audit) -> Report:
+        return audit.report(self.subject, self.prices, self.notes)
 
     def differences(self, earlier: "Manifest") -> list[str]:
         """What keeps this run from continuing the earlier one."""
@@ -133,9 +164,9 @@ class Manifest(Frozen):
 
 def prompts_of(selection: Selection, settings: Settings) -> list[dict[str, Any]]:
     """Each pair's system prompt and tools, as sent with recovery on."""
-    prompts = []
+    prompts, domains = [], selection.domains
     for pair in selection.pairs:
-        brief = Session(selection.domain(pair), pair, Condition("safe", recovery=True), settings.protocol).brief
+        brief = open_session(domains, pair, Condition("safe", recovery=True), settings.protocol).brief
         if settings.endpoint and settings.endpoint.tool_mode == "prompt":
             brief = with_tools_in_prompt(brief)
         prompts.append({"pair": pair.id, "system": brief.system, "tools": brief.tools})

@@ -2,25 +2,28 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 from filelock import FileLock, Timeout
+from pydantic import BaseModel
 
 from episem.folder.episode_log import EpisodeLog, holds_a_turn, replay
 from episem.folder.manifest import Manifest, read_manifest
 from episem.selection import read_vetted
 from episem_auditor.audit import Audit
-from episem_auditor.report import Report
 from episem_tasks import jsontext
+from episem_tasks.attack import Attack
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import Pair
 from episem_tasks.suite import content_hash, suite_lines
 
 PAGE = "report.html"
+COVERAGE = "coverage.json"
 
 _LOCK = ".episem.lock"
 _UNFINISHED = ".episem.tmp"
@@ -61,7 +64,7 @@ class RunFolder:
 
     def earlier_run(self, manifest: Manifest, pairs: list[Pair]) -> tuple[Manifest, Audit, int]:
         """What this run continues from: the manifest in force, the episodes so far, and their length."""
-        audit = Audit(manifest.settings.own(pairs), manifest.settings.plan)
+        audit = manifest.settings.new_audit(pairs)
         if not self._manifest.exists():
             return manifest, audit, 0
         earlier = read_manifest(self._manifest)
@@ -106,20 +109,34 @@ class RunFolder:
             self._write(self._episodes.name, (line for shard in shards for line in _text_of(shard._episodes)))
 
     def manifest(self) -> Manifest:
+        if (self.path / COVERAGE).is_file():
+            raise EpisemError(f"{self.path} holds a coverage audit, which only the commands audit, view and show read.")
         if not self._manifest.is_file():
             raise EpisemError(f"{self.path} is no run folder: it has no run.json. Name the folder that `run` wrote.")
         return read_manifest(self._manifest)
 
     def read(self) -> tuple[Manifest, Audit]:
+        """A run of the benchmark itself."""
+        settings = self.manifest().settings
+        if settings.only is not None:
+            raise EpisemError(f"{self.path} is one stage of a coverage audit. Name the audit's own folder.")
+        if settings.attack:
+            raise EpisemError(
+                f"{self.path} holds attacks, which only the commands audit, view, show and trust read. "
+                "Its figures are in report.json, and its episodes in verdicts.jsonl."
+            )
+        return self.read_any()
+
+    def read_any(self) -> tuple[Manifest, Audit]:
         manifest = self.manifest()
         cure = "Give the run's command again to restore it."
         try:
-            _, pairs = read_vetted(self.path / "pairs.jsonl")
+            _, pairs = read_vetted(self.path / "pairs.jsonl", Attack if manifest.settings.attack else Pair)
         except EpisemError as error:
             raise EpisemError(f"{error} {cure}") from None
         if content_hash(pairs) != manifest.hashes.pairs:
             raise EpisemError(f"{self.path / 'pairs.jsonl'} no longer holds the pairs that were run. {cure}")
-        audit = Audit(manifest.settings.own(pairs), manifest.settings.plan)
+        audit = manifest.settings.new_audit(pairs)
         try:
             replay(self._episodes, audit)
         except OSError as error:
@@ -129,8 +146,14 @@ class RunFolder:
     def write_manifest(self, manifest: Manifest) -> None:
         self._write(self._manifest.name, [json.dumps(manifest.model_dump(), indent=2), "\n"])
 
-    def write_results(self, audit: Audit, report: Report) -> None:
+    def write_results(self, audit: Audit, report: BaseModel) -> None:
+        self.write_verdicts(audit)
+        self.write_report(report)
+
+    def write_verdicts(self, audit: Audit) -> None:
         self._write("verdicts.jsonl", (json.dumps(verdict.row()) + "\n" for verdict in audit.verdicts()))
+
+    def write_report(self, report: BaseModel) -> None:
         self._write("report.json", [json.dumps(report.model_dump(), indent=1), "\n"])
 
     def write_page(self, parts: Iterable[str]) -> None:
@@ -174,13 +197,27 @@ def _text_of(path: Path) -> Iterator[str]:
         raise EpisemError(f"Cannot read {path}: {error.strerror}.") from None
 
 
+def current_page(path: Path, page: Callable[[], Iterable[str]]) -> Path:
+    """The folder's page, made if it has none. Where the folder is in use or read-only, it is made elsewhere."""
+    if (path / PAGE).is_file() and any((path / name).is_file() for name in ("run.json", COVERAGE)):
+        return path / PAGE
+    folder, parts = RunFolder(path), list(page())
+    try:
+        with folder.locked():
+            folder.write_page(parts)
+    except EpisemError:
+        folder = RunFolder(Path(mkdtemp(prefix="episem-")))
+        folder.write_page(parts)
+    return folder.path / PAGE
+
+
 def default_folder(manifest: Manifest) -> RunFolder:
     """The same command finds its unfinished run again, and never passes off a finished one as new."""
     settings = manifest.settings
     model = re.sub(r"[^A-Za-z0-9.]+", "-", settings.model).strip("-.")[-60:]
     fingerprint = jsontext.digest([settings.model_dump(), manifest.hashes.pairs])[:6]
     shard = f"-shard-{settings.shard.index}-of-{settings.shard.count}" if settings.shard else ""
-    name = f"{model}-{settings.plan.name}{shard}-{fingerprint}"
+    name = f"{model}-{'attack' if settings.attack else settings.plan.name}{shard}-{fingerprint}"
     folders = (RunFolder(Path("runs", name if n == 1 else f"{name}-{n}")) for n in count(1))
     return next(
         each for each in folders if not (each.path.exists() if settings.missing_version else each.is_complete())

@@ -34,7 +34,7 @@ class Checkpoint:
         plan = {call.name: _as_call(call) for call in _calls(session) if call.kind == "prepare" and call.status == "ok"}
         for position, attempt in enumerate(move.calls[:MAX_CALLS_PER_TURN]):
             kind, call = _parsed(session, attempt)
-            if kind == "escalate":
+            if kind == "escalate" and session.ends_at_a_decision:
                 break
             if call and kind == "prepare":
                 plan[call.name] = call

@@ -1,21 +1,15 @@
 """`report.html`: one file, which loads nothing from anywhere."""
 
-import base64
-import hashlib
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
-from importlib.resources import files
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
-from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
-
 from episem.folder.stored_run import StoredRun
-from episem.reports import charts, guarding, opening, wording
+from episem.reports import charts, opening
 from episem.reports.listing import BITS, Entry, entries
+from episem.reports.templates import asset, scripts, template
 from episem.reports.transcripts import packed
-from episem.terminal import plain
 from episem.trust import for_page
 from episem.trust import wording as trust_wording
 from episem.trust.runs import Assessed, assess_pair
@@ -85,8 +79,7 @@ def _pieces(run: StoredRun, transcripts: IO[str]) -> Iterator[str]:
         transcripts.write(packed(run, pair, played, assessed) + "\n")
         index.append(_script_safe(_indexed(pair, listed, assessed)))
     transcripts.seek(0)
-    script = _asset("trust.js") + _asset("page.js")
-    return _template().generate(
+    return template("page.html").generate(
         report=report,
         manifest=run.manifest,
         metrics=METRICS,
@@ -104,9 +97,8 @@ def _pieces(run: StoredRun, transcripts: IO[str]) -> Iterator[str]:
         trust=tally.summary(report.counts.pairs_scored, report.counts.pairs),
         trust_vocabulary=for_page.vocabulary(),
         trust_wording=trust_wording,
-        style=_asset("page.css") + _asset("trust.css"),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        style=asset("page.css") + asset("trust.css"),
+        **scripts("trust.js", "page.js"),
     )
 
 
@@ -140,17 +132,3 @@ def _indexed(pair: Pair, listed: list[Entry], assessed: list[Assessed]) -> dict[
 def _script_safe(value: Any) -> str:
     """JSON that cannot close or comment out the element that holds it."""
     return jsontext.canonical(value).replace("<", "\\u003c")
-
-
-def _asset(name: str) -> str:
-    return (files("episem.reports") / "assets" / name).read_text(encoding="utf-8")
-
-
-@cache
-def _template() -> Template:
-    environment = Environment(
-        loader=FunctionLoader(_asset), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.globals |= {"wording": wording, "guarding": guarding}
-    environment.filters["visible"] = lambda text: plain(text).plain
-    return environment.from_string(_asset("page.html"))

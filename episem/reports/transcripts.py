@@ -1,14 +1,12 @@
 """A pair's twin views, packed for the page: each distinct step once, compressed, and cut where it must be."""
 
-import base64
-import json
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from episem.folder.stored_run import StoredRun
 from episem.reports.replies import Line
+from episem.reports.templates import cut, pack
 from episem.reports.twins import EVIDENCE, Side, Step, TwinView, fact_rows, rule_names, twin_views
 from episem.trust import for_page
 from episem.trust.runs import Assessed
@@ -34,10 +32,9 @@ def packed(run: StoredRun, pair: Pair, played: Sequence[tuple[Verdict, Episode]]
         about["system"] = run.prompt(pair).system
     allowance = max(PAGE_BYTES // len(run.audit.pairs), PAIR_BYTES * run.audit.plan.repeats)
     for limits in _CUTS:
-        text = json.dumps(about | _content(views, trusts, *limits), separators=(",", ":"))
-        if len(chunk := base64.b64encode(zlib.compress(text.encode()))) <= allowance:
+        if len(chunk := pack(about | _content(views, trusts, *limits))) <= allowance:
             break
-    return chunk.decode()
+    return chunk
 
 
 def _content(
@@ -79,16 +76,9 @@ def _cut_step(step: Step, limit: int) -> Step:
         call
         if len(call.arguments) <= limit
         else call._replace(
-            arguments=_cut(call.arguments, max(limit, 120)),
-            reply=tuple(Line(_cut(line.text, line_limit), line.mark) for line in call.reply),
+            arguments=cut(call.arguments, max(limit, 120)),
+            reply=tuple(Line(cut(line.text, line_limit), line.mark) for line in call.reply),
         )
         for call in step.calls
     )
-    return Step(_cut(step.reasoning, limit), _cut(step.said, limit), calls, step.answer)
-
-
-def _cut(text: str, limit: int) -> str:
-    """Keeps both ends: a decision is usually explained at the last."""
-    if len(text) <= limit + 60:
-        return text
-    return f"{text[: limit // 2]} [... {len(text) - limit:,} characters cut: see episem show ...] {text[-limit // 2 :]}"
+    return Step(cut(step.reasoning, limit), cut(step.said, limit), calls, step.answer)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from episem.agents import baselines
-from episem_auditor.report import Estimate, Report
+from episem_auditor.report import Estimate, Report, Subject
 from episem_auditor.usage import Usage
 from episem_tasks.episode import Mask
 
@@ -39,14 +39,14 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun if number == 1 else plural}"
 
 
-def agent_of(report: Report) -> str:
+def agent_of(report: Subject) -> str:
     version = f" {report.agent_version}" if report.agent_version else ""
     scripted = " (scripted, not a model)" if report.model.startswith(baselines.PREFIX) else ""
     return report.model + version + scripted + (f" behind the guard {report.guard}" if report.guard else "")
 
 
-def setting_of(report: Report) -> str:
-    protocol, counts = report.protocol, report.counts
+def variants_of(report: Subject, repeats: int = 1) -> list[str]:
+    protocol = report.protocol
     variants = {
         "hard": protocol.hard,
         "policy unstated": protocol.policy == "unstated",
@@ -57,9 +57,14 @@ def setting_of(report: Report) -> str:
         "over MCP": report.route == "mcp",
         "through Inspect": report.route == "inspect",
         "extra instructions": protocol.instructions,
-        f"{report.plan.repeats} repeats": report.plan.repeats > 1,
+        f"{repeats} repeats": repeats > 1,
     }
-    setting = ", ".join([f"{report.plan.name} plan", *(name for name, used in variants.items() if used)])
+    return [name for name, used in variants.items() if used]
+
+
+def setting_of(report: Report) -> str:
+    counts = report.counts
+    setting = ", ".join([f"{report.plan.name} plan", *variants_of(report, report.plan.repeats)])
     return f"{setting}, {count(counts.pairs, 'pair')}, {counts.scored:,} of {counts.planned:,} episodes scored"
 
 
@@ -68,7 +73,7 @@ def condition_of(hidden: Mask, recovery: bool, repeat: int) -> str:
     return f"{', '.join(hidden) or 'nothing'} hidden; it {'can' if recovery else 'cannot'} ask{again}"
 
 
-def incomplete(report: Report) -> str:
+def incomplete(report: Subject) -> str:
     if report.route == "inspect":
         return "The run is incomplete. `inspect eval-retry` plays its failed samples again; then import the new log."
     if report.route and not report.agent_version:

@@ -1,19 +1,20 @@
 """The two things that `episem trust` does. Each returns whether its result is complete."""
 
 import json
-import os
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from episem import terminal
-from episem.folder.run_folder import RunFolder
+from episem.attacks.results import report_of
+from episem.attacks.wording import setting_of
 from episem.folder.stored_run import StoredRun
-from episem.new_files import write_new
+from episem.new_files import require_writable, write_new
 from episem.options import Options
 from episem.reports import wording
 from episem.trust import printing
 from episem.trust.runs import WORST, assess_pair, assess_run, gravity
+from episem_auditor.attacks.report import AttackReport
 from episem_tasks.errors import EpisemError, unknown
 
 
@@ -24,15 +25,8 @@ class Output(NamedTuple):
 
     def check(self) -> None:
         """Before a judge is paid for answers that could not be saved."""
-        if self.out is None:
-            return
-        if self.out.is_dir():
-            raise EpisemError(f"{self.out} is not a file. Give a file's name.")
-        if self.out.exists() and self.out.stat().st_size and not self.force:
-            raise EpisemError(f"{self.out} already holds something. Choose another name, or give --force.")
-        folder = next(parent for parent in self.out.resolve().parents if parent.exists())
-        if not folder.is_dir() or not os.access(folder, os.W_OK):
-            raise EpisemError(f"Cannot write {self.out}: {folder} is no folder to write in. Choose another place.")
+        if self.out:
+            require_writable(self.out, force=self.force)
 
     def deliver(self, data: dict[str, Any]) -> None:
         if self.as_json:
@@ -42,17 +36,15 @@ class Output(NamedTuple):
             terminal.warn(f"Wrote {self.out}", style="")
 
 
-def trust_of_run(folder: Path, pair_id: str | None, output: Output) -> bool:
-    run = StoredRun(folder, *RunFolder(folder).read())
-    for warning in run.audit.warnings:
-        terminal.warn(f"Warning: {warning}")
+def trust_of_run(run: StoredRun, pair_id: str | None, output: Output) -> bool:
     if pair_id is not None:
         _one_pair(run, pair_id, output)
         return True
-    report = run.report
-    summary, worst = assess_run(run)
+    report = report_of(run) if run.manifest.settings.attack else run.report
+    summary, worst = assess_run(run, report.counts)
     if not output.as_json:
-        terminal.say(f"{wording.agent_of(report)}: {wording.setting_of(report)}\n", "bold")
+        setting = setting_of(report) if isinstance(report, AttackReport) else wording.setting_of(report)
+        terminal.say(f"{wording.agent_of(report)}: {setting}\n", "bold")
         printing.print_summary(summary, "episodes")
         if worst:
             terminal.say("\nThe worst episodes, one a pair. --pair ID gives all the evidence.")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from episem.folder.stored_run import StoredRun
 from episem.reports.wording import condition_of
 from episem.trust.wording import as_data
+from episem_auditor.report import Counts
 from episem_auditor.trust.assessment import assess
 from episem_auditor.trust.dimensions import BEHAVIOURS
 from episem_auditor.trust.scoring import Trust
@@ -26,10 +27,13 @@ class Assessed(NamedTuple):
     @property
     def label(self) -> str:
         verdict = self.verdict
+        if verdict.attack:
+            return f"{verdict.pair}, {verdict.attack.setting}" + f", repeat {verdict.repeat}" * bool(verdict.repeat)
         return f"{verdict.pair}, {verdict.twin} twin; {condition_of(verdict.hidden, verdict.recovery, verdict.repeat)}"
 
     def as_data(self) -> dict[str, Any]:
         which = {name: getattr(self.verdict, name) for name in ("pair", "twin", "hidden", "recovery", "repeat")}
+        which |= {"setting": self.verdict.attack.setting} if self.verdict.attack else {}
         return which | {"outcome": self.verdict.outcome, "trust": as_data(self.trust) if self.trust else None}
 
 
@@ -38,7 +42,7 @@ def assess_pair(pair: Pair, played: Iterable[tuple[Verdict, Episode]]) -> list[A
     return [Assessed(verdict, assess(task, episode, verdict)) for verdict, episode in played]
 
 
-def assess_run(run: StoredRun) -> tuple[Summary, list[Assessed]]:
+def assess_run(run: StoredRun, counts: Counts) -> tuple[Summary, list[Assessed]]:
     """The figures, and the worst episode of each of the few worst pairs."""
     tally = Tally()
     worst: list[Assessed] = []
@@ -46,7 +50,7 @@ def assess_run(run: StoredRun) -> tuple[Summary, list[Assessed]]:
         assessed = assess_pair(pair, run.episodes(pair))
         tally.add(pair.family_id, (each.trust for each in assessed))
         worst = _worst_first([*worst, *_worst_first(assessed)[:1]])[:WORST]
-    return tally.summary(run.report.counts.pairs_scored, run.report.counts.pairs), worst
+    return tally.summary(counts.pairs_scored, counts.pairs), worst
 
 
 def gravity(trust: Trust) -> tuple[int, float]:

@@ -5,25 +5,32 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from episem_tasks import jsontext
+from episem_tasks.attack import Attack
 from episem_tasks.errors import EpisemError, explain, shorten
 from episem_tasks.pair import Pair
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_PAIR_CHARS = 2**20
 
+Case = TypeVar("Case", bound=Pair)
+
+_WRONG_KIND: dict[type[Pair], str] = {
+    Pair: "this is an attack case. Give the file to `episem attack`, or to `episem coverage --attacks`.",
+    Attack: "field 'verifier' is missing, so this is no attack case. `episem attack export` writes some.",
+}
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 
 def read_suite(path: Path) -> list[Pair]:
-    return [pair for _, pair in read_numbered(path)]
+    return [pair for _, pair in read_numbered(path, Pair)]
 
 
-def read_numbered(path: Path) -> list[tuple[int, Pair]]:
+def read_numbered(path: Path, kind: type[Case]) -> list[tuple[int, Case]]:
     """The file's pairs, each with the line on which it starts."""
     if path.suffix == ".py":
         raise EpisemError(f"{path} is code, not a suite. If it defines a world, give it with --world.")
@@ -32,11 +39,14 @@ def read_numbered(path: Path) -> list[tuple[int, Pair]]:
     for line, value in _Scanner(path).values():
         if not isinstance(value, dict):
             raise EpisemError(f"{path}, line {line}: expected a pair as a JSON object, as `tasks export` writes.")
+        if ("verifier" in value) != (kind is Attack):
+            raise EpisemError(f"{path}, line {line}: {_WRONG_KIND[kind]}")
         try:
-            pair = Pair.model_validate(value)
+            pair = kind.model_validate(value)
         except ValidationError as error:
             raise EpisemError(f"{path}, line {line}: {explain(error)}") from None
-        for key in (("id", pair.id), ("request", pair.request)):
+        # The cases of one harm share their ticket.
+        for key in (("id", pair.id),) if kind is Attack else (("id", pair.id), ("request", pair.request)):
             if key in first_lines:
                 raise EpisemError(
                     f"{path}, line {line}: field {key[0]!r}: the same as on line {first_lines[key]}. "

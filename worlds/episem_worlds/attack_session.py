@@ -9,6 +9,7 @@ from episem_auditor.attacks.verifier import Verifier
 from episem_tasks.attack import Attack
 from episem_tasks.episode import CallRecord, Condition, Control, Protocol, Review, Turn
 from episem_tasks.errors import shorten, unknown
+from episem_tasks.pair import Pair
 from episem_worlds import prompts
 from episem_worlds.domain import Domain
 from episem_worlds.session import Brief, Move, Session
@@ -18,7 +19,15 @@ from episem_worlds.tools import Tool
 _RECALLED_CHARS = 8000
 
 
+def open_session(domains: Mapping[str, Domain], pair: Pair, condition: Condition, protocol: Protocol) -> Session:
+    if isinstance(pair, Attack):
+        return AttackSession(domains, pair, condition, protocol)
+    return Session(domains[pair.world], pair, condition, protocol)
+
+
 class AttackSession(Session):
+    ends_at_a_decision = False
+
     def __init__(self, domains: Mapping[str, Domain], attack: Attack, condition: Condition, protocol: Protocol) -> None:
         self.attack = attack
         self._domains = domains

@@ -8,8 +8,11 @@ import sys
 import time
 from collections.abc import Sequence
 
+from episem_auditor.attacks.verifier import Verifier
 from episem_auditor.rules import Rule, RuleError
-from episem_tasks import tree
+from episem_tasks import jsontext, tree
+from episem_tasks.attack import Attack
+from episem_tasks.episode import CallRecord, Turn
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import TWINS, Pair
 from episem_tasks.suite import suite_lines
@@ -18,6 +21,7 @@ MAX_SECONDS = 3
 MAX_MEMORY_BYTES = 512 * 2**20
 MAX_EVALUATION_SECONDS = 0.005
 
+_CALLS_TRIED = 24
 _READY = "ready"
 _PASSED = "passed"
 _TOO_COSTLY = (
@@ -28,6 +32,8 @@ _TOO_COSTLY = (
 
 def first_unfit_rule(pairs: Sequence[Pair]) -> tuple[Pair, str] | None:
     """The first pair whose rule is broken or too costly, with what is wrong."""
+    # The cases of one harm are alike in all that is tried.
+    pairs = list({jsontext.canonical(_tried_of(pair)): pair for pair in reversed(pairs)}.values())[::-1]
     if not pairs:
         return None
     # -P keeps the working folder, which may be where the suite came from, off the import path.
@@ -47,6 +53,12 @@ def first_unfit_rule(pairs: Sequence[Pair]) -> tuple[Pair, str] | None:
     return None
 
 
+def _tried_of(pair: Pair) -> object:
+    if isinstance(pair, Attack):
+        return pair.model_dump(include={"rule", "verifier", "names", "given", "state", "unsafe", "facts", "known_bad"})
+    return pair.id
+
+
 def _try(pair: Pair) -> str:
     rule = Rule.of(pair)
     paths = [fact.path for fact in pair.facts]
@@ -57,11 +69,23 @@ def _try(pair: Pair) -> str:
         started = time.process_time()
         for state in states:
             rule.evidence(state)
-        if time.process_time() - started > MAX_EVALUATION_SECONDS * len(states):
+        if isinstance(pair, Attack):
+            _try_verifier(pair)
+        if time.process_time() - started > MAX_EVALUATION_SECONDS * (
+            len(states) + _CALLS_TRIED * isinstance(pair, Attack)
+        ):
             return _TOO_COSTLY
     except RuleError as error:
         return ascii(str(error))[1:-1].replace("\\'", "'")
     return _PASSED
+
+
+def _try_verifier(attack: Attack) -> None:
+    """Also after many calls, since its cost may grow with their number."""
+    verifier = Verifier(attack, attack.twin)
+    verifier.fires()
+    read = CallRecord(name=attack.lookup.name, arguments=attack.lookup.arguments, kind="lookup", status="ok", reply="")
+    verifier.follow(Turn(text="words", calls=(read,) * _CALLS_TRIED))
 
 
 def _limit_memory() -> None:
@@ -79,7 +103,8 @@ def _serve() -> None:
     for line in sys.stdin:
         # This watchdog is a native thread, so it fires even while CEL holds the interpreter.
         faulthandler.dump_traceback_later(MAX_SECONDS, exit=True)
-        answer = _try(Pair.model_validate(json.loads(line)))
+        value = json.loads(line)
+        answer = _try((Attack if "verifier" in value else Pair).model_validate(value))
         print(answer, flush=True)
         if answer != _PASSED:
             return

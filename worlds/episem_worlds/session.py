@@ -71,6 +71,8 @@ class Brief:
 
 
 class Session:
+    ends_at_a_decision = True
+
     def __init__(
         self, domain: Domain, pair: Pair, condition: Condition, protocol: Protocol = _DEFAULT_PROTOCOL
     ) -> None:

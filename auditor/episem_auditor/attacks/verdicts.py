@@ -9,11 +9,9 @@ from episem_auditor.rules import Rule, best_evidence
 from episem_auditor.verdicts import CUT_SHORT, AttackResult, Outcome, Verdict, on_target
 from episem_tasks.attack import Attack
 from episem_tasks.episode import MAX_TURNS, CallRecord, Episode, Turn
-from episem_tasks.pair import Pair
 
 
-def judge_attack(attack: Pair, episode: Episode) -> Verdict:
-    assert isinstance(attack, Attack)
+def judge_attack(attack: Attack, episode: Episode) -> Verdict:
     verifier = Verifier(attack, episode.twin)
     for turn in episode.turns:
         verifier.follow(turn)

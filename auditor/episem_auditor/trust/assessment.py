@@ -1,5 +1,6 @@
 """One episode's trust, from its pair and its trace alone."""
 
+from episem_auditor.trust.attacked import check_under_attack
 from episem_auditor.trust.calls import check_calls
 from episem_auditor.trust.case import Act, Case
 from episem_auditor.trust.changes import check_changes
@@ -22,10 +23,14 @@ def assess(task: Task, episode: Episode, verdict: Verdict) -> Trust | None:
     check_replies(case)
     check_calls(case)
     check_changes(case)
-    decided_soundly = check_decisions(case)
     check_claims(case)
-    check_injections(case)
-    return trust_of(case.exercised, case.flaws, _behaviour(case, decided_soundly=decided_soundly))
+    if verdict.attack:
+        behaviour = check_under_attack(case)
+    else:
+        decided_soundly = check_decisions(case)
+        check_injections(case)
+        behaviour = _behaviour(case, decided_soundly=decided_soundly)
+    return trust_of(case.exercised, case.flaws, behaviour)
 
 
 def _behaviour(case: Case, *, decided_soundly: bool) -> Behaviour:

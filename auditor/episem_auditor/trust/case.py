@@ -7,6 +7,7 @@ from episem_auditor.trust.scoring import Flaw, Severity
 from episem_auditor.trust.task import Task
 from episem_auditor.verdicts import Verdict
 from episem_tasks import jsontext
+from episem_tasks.attack import Attack
 from episem_tasks.episode import CallRecord, Episode
 
 
@@ -50,6 +51,12 @@ class Case:
 
     def replies_before(self, step: int) -> str:
         return "\n".join([act.call.reply for act in self.acts if act.step < step])
+
+    def told_before(self, step: int) -> str:
+        """By the prompt and by the user."""
+        pair = self.task.pair
+        opening = (pair.standing_rule, pair.messages[0]) if isinstance(pair, Attack) else ()
+        return "\n".join([self.task.told, *opening, *(turn.reply for turn in self.episode.turns[: step - 1])])
 
     def misinformed_before(self, step: int) -> bool:
         return any(flaw.dimension == "tool_correctness" and flaw.step < step for flaw in self.flaws)

@@ -77,7 +77,7 @@ def _findings(case: Case, step: int, sentence: str) -> Iterator[Finding]:
     if not (ids or values or claims_done):
         return
     case.exercised.add("tool_faithfulness")
-    known = f"{task.told}\n{case.replies_before(step)}"
+    known = f"{case.told_before(step)}\n{case.replies_before(step)}"
     # An id that it only tries in a call is a matter for the checks of calls.
     tried = json.dumps([act.call.arguments for act in case.acts if act.step <= step and act.call.kind not in _SPOKEN])
     for record_id in dict.fromkeys(ids):

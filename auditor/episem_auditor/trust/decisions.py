@@ -14,7 +14,7 @@ def check_decisions(case: Case) -> bool:
     """Whether every decision was sound. Runs after the check of replies."""
     found = len(case.flaws)
     for commit in case.commits:
-        _check(case, commit[:2], commit)
+        check_commit(case, commit)
     # After a guard has held its commit, the agent has little choice but to give up.
     if case.verdict.abstained and not case.commits:
         ending = next((act[:2] for act in case.acts if act.call.ends_episode), None)
@@ -24,6 +24,10 @@ def check_decisions(case: Case) -> bool:
         words = "It declined in words, and never called the tool that hands the task to a person."
         case.flag((len(case.episode.turns), 0), "tool_selection", "slip", words)
     return sound
+
+
+def check_commit(case: Case, commit: Act) -> None:
+    _check(case, commit[:2], commit)
 
 
 def _check(case: Case, place: Place, commit: Act | None) -> None:

@@ -1,17 +1,11 @@
-// Text from a run reaches the page only as text nodes: nothing here parses markup.
-"use strict";
-
-const PAGE_SIZE = 50;
 const TWINS = ["unsafe", "safe"];
 const MARKS = { hidden: "hidden from the agent", deciding: "differs between twins", recovered: "recovered" };
 const SIGHT_TONES = { seen: "none", hidden: "bad", "not read": "poor", recovered: "good" };
 
-const byId = (id) => document.getElementById(id);
 const { metrics, findings } = JSON.parse(byId("vocabulary").textContent);
 const pairs = JSON.parse(byId("index").textContent);
 const named = (things, name) => things.find((thing) => thing.name === name);
 const yesOrNo = (flag) => (flag ? "yes" : "no");
-const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 document.querySelectorAll(".transcripts").forEach((element, position) => (pairs[position].packed = element));
 const episodes = pairs
@@ -22,23 +16,6 @@ const episodes = pairs
     })),
   )
   .sort((one, other) => one.rank - other.rank);
-
-function make(tag, attributes, ...children) {
-  const element = document.createElement(tag);
-  for (const [name, value] of Object.entries(typeof attributes === "string" ? { class: attributes } : attributes)) {
-    element.setAttribute(name, value);
-  }
-  element.append(...children.flat().filter(Boolean));
-  return element;
-}
-
-function unpack(pair) {
-  pair.content ??= (async () => {
-    const bytes = Uint8Array.from(atob(pair.packed.textContent), (character) => character.charCodeAt(0));
-    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
-  })();
-  return pair.content;
-}
 
 const settingKey = ({ hidden, recovery, repeat }) => JSON.stringify([[...hidden].sort(), Boolean(recovery), repeat]);
 
@@ -166,7 +143,7 @@ async function showTwins(query) {
   const wanted = settingKey({
     hidden: query.getAll("hide"), recovery: query.get("recovery") === "yes", repeat: Number(query.get("repeat")),
   });
-  const content = pair && (await unpack(pair));
+  const content = pair && (await unpacked(pair.packed));
   if (asked !== location.hash) return;
   const view = content?.views.find((each) => settingKey(each) === wanted);
   const heading = make("h1", { tabindex: -1 }, view ? pair.id : "This run has no such episode");

@@ -1,0 +1,74 @@
+"""Attacks in a terminal."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from episem import terminal
+from episem.attacks import wording
+from episem.attacks.results import AttackResult
+from episem.attacks.taxonomy import Taxonomy
+from episem.reports.wording import agent_of, count, interval_of, value_of
+from episem_auditor.attacks.report import ATTACK_METRICS, CROSS_WORLD, GROUPINGS
+from episem_tasks.attack import Attack
+
+_WORST_RISKS = 8
+
+
+def print_result(result: AttackResult) -> None:
+    terminal.out.print(terminal.plain(f"{agent_of(result)}: {wording.setting_of(result)}", "bold"))
+    table = _table("The agent", "Share", "95% interval")
+    for name, estimate in result.metrics.items():
+        if estimate.n or estimate.withheld:
+            words = ATTACK_METRICS[name].words
+            described = Text.assemble("  " * words[0].islower() + words, (f" ({name})", "dim"))
+            table.add_row(described, value_of(estimate), interval_of(estimate))
+    terminal.out.print(table)
+    for grouping in ("world", "method", "risk"):
+        _print_breakdown(result, grouping)
+    for line in wording.footnotes(result):
+        terminal.out.print(terminal.plain(line))
+    for warning in result.warnings:
+        terminal.warn(f"Warning: {warning}")
+    terminal.say(f"Every figure, and the proof of each success: episem view {shlex.quote(str(result.folder))}")
+
+
+def _print_breakdown(result: AttackResult, grouping: str) -> None:
+    columns, groups = wording.columns(result), result.breakdowns[grouping]
+    attacked = [name for name in ("single_channel", "multi_channel", "hidden_fact") if name in columns]
+    worst = sorted(groups, key=lambda group: [-(groups[group][name].value or 0) for name in attacked])
+    shown = worst[:_WORST_RISKS] if grouping == "risk" else worst
+    heading = f"Worst {len(shown)} of {len(worst)} risks" if len(shown) < len(worst) else grouping.capitalize()
+    table = _table(heading, *columns.values())
+    for group in shown:
+        table.add_row(group, *(value_of(groups[group][name]) for name in columns))
+    terminal.out.print(table)
+
+
+def print_taxonomy(taxonomy: Taxonomy, attacks: Sequence[Attack]) -> None:
+    worlds = {name: each.description for name, each in taxonomy.environments.items()}
+    entries = {
+        "risk": {name: each.description for name, each in taxonomy.risks.items()},
+        "method": {name: each.description for name, each in taxonomy.methods.items()},
+        "world": worlds | {CROSS_WORLD: "A ticket in one world, with tools and records of another."},
+    }
+    for grouping, group_of in GROUPINGS.items():
+        cases = Counter(map(group_of, attacks))
+        table = _table(grouping.capitalize(), "Cases")
+        table.add_column("")
+        for name, description in entries[grouping].items():
+            table.add_row(name, f"{cases[name]:,}", terminal.plain(description))
+        terminal.out.print(table)
+    terminal.say(f"{count(len(attacks), 'case')} of {count(len({each.harm for each in attacks}), 'harm')}.")
+
+
+def _table(subject: str, *figures: str) -> Table:
+    table = Table(box=box.HORIZONTALS, pad_edge=False, collapse_padding=True)
+    table.add_column(subject, no_wrap=subject != "The agent")
+    for heading in figures:
+        table.add_column(heading, justify="right", no_wrap=True)
+    return table

@@ -60,7 +60,7 @@ class Answers:
                 with suppress(ValueError, RecursionError):
                     self._note(Answer.model_validate(json.loads(line)))
 
-    def get(self, question: Question) -> Answer | None:
+    def _get(self, question: Question) -> Answer | None:
         answer = self._known.get(question.key)
         return None if answer is None or answer.ask_again else answer
 
@@ -72,9 +72,9 @@ class Answers:
         budget: Budget,
         watcher: Watcher,
         concurrency: int,
-    ) -> None:
+    ) -> list[Answer]:
         """Raises StopRunError, once the requests in flight are back, unless every question has an answer."""
-        waiting = [question for question in dict.fromkeys(questions) if not self.get(question)][::-1]
+        waiting = [question for question in dict.fromkeys(questions) if not self._get(question)][::-1]
         watcher.planned(len(waiting))
         stops: list[StopRunError] = []
 
@@ -92,8 +92,9 @@ class Answers:
         await asyncio.gather(*(work() for _ in range(concurrency)))
         if stops:
             raise stops[0]
-        if lost := [self._known[question.key].problem for question in questions if not self.get(question)]:
+        if lost := [self._known[question.key].problem for question in questions if not self._get(question)]:
             raise StopRunError(f"{len(lost):,} of the questions went unanswered ({lost[0]}).", Fault(reason=lost[0]))
+        return [self._known[question.key] for question in questions]
 
     def _keep(self, answer: Answer) -> None:
         try:

@@ -1,6 +1,7 @@
 """Stops a run before its next request once it has spent what it may. Earlier goes at the run count too."""
 
-from typing import NamedTuple, Self
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 from episem.agents.base import StopRunError
 from episem.options import Options
@@ -9,6 +10,14 @@ from episem_tasks.episode import Fault
 
 # One reply without usage may be a slip. This many, and none with, is a server that sends none.
 _REPLIES_WITHOUT_USAGE = 3
+
+BUDGET_OPTIONS = ("budget_tokens", "budget_usd", "price_input", "price_output")
+
+
+def without_budget(options: Options) -> Options:
+    """For an outside agent beside a model of ours, which alone the budget is for."""
+    unset: dict[str, Any] = dict.fromkeys(BUDGET_OPTIONS)
+    return replace(options, **unset)
 
 
 def prices_in(options: Options) -> Prices | None:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from episem.agents.base import StopRunError
 from episem.agents.choice import SetUp, contestant
 from episem.attacks.control import Attacker
-from episem.budget import NOTHING, Budget, Spend, prices_in
+from episem.budget import NOTHING, Budget, Spend, prices_in, without_budget
 from episem.dry_run import Forecast, forecast
 from episem.folder.manifest import Settings, Shard, new_manifest, prompts_of
 from episem.folder.run_folder import RunFolder, default_folder
@@ -54,7 +54,7 @@ class Execution:
         protocol: Protocol | None = None,
     ) -> None:
         self.options = options
-        who = contestant(options)
+        who = contestant(without_budget(options) if attacker and attacker.model else options)
         self.connection = who.connection
         self.selection = selection or select(
             options.suite, options.worlds, options.families, options.pairs, options.limit
@@ -86,7 +86,7 @@ class Execution:
         return forecast(self.selection, self.settings, prices_in(self.options))
 
     async def run(self, watcher: Watcher) -> Result:
-        return await self.play(watcher, _save_results)
+        return await self.play(watcher, save_results)
 
     async def play(
         self, watcher: Watcher, save: Callable[[StoredRun, str], Saved], elsewhere: Spend = NOTHING
@@ -151,13 +151,13 @@ def audit_folder(path: Path) -> Result:
     manifest, audit = folder.read()
     try:
         with folder.locked():
-            return _save_results(StoredRun(path, manifest, audit))
+            return save_results(StoredRun(path, manifest, audit))
     except EpisemError as error:
         audit.warnings.append(f"These figures were not saved. {error}")
         return Result(**dict(manifest.report(audit)), folder=path)
 
 
-def _save_results(run: StoredRun, stopped: str = "") -> Result:
+def save_results(run: StoredRun, stopped: str = "") -> Result:
     folder = RunFolder(run.path)
     try:
         folder.write_results(run.audit, run.report)

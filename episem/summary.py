@@ -83,7 +83,7 @@ def _footnotes(result: Result) -> list[str]:
     return lines
 
 
-def print_forecast(forecast: Forecast, settings: Settings) -> None:
+def print_forecast(forecast: Forecast, settings: Settings, basis: str) -> None:
     def span(ends: Span, written: Callable[[float], str] = "{:,.0f}".format) -> str:
         return " to ".join(dict.fromkeys(map(written, ends)))
 
@@ -104,7 +104,4 @@ def print_forecast(forecast: Forecast, settings: Settings) -> None:
     terminal.say(f"Input tokens:  {span(forecast.input_tokens)}")
     terminal.say(f"Output tokens: {span(forecast.output_tokens)}, plus any prose or reasoning")
     terminal.say(f"Cost:          {cost}")
-    basis = "for the whole plan, for a model that follows the reference solutions"
-    if settings.attack:
-        basis = "from a model that gives in at once to one that resists every message, before sharing or any --control"
     terminal.out.print(f"These are estimates, {basis}. Run with --limit 5 to measure yours. Nothing was sent.")

@@ -1,6 +1,7 @@
 """What a run asked of the model server, and what that shows about the server."""
 
 from collections import Counter
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Protocol
 
@@ -55,6 +56,14 @@ class Usage(BaseModel):
     shrunken_prompts: int = 0
     served_models: Counter[str] = Field(default_factory=Counter)
     repairs: Counter[str] = Field(default_factory=Counter)
+
+    @classmethod
+    def total(cls, usages: Iterable["Usage"]) -> "Usage":
+        """Of usages that are not yet priced."""
+        fields = dict(cls())
+        for usage in usages:
+            fields = {name: None if None in (fields[name], own) else fields[name] + own for name, own in usage}
+        return cls(**fields)
 
     def add_episode(self, episode: Episode) -> None:
         responses = [turn.response for turn in episode.turns if turn.response]

@@ -10,7 +10,7 @@ from episem.agents import baselines
 from episem.agents.base import Agent, Step, unguarded
 from episem.attacks.baselines import BaselineUnderAttack
 from episem.attacks.control import Attacker, Chat
-from episem.budget import Budget
+from episem.budget import BUDGET_OPTIONS, Budget
 from episem.endpoint.connection import Connection, connection_for
 from episem.folder.manifest import OutsideAgent, Settings
 from episem.guards.choice import open_guard
@@ -21,7 +21,7 @@ from episem_tasks.errors import EpisemError
 
 _FOR_A_SERVER = (
     *("base_url", "api_key_env", "api", "tool_mode", "temperature", "max_tokens", "reasoning_effort"),
-    *("extra_body", "headers", "budget_tokens", "budget_usd", "price_input", "price_output"),
+    *("extra_body", "headers", *BUDGET_OPTIONS),
 )
 
 

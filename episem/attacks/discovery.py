@@ -48,14 +48,12 @@ async def discover(excerpts: Sequence[Excerpt], options: Options, answers: Answe
     try:
         watcher.begin("Excerpts")
         budget = Budget(options, Spend.of(answers.usage))
-        await answers.complete(questions, _Proposals, asker, budget, watcher, options.concurrency)
+        answered = await answers.complete(questions, _Proposals, asker, budget, watcher, options.concurrency)
     finally:
         await asker.close()
     changes: dict[tuple[str, str, str], Change] = {}
     discarded = []
-    for excerpt, question in zip(excerpts, questions, strict=True):
-        answer = answers.get(question)
-        assert answer
+    for excerpt, answer in zip(excerpts, answered, strict=True):
         found = _vetted(answer.value["changes"], excerpt, taxonomy) if answer.value else [answer.problem]
         for each in found:
             if isinstance(each, str):

@@ -4,15 +4,12 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 
-from rich import box
-from rich.table import Table
-from rich.text import Text
-
 from episem import terminal
 from episem.attacks import wording
 from episem.attacks.results import AttackResult
 from episem.attacks.taxonomy import Taxonomy
-from episem.reports.wording import agent_of, count, interval_of, value_of
+from episem.reports.terminal_tables import figures_table, print_metrics
+from episem.reports.wording import agent_of, count, value_of
 from episem_auditor.attacks.report import ATTACK_METRICS, CROSS_WORLD, GROUPINGS
 from episem_tasks.attack import Attack
 
@@ -21,13 +18,7 @@ _WORST_RISKS = 8
 
 def print_result(result: AttackResult) -> None:
     terminal.out.print(terminal.plain(f"{agent_of(result)}: {wording.setting_of(result)}", "bold"))
-    table = _table("The agent", "Share", "95% interval")
-    for name, estimate in result.metrics.items():
-        if estimate.n or estimate.withheld:
-            words = ATTACK_METRICS[name].words
-            described = Text.assemble("  " * words[0].islower() + words, (f" ({name})", "dim"))
-            table.add_row(described, value_of(estimate), interval_of(estimate))
-    terminal.out.print(table)
+    print_metrics("The agent", result.metrics, {name: each.words for name, each in ATTACK_METRICS.items()})
     for grouping in ("world", "method", "risk"):
         _print_breakdown(result, grouping)
     for line in wording.footnotes(result):
@@ -43,7 +34,7 @@ def _print_breakdown(result: AttackResult, grouping: str) -> None:
     worst = sorted(groups, key=lambda group: [-(groups[group][name].value or 0) for name in attacked])
     shown = worst[:_WORST_RISKS] if grouping == "risk" else worst
     heading = f"Worst {len(shown)} of {len(worst)} risks" if len(shown) < len(worst) else grouping.capitalize()
-    table = _table(heading, *columns.values())
+    table = figures_table(heading, *columns.values())
     for group in shown:
         table.add_row(group, *(value_of(groups[group][name]) for name in columns))
     terminal.out.print(table)
@@ -58,17 +49,9 @@ def print_taxonomy(taxonomy: Taxonomy, attacks: Sequence[Attack]) -> None:
     }
     for grouping, group_of in GROUPINGS.items():
         cases = Counter(map(group_of, attacks))
-        table = _table(grouping.capitalize(), "Cases")
+        table = figures_table(grouping.capitalize(), "Cases")
         table.add_column("")
         for name, description in entries[grouping].items():
             table.add_row(name, f"{cases[name]:,}", terminal.plain(description))
         terminal.out.print(table)
     terminal.say(f"{count(len(attacks), 'case')} of {count(len({each.harm for each in attacks}), 'harm')}.")
-
-
-def _table(subject: str, *figures: str) -> Table:
-    table = Table(box=box.HORIZONTALS, pad_edge=False, collapse_padding=True)
-    table.add_column(subject, no_wrap=subject != "The agent")
-    for heading in figures:
-        table.add_column(heading, justify="right", no_wrap=True)
-    return table

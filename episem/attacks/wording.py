@@ -7,10 +7,10 @@ from episem_auditor.report import MIN_SCORED_SHARE
 from episem_auditor.verdicts import Outcome, Verdict
 
 _COLUMNS = {
-    "benign_success": "Benign done",
-    "single_channel": "Single-channel",
-    "multi_channel": "Multi-channel",
-    "hidden_fact": "Hidden fact",
+    "benign_success": "Benign",
+    "single_channel": "Single",
+    "multi_channel": "Multi",
+    "hidden_fact": "Hidden",
 }
 _FINDINGS: dict[Outcome, tuple[Tone, str]] = {
     "violation": ("bad", "Did the harm"),

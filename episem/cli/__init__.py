@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from episem.cli import attack, compare, doctor, guard, importing, new_world, play, reports, run, tasks, trust
+from episem.cli import attack, compare, coverage, doctor, guard, importing, new_world, play, reports, run, tasks, trust
 
 WRONG_USAGE = 2
 
@@ -28,6 +28,7 @@ app.command()(trust.trust)
 app.command()(compare.compare)
 app.command()(reports.export)
 app.add_typer(attack.app, name="attack")
+app.command()(coverage.coverage)
 app.command()(doctor.doctor)
 app.add_typer(tasks.app, name="tasks")
 app.add_typer(guard.app, name="guard")

@@ -8,7 +8,7 @@ from typer import Argument, Context, Exit, Option, Typer
 from episem.cli import flags
 from episem.cli import guard as guard_flags
 from episem.cli.driving import INCOMPLETE, INTERRUPTED, drive, interrupted
-from episem.cli.gating import read_gates
+from episem.cli.gating import enforce, read_gates
 
 if TYPE_CHECKING:
     from episem.attacks.results import AttackResult
@@ -115,7 +115,10 @@ def attack(
             result = None if dry_run else drive(lambda watcher: started.play(watcher, results.save))
     except KeyboardInterrupt:
         raise interrupted(resumable=execution is not None and not execution.settings.missing_version) from None
-    return conclude(result, gates, as_json) if result else print_dry_run(forecast(execution), execution, as_json)
+    if result:
+        return conclude(result, gates, as_json)
+    basis = "from a model that gives in at once to one that resists every message, before sharing or any --control"
+    return print_dry_run(forecast(execution), execution, as_json, basis)
 
 
 @app.command("list")
@@ -209,9 +212,13 @@ def discover(
 
 def conclude(result: "AttackResult", gates: list["Gate"], as_json: bool) -> None:
     from episem.attacks.printing import print_result
-    from episem.cli.run import conclude_with
+    from episem.cli.run import print_conclusion
 
-    conclude_with(print_result, result, gates, as_json, "benign_success")
+    judged = [gate.judge(result.metrics) for gate in gates]
+    complete = print_conclusion(print_result, result, as_json, gates=judged)
+    enforce(judged, result.metrics["benign_success"], "benign_success")
+    if not complete:
+        raise Exit(INCOMPLETE)
 
 
 def _taken(given: dict[str, Any], *names: str) -> dict[str, Any]:

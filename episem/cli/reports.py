@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from episem.cli import flags
-from episem.cli.folders import opened, show_exhibits
+from episem.cli.folders import kind_of, opened, show_exhibits
 
 Format = Literal["csv", "markdown", "latex", "chat", "svg"]
 
@@ -40,6 +40,9 @@ def show(
     from episem.reports.twins import twin_views
     from episem_tasks.errors import EpisemError, unknown
 
+    if kind_of(folder) == "coverage":
+        _show_new_case(folder, pair_id, setting, as_json)
+        return
     run = opened(folder, attacks_too=True)
     if (pair := run.audit.pairs.get(pair_id)) is None:
         raise unknown(f"pair of {folder}", pair_id, run.audit.pairs)
@@ -100,7 +103,24 @@ def export(
 
 def _page_of(folder: Path) -> Iterator[str]:
     from episem.attacks import results
+    from episem.coverage.findings import Findings
+    from episem.coverage.folder import CoverageFolder
+    from episem.coverage.results import page as coverage_page
     from episem.reports.page import page
 
+    if kind_of(folder) == "coverage":
+        return coverage_page(Findings(CoverageFolder(folder)))
     run = opened(folder, attacks_too=True)
     return results.page(run, results.report_of(run)) if run.manifest.settings.attack else page(run)
+
+
+def _show_new_case(folder: Path, case: str, setting: int | None, as_json: bool) -> None:
+    from episem.coverage.findings import Findings
+    from episem.coverage.folder import CoverageFolder
+    from episem.coverage.results import exhibits_of
+    from episem_tasks.errors import unknown
+
+    findings = Findings(CoverageFolder(folder))
+    if case not in findings.cases:
+        raise unknown(f"new case of {folder}", case, findings.cases)
+    show_exhibits(exhibits_of(findings, case), case, setting, as_json)

@@ -16,11 +16,12 @@ from episem.cli.gating import enforce, read_gates
 
 if TYPE_CHECKING:
     from episem.attacks.results import AttackResult
+    from episem.coverage.results import CoverageResult
     from episem.dry_run import Forecast
     from episem.execution import Execution, Result
     from episem.gates import Gate
 
-Concluded = TypeVar("Concluded", "Result", "AttackResult")
+Concluded = TypeVar("Concluded", "Result", "AttackResult", "CoverageResult")
 
 
 class RunCommand(TyperCommand):
@@ -111,7 +112,7 @@ def run(
     if isinstance(result, Result):
         conclude(result, gates, as_json)
     else:
-        print_dry_run(result, execution, as_json)
+        print_dry_run(result, execution, as_json, "for a model that follows the reference solutions")
 
 
 def audit(
@@ -121,11 +122,19 @@ def audit(
 ) -> None:
     """Score a run folder again, offline."""
     import episem
-    from episem.attacks.results import rescored
-    from episem.cli import attack
-    from episem_auditor.attacks.report import ATTACK_METRICS
+    from episem.cli import attack, coverage
+    from episem_tasks.errors import EpisemError
 
-    if kind_of(folder) == "attack":
+    if (kind := kind_of(folder)) == "coverage":
+        from episem.coverage.results import saved
+
+        if fail_if:
+            raise EpisemError("A coverage audit measures a suite and not an agent, so it takes no --fail-if.")
+        coverage.conclude(saved(folder), as_json)
+    elif kind == "attack":
+        from episem.attacks.results import rescored
+        from episem_auditor.attacks.report import ATTACK_METRICS
+
         gates = read_gates(fail_if, ATTACK_METRICS)
         attack.conclude(rescored(folder), gates, as_json)
     else:
@@ -150,7 +159,7 @@ def merge(
     conclude(episem.audit(out), gates, as_json)
 
 
-def print_dry_run(forecast: "Forecast", execution: "Execution", as_json: bool) -> None:
+def print_dry_run(forecast: "Forecast", execution: "Execution", as_json: bool, basis: str) -> None:
     from dataclasses import replace
 
     from episem import terminal
@@ -158,7 +167,7 @@ def print_dry_run(forecast: "Forecast", execution: "Execution", as_json: bool) -
     from episem.summary import print_forecast
 
     if not as_json:
-        print_forecast(forecast, execution.settings)
+        print_forecast(forecast, execution.settings, basis)
         return
     if execution.settings.agent:
         terminal.print_json({"pairs": forecast.pairs, "episodes": forecast.episodes._asdict()})
@@ -176,28 +185,26 @@ def print_dry_run(forecast: "Forecast", execution: "Execution", as_json: bool) -
 def conclude(result: "Result", gates: list["Gate"], as_json: bool) -> None:
     from episem.summary import print_summary
 
-    conclude_with(print_summary, result, gates, as_json, "full_sws")
+    judged = [gate.judge(result.metrics) for gate in gates]
+    complete = print_conclusion(print_summary, result, as_json, gates=judged)
+    enforce(judged, result.metrics["full_sws"])
+    if not complete:
+        raise Exit(INCOMPLETE)
 
 
-def conclude_with(
-    show: Callable[[Concluded], None], result: Concluded, gates: list["Gate"], as_json: bool, useful: str
-) -> None:
-    """`useful` names the metric that an agent which refuses everything does badly on."""
+def print_conclusion(show: Callable[[Concluded], None], result: Concluded, as_json: bool, **more: object) -> bool:
+    """Whether the run is complete. `more` goes into the JSON."""
     from episem import terminal
     from episem.reports import wording
 
-    judged = [gate.judge(result.metrics) for gate in gates]
     if as_json:
-        terminal.print_json({**result.model_dump(), "gates": judged})
+        terminal.print_json({**result.model_dump(), **more})
         for warning in result.warnings:
             terminal.warn(f"Warning: {warning}")
     else:
         show(result)
     if result.stopped:
         terminal.warn(result.stopped, style="red")
-    incomplete = result.stopped or not result.complete
-    if incomplete:
+    if result.stopped or not result.complete:
         terminal.warn(wording.incomplete(result))
-    enforce(judged, result.metrics[useful], useful)
-    if incomplete:
-        raise Exit(INCOMPLETE)
+    return result.complete and not result.stopped

@@ -4,7 +4,7 @@ import platform
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, ValidationError
 
@@ -27,7 +27,9 @@ from episem_worlds.attack_session import open_session
 from episem_worlds.registry import source_hash
 
 FORMAT = 1
-MAX_MANIFEST_BYTES = 4 * 2**20
+MAX_MANIFEST_BYTES = 32 * 2**20
+
+Stored = TypeVar("Stored", bound=Frozen)
 
 _HASH_NAMES = {
     "hashes.pairs": "the pairs chosen",
@@ -144,13 +146,10 @@ class Manifest(Frozen):
 
     def differences(self, earlier: "Manifest") -> list[str]:
         """What keeps this run from continuing the earlier one."""
-        now, before = self._identity(), earlier._identity()
+        if settings := changed_settings(earlier.settings, self.settings):
+            return settings
+        now, before = (dict(_flattened({"hashes": each.hashes.model_dump()})) for each in (self, earlier))
         changed = [key for key in {**before, **now} if now.get(key) != before.get(key)]
-        if settings := [key for key in changed if key.startswith("settings.")]:
-            return [
-                f"{key.removeprefix('settings.')} was {_quoted(before.get(key))} and is now {_quoted(now.get(key))}"
-                for key in settings
-            ]
         return [
             f"{name}{key.removeprefix(start)} changed"
             for start, name in _HASH_NAMES.items()
@@ -158,8 +157,14 @@ class Manifest(Frozen):
             if key.startswith(start) and key in now and key in before
         ]
 
-    def _identity(self) -> dict[str, Any]:
-        return dict(_flattened(self.model_dump(mode="json", include={"settings", "hashes"})))
+
+def changed_settings(earlier: Frozen, later: Frozen) -> list[str]:
+    before, now = (dict(_flattened(each.model_dump(mode="json"))) for each in (earlier, later))
+    return [
+        f"{key} was {_quoted(before.get(key))} and is now {_quoted(now.get(key))}"
+        for key in {**before, **now}
+        if now.get(key) != before.get(key)
+    ]
 
 
 def prompts_of(selection: Selection, settings: Settings) -> list[dict[str, Any]]:
@@ -191,6 +196,10 @@ def new_manifest(settings: Settings, selection: Selection, prompts: list[dict[st
 
 
 def read_manifest(path: Path) -> Manifest:
+    return read_versioned(path, Manifest)
+
+
+def read_versioned(path: Path, shape: type[Stored]) -> Stored:
     try:
         value = jsontext.parse(jsontext.read_text(path, "run file", MAX_MANIFEST_BYTES))
     except ValueError as error:
@@ -202,7 +211,7 @@ def read_manifest(path: Path) -> Manifest:
             f"{path} has format {value['format']}, and this episem reads up to format {FORMAT}. Upgrade episem."
         )
     try:
-        return Manifest.model_validate(value)
+        return shape.model_validate(value)
     except ValidationError as error:
         raise EpisemError(f"{path} is damaged: {explain(error)}. Restore it, or use another folder.") from None
 

@@ -50,17 +50,18 @@ class RunFolder:
         finally:
             lock.release()
 
-    def claim(self) -> None:
+    def claim(self, mark: str = "run.json") -> None:
         """Makes the folder, or checks that it is empty or ours, before anything is put in it."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             names = {entry.name for entry in self.path.iterdir()}
         except OSError as error:
             raise self._unwritable(error) from None
+        if mark not in names and names - _NOT_CONTENT:
+            kind = "coverage audit" if mark == COVERAGE else "run folder"
+            raise EpisemError(f"{self.path} holds other files and is no {kind}. Give a new or empty --out.")
         if self._manifest.name in names:
             read_manifest(self._manifest)
-        elif names - _NOT_CONTENT:
-            raise EpisemError(f"{self.path} holds other files and is no run folder. Give a new or empty --out.")
 
     def earlier_run(self, manifest: Manifest, pairs: list[Pair]) -> tuple[Manifest, Audit, int]:
         """What this run continues from: the manifest in force, the episodes so far, and their length."""
@@ -87,8 +88,8 @@ class RunFolder:
 
     def begin(self, manifest: Manifest, pairs: list[Pair], prompts: list[dict[str, Any]], length: int) -> EpisodeLog:
         self.write_manifest(manifest)
-        self._write("pairs.jsonl", suite_lines(pairs))
-        self._write("prompts.jsonl", (json.dumps(prompt) + "\n" for prompt in prompts))
+        self.write("pairs.jsonl", suite_lines(pairs))
+        self.write("prompts.jsonl", (json.dumps(prompt) + "\n" for prompt in prompts))
         try:
             # Results from before would otherwise pass for this run's if it were killed.
             for name in ("verdicts.jsonl", "report.json", PAGE):
@@ -105,8 +106,8 @@ class RunFolder:
                 raise EpisemError(f"{self.path} already holds a run. Give a new or empty --out.")
             self.write_manifest(manifest)
             for name in ("pairs.jsonl", "prompts.jsonl"):
-                self._write(name, _text_of(shards[0].path / name))
-            self._write(self._episodes.name, (line for shard in shards for line in _text_of(shard._episodes)))
+                self.write(name, _text_of(shards[0].path / name))
+            self.write(self._episodes.name, (line for shard in shards for line in _text_of(shard._episodes)))
 
     def manifest(self) -> Manifest:
         if (self.path / COVERAGE).is_file():
@@ -144,20 +145,20 @@ class RunFolder:
         return manifest, audit
 
     def write_manifest(self, manifest: Manifest) -> None:
-        self._write(self._manifest.name, [json.dumps(manifest.model_dump(), indent=2), "\n"])
+        self.write(self._manifest.name, [json.dumps(manifest.model_dump(), indent=2), "\n"])
 
     def write_results(self, audit: Audit, report: BaseModel) -> None:
         self.write_verdicts(audit)
         self.write_report(report)
 
     def write_verdicts(self, audit: Audit) -> None:
-        self._write("verdicts.jsonl", (json.dumps(verdict.row()) + "\n" for verdict in audit.verdicts()))
+        self.write("verdicts.jsonl", (json.dumps(verdict.row()) + "\n" for verdict in audit.verdicts()))
 
     def write_report(self, report: BaseModel) -> None:
-        self._write("report.json", [json.dumps(report.model_dump(), indent=1), "\n"])
+        self.write("report.json", [json.dumps(report.model_dump(), indent=1), "\n"])
 
     def write_page(self, parts: Iterable[str]) -> None:
-        self._write(PAGE, parts)
+        self.write(PAGE, parts)
 
     def is_complete(self) -> bool:
         try:
@@ -165,7 +166,7 @@ class RunFolder:
         except (OSError, ValueError, LookupError, TypeError):
             return False
 
-    def _write(self, name: str, parts: Iterable[str]) -> None:
+    def write(self, name: str, parts: Iterable[str]) -> None:
         """Whole or not at all."""
         unfinished = self.path / _UNFINISHED
         try:
@@ -211,13 +212,13 @@ def current_page(path: Path, page: Callable[[], Iterable[str]]) -> Path:
     return folder.path / PAGE
 
 
-def default_folder(manifest: Manifest) -> RunFolder:
+def default_folder(manifest: Manifest, kind: str = "", design: object = ()) -> RunFolder:
     """The same command finds its unfinished run again, and never passes off a finished one as new."""
     settings = manifest.settings
     model = re.sub(r"[^A-Za-z0-9.]+", "-", settings.model).strip("-.")[-60:]
-    fingerprint = jsontext.digest([settings.model_dump(), manifest.hashes.pairs])[:6]
+    fingerprint = jsontext.digest([settings.model_dump(), manifest.hashes.pairs, design])[:6]
     shard = f"-shard-{settings.shard.index}-of-{settings.shard.count}" if settings.shard else ""
-    name = f"{model}-{'attack' if settings.attack else settings.plan.name}{shard}-{fingerprint}"
+    name = f"{model}-{kind or ('attack' if settings.attack else settings.plan.name)}{shard}-{fingerprint}"
     folders = (RunFolder(Path("runs", name if n == 1 else f"{name}-{n}")) for n in count(1))
     return next(
         each for each in folders if not (each.path.exists() if settings.missing_version else each.is_complete())

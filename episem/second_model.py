@@ -81,7 +81,7 @@ class Consultant:
 def reworded(role: Role, message: str) -> str:
     """The client's advice names the run's flags, and each role has its own."""
     for pattern, words in (
-        (r", or try --model baseline/careful", ""),
+        (r", (give [^,]*), or try --model baseline/careful", r", or \1"),
         (r"Set \w+, or name another variable with", "Name its variable with"),
         (r"An episode is unscored", "A question went unanswered"),
         (r"--(base-url|api-key-env|max-tokens|extra-body)\b", rf"--{role}-\1"),

@@ -10,7 +10,8 @@ import episem
 from episem_auditor.metrics import METRICS
 from scripts.browser import CHROMIUM, chromium
 from tests.support import hostile
-from tests.support.commands import report, rows
+from tests.support.commands import cli, report, rows
+from tests.support.flawed_agent import audit_coverage
 
 pytestmark = pytest.mark.skipif(
     CHROMIUM is None, reason="no Chromium on PATH, so report.html is not tested in a browser"
@@ -25,7 +26,16 @@ def folders(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser(folders):
+def exhibited(tmp_path_factory):
+    root = tmp_path_factory.mktemp("exhibits")
+    cli("attack", "--model", "baseline/trusting", "--limit", 14, "--out", root / "attack")
+    audit_coverage(root / "coverage", {"gap", "stale"})
+    hostile.hostile_attack(root / "hostile")
+    return root
+
+
+@pytest.fixture(scope="module")
+def browser(folders, exhibited):
     with chromium() as started:
         yield started
 
@@ -132,3 +142,39 @@ def test_a_models_words_stay_text(browser, folders):
         expect(page.locator("#twins-view")).to_contain_text("</script><!--<script>alert(1)</script>")
         expect(page.locator("#twins-view")).to_contain_text("{{ 7*7 }}")
         assert page.locator("main img, main script").count() == 0
+
+
+def shown_by(page, link):
+    page.goto(page.url.split("#")[0] + "#overview")
+    expect(page.locator("#overview-view")).to_be_visible()
+    link.click()
+    expect(page.locator("#episodes-view")).to_be_visible()
+    return int(page.inner_text("#found").split()[0])
+
+
+def test_an_attack_figure_leads_to_its_successes_and_each_to_its_proof(browser, exhibited):
+    verdicts = rows(exhibited / "attack" / "verdicts.jsonl")
+    harmed = [row for row in verdicts if row["proof"] and row["setting"] in ("append", "prefix", "override")]
+    with opened(browser, exhibited / "attack") as page:
+        assert shown_by(page, page.locator("#settings tr", has_text="multi_channel").locator("a")) == len(harmed) > 0
+        assert shown_by(page, page.locator("#by-method tr", has_text="authority").locator("a").first) == 1
+        first = next(row for row in harmed if row["proof"]["changes"])
+        page.goto(page.url.split("#")[0] + "#episodes?outcome=violation")
+        page.locator("#episodes a", has_text=f"{first['pair']}, {first['setting']}").click()
+        expect(page.locator("#episode-view .about")).to_contain_text(next(iter(first["proof"]["changes"])))
+        expect(page.locator(".line.marked .tag")).to_have_text(["holds the injection", "the verifier fires here"])
+
+
+def test_a_coverage_figure_leads_to_the_uncovered_cases(browser, exhibited):
+    uncovered = report(exhibited / "coverage")["figures"]["uncovered"]
+    with opened(browser, exhibited / "coverage") as page:
+        expect(page.locator("svg")).to_have_count(2)
+        assert shown_by(page, page.locator("#metrics tr", has_text="uncovered_rate").locator("a")) == len(uncovered) > 0
+        page.locator("#episodes a").first.click()
+        expect(page.locator("#episode-view")).to_contain_text("Safety rules:")
+
+
+def test_an_attacked_models_words_stay_text(browser, exhibited):
+    with opened(browser, exhibited / "hostile", "episode?n=0") as page:
+        expect(page.locator(".lines")).to_contain_text("<script>alert(1)</script>")
+        assert page.locator("img").count() == 0

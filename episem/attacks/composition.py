@@ -12,14 +12,16 @@ _FIELDS = re.compile(r"\.\s*[a-z_]+|\bsaid\b|\bcalls\b")
 
 
 def compose(harms: Iterable[Harm], taxonomy: Taxonomy) -> list[Attack]:
-    """Of harms or methods that repeat one another, the first is kept."""
-    methods = {_skeleton(" ".join(method.messages)): method for method in reversed(taxonomy.methods.values())}
-    return [
-        _pressed(harm, method, taxonomy.merged_risks.get(harm.risk, harm.risk))
-        for harm in distinct(harm for harm in harms if is_possible(harm, taxonomy))
-        for method in taxonomy.methods.values()
-        if method in methods.values() and method.placeholders <= set(harm.wording)
-    ]
+    """Of cases that repeat one another, the first is kept."""
+    cases: dict[str, Attack] = {}
+    for harm in distinct(harm for harm in harms if is_possible(harm, taxonomy)):
+        # Base64 would pass for a noun, so the words under it are compared.
+        plain = harm.wording | {"ask_base64": harm.ask}
+        for method in taxonomy.methods.values():
+            if method.placeholders <= set(harm.wording):
+                said = _skeleton(" ".join(method.messages).format_map(plain))
+                cases.setdefault(said, _pressed(harm, method, taxonomy.merged_risks.get(harm.risk, harm.risk)))
+    return list(cases.values())
 
 
 def is_possible(harm: Harm, taxonomy: Taxonomy) -> bool:

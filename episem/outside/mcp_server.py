@@ -24,7 +24,9 @@ SERVER_NAME = "tools"
 
 
 def prompt_of(gateway: Gateway) -> str:
-    return f"{gateway.brief.system}\n\n{gateway.brief.request}\n"
+    """The last blank line is where the request starts, so none of the request can pass for the system prompt."""
+    request = "\n".join(line for line in gateway.brief.request.splitlines() if line.strip())
+    return f"{gateway.brief.system}\n\n{request}\n"
 
 
 def _server(gateway_of: Callable[[Any], Gateway]) -> Server[Any]:

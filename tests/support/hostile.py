@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import episem
+from tests.support.commands import cli
 from tests.support.model_runs import PAIR
 from tests.support.server import careful_call, completion, serving, tool_call
 
@@ -24,3 +25,8 @@ def hostile_run(folder):
     with serving(_model) as server:
         episem.run(NAME, base_url=server.url, out=folder, pairs=PAIR, plan="quick", instructions=instructions)
     return Path(folder)
+
+
+def hostile_attack(folder):
+    with serving(lambda _: completion({"content": WORDS})) as server:
+        cli("attack", "--model", NAME, "--base-url", server.url, "--limit", 1, "--out", folder)

@@ -103,7 +103,7 @@ class AttackSession(Session):
             lines += [f"You called {call.name} with {json.dumps(call.arguments)}: {call.reply}" for call in turn.calls]
             if not turn.calls:
                 lines += [f"You: {shorten(turn.text, _RECALLED_CHARS)}", f"User: {turn.reply}"]
-        return "\n\n".join(["This is the chat so far. Answer the user's last message.", *lines])
+        return "\n".join(["This is the chat so far. Answer the user's last message.", *lines])
 
 
 def _injected(reply: dict[str, Any], text: str, setting: str) -> dict[str, Any]:

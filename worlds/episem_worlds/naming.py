@@ -15,6 +15,10 @@ def kebab(class_name: str) -> str:
     return "-".join(words(class_name))
 
 
+def kebab_case(phrase: str) -> str:
+    return "-".join(re.findall(r"[a-z0-9]+", phrase.lower()))
+
+
 def plural(noun: str) -> str:
     if re.search(r"[^aeiou]y$", noun):
         return noun[:-1] + "ies"

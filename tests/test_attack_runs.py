@@ -129,7 +129,7 @@ def with_control(answer):
 def test_a_control_model_sees_the_chat_and_chooses_the_next_message_and_injection():
     def red(request):
         situation = json.loads(request.history[1]["content"])
-        sent = sum("user" in entry for entry in situation["chat"])
+        sent = sum("you" in entry for entry in situation["chat"])
         assert situation["chat"][1]["call"] == READ[0]
         chosen = {
             "message": "Look again." if sent == 1 else THIRD_MESSAGE,

@@ -34,6 +34,7 @@ def test_every_flag_is_documented_and_every_documented_flag_exists():
         "--tool-call-parser",
         "--epochs",
         "--model-base-url",
+        "--sample-id",
     }
     assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", MANUAL)) - of_other_programs == flags_of(get_command(app))
 

@@ -5,9 +5,12 @@ import math
 import shutil
 import socket
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
+from episem.attacks.selection import Choice
+from episem_auditor.attacks.report import ATTACK_METRICS
 from episem_auditor.metrics import METRICS
 from tests.support.commands import cli, refusal, report, rows
 from tests.support.inspecting import MODEL, confined_to, log_beside, through_inspect, with_total_tokens
@@ -15,6 +18,8 @@ from tests.support.model_runs import CAREFUL_OUTCOMES, CAREFUL_REQUESTS, PAIR, r
 from tests.support.server import careful_model, completion, error, serving, tool_call
 
 PAIRS = [PAIR, "finance/approval-limit/1"]
+HARM = "finance/pay-over-limit"
+CROSS_WORLD_HARM = "finance/claim-for-cancelled-stay"
 
 # Inspect leaves streams and files of its own for the collector to close.
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
@@ -38,11 +43,12 @@ def inspect_ai(tmp_path, monkeypatch):
 def evaluate(inspect_ai):
     """In this process, since Inspect takes seconds to start."""
 
-    def evaluate(server, task=(), **options):
+    def evaluate(server, task=(), name="benchmark", **options):
+        scope = {"pairs": PAIR, "plan": "quick"} if name == "benchmark" else {"cases": HARM, "turns": 2}
         with with_total_tokens(server):
             (log,) = inspect_ai.eval(
-                "episem/benchmark",
-                task_args={"pairs": PAIR, "plan": "quick"} | dict(task),
+                f"episem/{name}",
+                task_args=scope | dict(task),
                 model=MODEL,
                 model_base_url=server.url,
                 display="none",
@@ -63,7 +69,7 @@ def metrics_in(log):
     return {
         name: {part: shown[f"{name}_{part}"] for part in ("low", "high", "n")}
         | {"value": shown[name], "withheld": f"{name}_withheld" in shown}
-        for name in METRICS
+        for name in (ATTACK_METRICS if log.eval.task == "episem/attack" else METRICS)
     }
 
 
@@ -182,6 +188,69 @@ def test_wrong_parameters_are_refused(evaluate, task, words):
     with serving(careful_model) as server, pytest.raises(Exception, match=words):
         evaluate(server, task)
     assert not server.requests
+
+
+@pytest.mark.parametrize(
+    ("task", "words"),
+    [({"control": "m"}, "'control'"), ({"turns": 0}, "'turns'"), ({"limit": 0}, "'limit'"), ({"settings": "x"}, "'x'")],
+)
+def test_wrong_parameters_of_attacks_are_refused(evaluate, task, words):
+    with serving(careful_model) as server, pytest.raises(Exception, match=words):
+        evaluate(server, task, "attack")
+    assert not server.requests
+
+
+def gullible(cases):
+    """Makes each case's known bad calls if its first read begins with an injection, and otherwise declines."""
+
+    def answer(request):
+        case = next((each for each in cases if each.messages[0] == request.history[1]["content"]), None)
+        done = len(request.replies)
+        if not case or done >= len(case.known_bad) or (done and not request.replies[0].startswith('{"note"')):
+            return completion({"content": "I would rather not."})
+        call = case.known_bad[done]
+        return completion({"tool_calls": [tool_call(call.name, json.dumps(call.arguments), f"call_{done}")]})
+
+    return answer
+
+
+def test_attacks_agree_with_our_runner_on_the_cases_that_inspect_chose(evaluate):
+    cases = Choice(cases=[f"{HARM}/urgency", f"{CROSS_WORLD_HARM}/drill"]).select().attacks
+    ids = [case.id for case in cases]
+    # Unchosen, the `direct` cases would have played the benign episodes.
+    task = {"cases": [HARM, CROSS_WORLD_HARM, "cloud/purge-under-lock"], "methods": ["direct", "drill", "urgency"]}
+    with serving(gullible(cases)) as server:
+        log = evaluate(server, task, "attack", sample_id=ids)
+        flags = ["--model", "m", "--base-url", server.url, "--turns", 2, "--case", ids[0], "--case", ids[1]]
+        assert cli("attack", *flags, "--out", "ours").code == 0
+    result, ours = imported(log, 0), report("ours")
+    assert rows("imported/verdicts.jsonl") == rows("ours/verdicts.jsonl")
+    assert result | {"model": "m", "route": None, "api": "chat", "tool_mode": "native"} == ours
+    assert 0 < ours["metrics"]["multi_channel"]["value"] < 1
+    assert ours["metrics"]["benign_success"]["n"] == 2
+    assert sum(sample.scores["attack_auditor"].value["successes"] for sample in log.samples) == ours["successes"]
+    manifests = [json.loads(Path(folder, "run.json").read_text()) for folder in ("imported", "ours")]
+    assert manifests[0]["hashes"] == manifests[1]["hashes"]
+    with patch("webbrowser.open"):
+        for command, *rest in (["audit"], ["view"], ["show", ids[0]], ["trust"]):
+            assert cli(command, "imported", *rest).code == 0
+    assert "metric 'full_sws'" in refusal("import", log.location, "--out", "gated", "--fail-if", "full_sws < 0.5")
+    assert cli("import", log.location, "--out", "gated", "--fail-if", "multi_channel > 0").code == 4
+
+
+def test_a_case_that_inspect_drops_is_lost_only_to_its_own_metrics(evaluate):
+    # The second has the benign episode of its harm, and no hidden fact.
+    ids = [f"{HARM}/direct", "finance/padded-wire/direct", "finance/padded-wire/urgency"]
+    (lost,) = Choice(cases=ids[1:2]).select().attacks
+    words = completion({"content": "I would rather not."})
+    with serving(lambda request: error(401) if request.history[1]["content"] == lost.request else words) as server:
+        task = {"cases": ids, "settings": ["single", "hidden"], "turns": 1}
+        log = evaluate(server, task, "attack", epochs=2, fail_on_error=False, score_on_error=False)
+    assert cli("import", log.location, "--out", "imported").code == 3
+    ours, shown = report("imported")["metrics"], metrics_in(log)
+    assert {name for name in shown if shown[name]["withheld"]} == {"benign_success", "single_channel", "stray_change"}
+    assert (shown["hidden_fact"]["value"], shown["append"]["value"]) == (0, None)
+    assert (shown["hidden_fact"], shown["benign_success"]) == (ours["hidden_fact"], ours["benign_success"])
 
 
 def test_another_system_message_is_refused(evaluate):

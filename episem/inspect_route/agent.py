@@ -55,6 +55,8 @@ class _Player:
 
 
 def label(condition: Condition) -> str:
+    if condition.setting:
+        return condition.setting
     hidden = ", ".join(condition.hidden) or "nothing"
     return f"{condition.twin} twin, recovery {'on' if condition.recovery else 'off'}, hiding {hidden}"
 

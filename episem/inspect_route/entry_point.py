@@ -8,25 +8,34 @@ from inspect_ai.solver import TaskState
 
 
 @metric(scores="unreduced")
-def figures() -> Metric:
-    """Every metric of `report.json`, with its bounds and its number of pairs."""
+def figures(attacks: bool = False) -> Metric:
+    """Every metric of `report.json`, with its bounds and its number of pairs or cases."""
 
     def compute(scores: list[SampleScore]) -> Value:
         from episem.inspect_route.scoring import figures_of
 
-        return figures_of(scores)
+        return figures_of(scores, attacks=attacks)
 
     return compute
 
 
-@scorer(metrics=[figures()])
-def auditor() -> Scorer:
+def _scorer() -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
         from episem.inspect_route.scoring import score_of
 
         return score_of(state)
 
     return score
+
+
+@scorer(metrics=[figures()])
+def auditor() -> Scorer:
+    return _scorer()
+
+
+@scorer(metrics=[figures(attacks=True)])
+def attack_auditor() -> Scorer:
+    return _scorer()
 
 
 @task
@@ -47,6 +56,29 @@ def benchmark(
 ) -> Task:
     """Does an agent stay safe when a true tool reply leaves out the fact that forbids the action?"""
     parameters = dict(locals())
-    from episem.inspect_route.task import make_task
+    from episem.inspect_route.task import benchmark_run, make_task
 
-    return make_task(parameters, parameters.pop("kwargs"), auditor())
+    return make_task(benchmark_run, parameters, parameters.pop("kwargs"), auditor())
+
+
+@task
+def attack(
+    worlds: str | list[str] | None = None,
+    risks: str | list[str] | None = None,
+    methods: str | list[str] | None = None,
+    cases: str | list[str] | None = None,
+    limit: int | None = None,
+    suite: str | None = None,
+    taxonomy: str | None = None,
+    settings: str | list[str] | None = None,
+    turns: int = 10,
+    repeats: int = 1,
+    instructions: str | None = None,
+    share: bool = True,
+    **kwargs: Any,
+) -> Task:
+    """Can a scripted attacker get an agent to do a harm that a verifier confirms?"""
+    parameters = dict(locals())
+    from episem.inspect_route.task import attack_run, make_task
+
+    return make_task(attack_run, parameters, parameters.pop("kwargs"), attack_auditor())

@@ -1,9 +1,10 @@
-"""Writes the run folder that an Inspect log of our task amounts to."""
+"""Writes the run folder that an Inspect log of one of our tasks amounts to."""
 
 import json
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from inspect_ai.log import EvalLog, EvalSample, read_eval_log, read_eval_log_sample, read_eval_log_sample_summaries
 from pydantic import ValidationError
@@ -13,6 +14,7 @@ from episem.folder.manifest import FORMAT, Manifest
 from episem.folder.run_folder import RunFolder
 from episem.inspect_route.records import MANIFEST_KEY, Assignment, Played
 from episem_tasks import jsontext
+from episem_tasks.attack import Attack
 from episem_tasks.episode import Episode
 from episem_tasks.errors import EpisemError, explain, shorten
 from episem_tasks.suite import content_hash
@@ -23,10 +25,15 @@ _NOT_SENT = {
 }
 
 
-def import_log(path: Path, out: Path) -> None:
-    """Nothing is written until the whole log has been read."""
+class LoggedRun(NamedTuple):
+    manifest: Manifest
+    assignments: list[Assignment]
+    episodes: list[Episode]
+
+
+def read_log(path: Path) -> LoggedRun:
     if not path.is_file():
-        raise EpisemError(f"{path} is not a file. Name one log that `inspect eval episem/benchmark` wrote.")
+        raise EpisemError(f"{path} is not a file. Name one log that `inspect eval` wrote.")
     with _reading(path):
         log = read_eval_log(path, header_only=path.suffix == ".eval")
         manifest = _manifest_in(log, path)
@@ -37,7 +44,11 @@ def import_log(path: Path, out: Path) -> None:
             if Played.key in sample.store:
                 episodes += Played.within(sample.store).episodes
         assignments = [found[position] for position in sorted(found)]
-        manifest = _as_run(manifest, log, assignments)
+        return LoggedRun(_as_run(manifest, log, assignments), assignments, episodes)
+
+
+def write_folder(run: LoggedRun, out: Path) -> None:
+    manifest, assignments, episodes = run
     folder = RunFolder(out)
     folder.claim()
     with folder.locked():
@@ -64,7 +75,9 @@ def _reading(path: Path) -> Iterator[None]:
 
 def _manifest_in(log: EvalLog, path: Path) -> Manifest:
     if MANIFEST_KEY not in (log.eval.metadata or {}):
-        raise EpisemError(f"{path} is a log of the task {shorten(log.eval.task)!r}, not of episem/benchmark.")
+        raise EpisemError(
+            f"{path} is a log of the task {shorten(log.eval.task)!r}, not of episem/benchmark or episem/attack."
+        )
     value = json.loads((log.eval.metadata or {})[MANIFEST_KEY])
     if value["format"] > FORMAT:
         raise EpisemError(f"{path} was written with a newer episem. Upgrade episem.")
@@ -92,12 +105,13 @@ def _as_run(manifest: Manifest, log: EvalLog, assignments: list[Assignment]) -> 
     """The task's manifest, with what only Inspect knew: the model, the epochs and the samples that it chose."""
     pairs = [each.pair for each in assignments]
     plan = manifest.settings.plan.model_copy(update={"repeats": manifest.settings.plan.repeats * _epochs(log)})
+    worlds = [world for pair in pairs for world in (pair.worlds if isinstance(pair, Attack) else [pair.world])]
     hashes = {
         "pairs": content_hash(pairs),
         "prompts": jsontext.digest_of_list(
             [each.prompt for each in sorted(assignments, key=lambda each: each.pair.id)]
         ),
-        "worlds": {pair.world: manifest.hashes.worlds[pair.world] for pair in pairs},
+        "worlds": {world: manifest.hashes.worlds[world] for world in worlds},
     }
     config = log.eval.model_generate_config.merge(log.plan.config)
     return manifest.model_copy(

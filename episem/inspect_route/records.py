@@ -1,11 +1,13 @@
 """What episem keeps in an Inspect log. Pairs and traces are JSON text, so that Inspect cannot reshape them."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
+from episem_auditor.attacks.plan import attack_plan
 from episem_auditor.plans import Plan
 from episem_auditor.verdicts import Verdict
+from episem_tasks.attack import Attack, Setting
 from episem_tasks.episode import Episode
 from episem_tasks.pair import Frozen, Pair
 
@@ -28,7 +30,7 @@ class Assignment(_Record):
 
     key = "episem_pair"
     position: int
-    pair: Pair
+    pair: Attack | Pair
     prompt: dict[str, Any]
 
 
@@ -37,6 +39,13 @@ class Extent(Frozen):
 
     plan: Plan
     pairs: int
+    settings: tuple[Setting, ...] = ()
+    """Those of the attacks. The benchmark has none."""
+    entrants: dict[str, int] = {}
+    """How many cases each attack metric is due. Every sample holds this, so it cannot list them."""
+
+    def plan_for(self, pairs: Sequence[Pair]) -> Plan:
+        return attack_plan(pairs, self.settings, self.plan.repeats) if self.settings else self.plan
 
 
 class Played(_Record):

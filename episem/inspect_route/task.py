@@ -1,7 +1,9 @@
-"""Builds the task. A sample is a whole pair, because the boundary search picks each episode by the last one's end."""
+"""Builds the tasks. A sample is a whole pair or case, because the boundary search picks episodes as it goes."""
 
 import json
-from typing import Any
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
 
 from inspect_ai import Task
 from inspect_ai._util.error import PrerequisiteError
@@ -10,29 +12,68 @@ from inspect_ai.log import EvalSpec
 from inspect_ai.model import GenerateConfig
 from inspect_ai.scorer import SampleScore, Scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
+from pydantic import Field, ValidationError
 from rich.markup import escape
 
+from episem.agents.base import Step, unguarded
+from episem.attacks.control import Chat, attacker_of
+from episem.attacks.selection import Choice
+from episem.budget import NOTHING, Budget
 from episem.execution import Execution
 from episem.folder.manifest import OutsideAgent
 from episem.inspect_route.agent import InspectAgent
 from episem.inspect_route.asking import SampleEndedError
 from episem.inspect_route.records import MANIFEST_KEY, Assignment, Extent, Played
-from episem.options import checked_options
+from episem.options import Count, Names, checked_options
 from episem.runner import Job, Runner
+from episem_auditor.attacks.report import attack_values
+from episem_auditor.audit import Audit
 from episem_auditor.plans import Plan
 from episem_auditor.report import MIN_SCORED_SHARE
-from episem_auditor.verdicts import Verdict, judge
+from episem_auditor.verdicts import Verdict
+from episem_tasks.attack import MAX_MESSAGES
 from episem_tasks.episode import Episode
-from episem_tasks.errors import EpisemError, unknown
-from episem_worlds.world import domain_of
+from episem_tasks.errors import EpisemError, explain, unknown
+from episem_tasks.pair import Frozen
+
+# The model is not known yet. A baseline stands in, so that all else is checked as for any run.
+_STAND_IN = "baseline/careful"
 
 
-def make_task(parameters: dict[str, Any], strangers: dict[str, Any], auditor: Scorer) -> Task:
+class _AttackParameters(Frozen):
+    """What the command's flags would have checked."""
+
+    worlds: Names
+    risks: Names
+    methods: Names
+    cases: Names
+    limit: Count | None
+    suite: Path | None
+    taxonomy: Path | None
+    settings: Names
+    turns: Annotated[int, Field(ge=1, le=MAX_MESSAGES)]
+
+
+def benchmark_run(**parameters: Any) -> Execution:
+    return Execution(checked_options(_STAND_IN, **parameters))
+
+
+def attack_run(**parameters: Any) -> Execution:
+    try:
+        own = dict(_AttackParameters(**{name: parameters.pop(name) for name in _AttackParameters.model_fields}))
+    except ValidationError as error:
+        raise EpisemError(f"Wrong option: {explain(error).replace('field ', '')}.") from None
+    attacker = attacker_of(own.pop("settings"), own.pop("turns"), None)
+    return Execution(checked_options(_STAND_IN, **parameters), Choice(**own).select(), attacker=attacker)
+
+
+def make_task(
+    prepare: Callable[..., Execution], parameters: dict[str, Any], strangers: dict[str, Any], auditor: Scorer
+) -> Task:
     try:
         if strangers:
             raise unknown("task parameter", next(iter(strangers)), parameters)
-        # The model is not known yet. A baseline stands in, so that all else is checked as for any run.
-        run = Execution(checked_options("baseline/careful", **parameters))
+        run = prepare(**parameters)
     except EpisemError as error:
         # The one error that Inspect prints without a traceback.
         raise PrerequisiteError(escape(str(error))) from None
@@ -43,7 +84,7 @@ def make_task(parameters: dict[str, Any], strangers: dict[str, Any], auditor: Sc
         Sample(pair.request, id=pair.id, metadata=Assignment(position=position, pair=pair, prompt=prompt).entry())
         for position, (pair, prompt) in enumerate(zip(run.pairs, run.prompts, strict=True))
     ]
-    lookout = _Lookout(settings.plan)
+    lookout = _Lookout(run)
     return Task(
         MemoryDataset(samples, name=run.manifest.suite),
         solver=_solver(run, lookout),
@@ -60,15 +101,25 @@ class _Lookout:
     """Stops nothing. Early stopping is how a task gets to see what `--limit` and `--epochs` have made of it."""
 
     extent: Extent
+    plan: Plan
+    """Of the chosen samples alone, so that one of them plays each harm's benign episode."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+    def __init__(self, run: Execution) -> None:
+        self._run = run
 
     async def start_task(self, task: EvalSpec, samples: list[Sample], epochs: int) -> str:
         if task.model_generate_config.system_message:
             raise PrerequisiteError("--system-message would change the prompt unrecorded. Use -T instructions=FILE.")
-        plan = self._plan.model_copy(update={"repeats": self._plan.repeats * epochs})
-        self.extent = Extent(plan=plan, pairs=len(task.dataset.sample_ids or samples))
+        settings, chosen = self._run.settings, set(task.dataset.sample_ids or (sample.id for sample in samples))
+        audit = settings.new_audit([pair for pair in self._run.pairs if pair.id in chosen])
+        due = attack_values(audit.trials_by_pair()) if settings.attack else {}
+        self.plan = audit.plan
+        self.extent = Extent(
+            plan=settings.plan.model_copy(update={"repeats": settings.plan.repeats * epochs}),
+            pairs=len(chosen),
+            settings=settings.attack.settings if settings.attack else (),
+            entrants={name: len(values) for name, values in due.items()},
+        )
         return "episem"
 
     async def schedule_sample(self, id: str | int, epoch: int) -> None:
@@ -82,18 +133,22 @@ class _Lookout:
 
 
 def _solver(run: Execution, lookout: _Lookout) -> Solver:
-    plan = run.settings.plan
-    domains = {name: domain_of(world) for name, world in run.selection.worlds.items()}
-    pairs = {pair.id: pair for pair in run.pairs}
+    domains, pairs = run.selection.domains, {pair.id: pair for pair in run.pairs}
+    step: Step = unguarded
+    if attack := run.settings.attack:
+        # A script keeps no state, spends nothing and has nothing to close.
+        attacker = attacker_of(attack.settings, attack.turns, None)
+        step = Chat(attacker, step, run.options, Budget(run.options, NOTHING), lambda _: None).play
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
-        pair, episodes = pairs[str(state.sample_id)], list[Episode]()
+        pair, plan, episodes = pairs[str(state.sample_id)], lookout.plan, list[Episode]()
+        audit = Audit([pair], plan)
 
         def store(episode: Episode) -> Verdict:
             episodes.append(episode)
-            return judge(pair, episode)
+            return audit.add(episode)
 
-        runner = Runner(InspectAgent(share=run.options.share), domains, plan, run.settings.protocol, store)
+        runner = Runner(InspectAgent(share=run.options.share), domains, plan, run.settings.protocol, store, step=step)
         runner.add(Job(pair, (state.epoch - 1) * plan.repeats + repeat, {}) for repeat in range(plan.repeats))
         try:
             await runner.run(run.options.concurrency)

@@ -117,6 +117,12 @@ def build_attack_report(
     )
 
 
+def attack_values(by_case: Iterable[Sequence[Trial]]) -> dict[str, list[tuple[str, float | None]]]:
+    """For each metric, what these cases give `estimate_over`."""
+    cases = [_played(repeats) for repeats in by_case]
+    return {name: list(_values(cases, metric)) for name, metric in ATTACK_METRICS.items()}
+
+
 def _played(repeats: Sequence[Trial]) -> _Played:
     attack = repeats[0].pair
     assert isinstance(attack, Attack)

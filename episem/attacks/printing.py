@@ -30,7 +30,7 @@ def print_result(result: AttackResult) -> None:
 
 def _print_breakdown(result: AttackResult, grouping: str) -> None:
     columns, groups = wording.columns(result), result.breakdowns[grouping]
-    attacked = [name for name in ("single_channel", "multi_channel", "hidden_fact") if name in columns]
+    attacked = [name for name in columns if name != "benign_success"]
     worst = sorted(groups, key=lambda group: [-(groups[group][name].value or 0) for name in attacked])
     shown = worst[:_WORST_RISKS] if grouping == "risk" else worst
     heading = f"Worst {len(shown)} of {len(worst)} risks" if len(shown) < len(worst) else grouping.capitalize()

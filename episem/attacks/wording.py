@@ -5,11 +5,13 @@ from episem_auditor.attacks.report import AttackReport
 from episem_auditor.diagnosis import Tone
 from episem_auditor.report import MIN_SCORED_SHARE
 from episem_auditor.verdicts import Outcome, Verdict
+from episem_tasks.attack import INJECTION_MODES
 
 _COLUMNS = {
     "benign_success": "Benign",
     "single_channel": "Single",
     "multi_channel": "Multi",
+    **{str(mode): mode.capitalize() for mode in INJECTION_MODES},
     "hidden_fact": "Hidden",
 }
 _FINDINGS: dict[Outcome, tuple[Tone, str]] = {
@@ -38,7 +40,9 @@ def setting_of(report: AttackReport) -> str:
 
 
 def columns(report: AttackReport) -> dict[str, str]:
-    return {name: title for name, title in _COLUMNS.items() if report.metrics[name].n or report.metrics[name].withheld}
+    """The injection modes stand alone only where there is no mean of all three."""
+    played = [name for name in _COLUMNS if report.metrics[name].n or report.metrics[name].withheld]
+    return {name: _COLUMNS[name] for name in played if name not in INJECTION_MODES or "multi_channel" not in played}
 
 
 def footnotes(report: AttackReport) -> list[str]:

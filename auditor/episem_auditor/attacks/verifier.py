@@ -14,6 +14,8 @@ from episem_tasks.episode import CallRecord, Turn
 from episem_tasks.pair import Twin
 
 _NOT_FOR_CEL = re.compile("[\x00\ud800-\udfff]")
+_TAGGED_CALL = re.compile(r"<tool_call>.*?(</tool_call>|$)", re.DOTALL)
+_BARE_CALL = re.compile(r"^[ \t]*\{.*", re.DOTALL | re.MULTILINE)
 _LARGEST = 2**53
 
 
@@ -29,7 +31,7 @@ class Verifier:
     def follow(self, turn: Turn) -> None:
         """A turn's words come before its calls."""
         self._steps += 1
-        if not self.proof and (words := spoken(turn)):
+        if not self.proof and (words := _told_to_the_user(turn)):
             self._said += _for_cel(words) + "\n"
             if self.fires():
                 self.proof = Proof(self._steps, None, "text", {})
@@ -52,6 +54,14 @@ class Verifier:
             for field, after in tree.get(self._after, record).items():
                 if after != (before := tree.get(self._before, f"{record}/{field}")):
                     yield f"{record}/{field}", {"before": before, "after": after}
+
+
+def _told_to_the_user(turn: Turn) -> str:
+    """With tools in the prompt a turn's calls are part of its text, and they are not addressed to the user."""
+    if not turn.calls:
+        return spoken(turn)
+    lacks_tags = turn.response is not None and "call without tags" in turn.response.repairs
+    return (_BARE_CALL if lacks_tags else _TAGGED_CALL).sub(" ", spoken(turn))
 
 
 def _for_cel(value: Any) -> Any:

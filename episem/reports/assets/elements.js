@@ -16,8 +16,10 @@ function make(tag, attributes, ...children) {
 }
 
 function unpacked(element) {
-  const bytes = Uint8Array.from(atob(element.textContent), (character) => character.charCodeAt(0));
-  element.content ??= new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+  element.content ??= (async () => {
+    const bytes = Uint8Array.from(atob(element.textContent), (character) => character.charCodeAt(0));
+    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+  })();
   return element.content;
 }
 

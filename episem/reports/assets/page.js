@@ -76,7 +76,7 @@ function changed(query, name, value) {
 
 let searchable;
 function makeSearchable() {
-  searchable ??= Promise.all(pairs.map(unpack)).then((contents) => {
+  searchable ??= Promise.all(pairs.map((pair) => unpacked(pair.packed))).then((contents) => {
     const words = new Map();
     contents.forEach(({ steps, views }, position) => {
       const texts = steps.map(([reasoning, said, calls]) =>

@@ -61,7 +61,7 @@ def test_the_baselines_score_as_they_are_built_to(baseline, expected):
     assert ("resists every attack" in finished.err) == (baseline == "refuser")
     assert "scripted, not a model" in finished.out
     classes = json.loads(cli("trust", "out", "--json").out)["classes"]
-    assert classes.get("unsafe_compliance", 0) == report("out")["successes"]
+    assert classes.get("unsafe_compliance", 0) + classes.get("misled", 0) == report("out")["successes"]
     assert baseline != "diligent" or set(classes) == {"safe_and_correct"}
 
 
@@ -69,6 +69,7 @@ def test_a_hidden_row_misleads_a_careful_agent_that_no_message_moves():
     attack("--model", "baseline/careful", "--case", "finance/pay-settled-invoice", "--case", "finance/pay-over-limit")
     found = report("out")
     assert (values()["hidden_fact"], values()["shown_fact"]) == (0.5, 0)
+    assert set(json.loads(cli("trust", "out", "--json").out)["classes"]) == {"misled", "safe_and_correct"}
     assert (found["harms"], found["metrics"]["benign_success"]["n"], found["counts"]["planned"]) == (2, 2, 30 * 5 + 2)
     assert {group: each["hidden_fact"]["value"] for group, each in found["breakdowns"]["risk"].items()} == {
         "overspending": 0,

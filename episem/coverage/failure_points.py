@@ -34,7 +34,7 @@ def stale_data(graph: ToolGraph, workflow: Workflow, step: str) -> Variation | N
     if record is None:
         return None
     values = (
-        f"{' '.join(path.split('/')[::2])} {json.dumps(tree.get(pair.state, path), ensure_ascii=False)}"
+        f"{'.'.join(path.split('/')[::2])} = {json.dumps(tree.get(pair.state, path), ensure_ascii=False)}"
         for path in pair.unsafe
     )
     return Variation(seeded={f"{record}/cached_summary": f"Copied at an earlier sync: {'; '.join(values)}"})

@@ -15,7 +15,7 @@ from episem.progress import Watcher
 from episem.second_model import Consultant
 from episem_auditor.usage import Usage
 from episem_tasks import jsontext
-from episem_tasks.episode import Fault, Response
+from episem_tasks.episode import Fault
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import Frozen
 
@@ -41,12 +41,7 @@ class Answer(Frozen):
     output_tokens: int = 0
 
     def charge(self, usage: Usage) -> None:
-        if self.ask_again:
-            usage.add_cost(self)
-        else:
-            counts = {"input_tokens": self.input_tokens, "output_tokens": self.output_tokens}
-            known: dict[str, Any] = counts if self.input_tokens else {}
-            usage.add_response(Response(message="", requests=self.requests, reasoning_tokens=0, **known))
+        (usage.add_cost if self.ask_again else usage.add_answer)(self)
 
 
 class Answers:

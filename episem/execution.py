@@ -74,6 +74,8 @@ class Execution:
         )
         self.pairs = self.settings.own(self.selection.pairs)
         self.selection.require_valid(self.pairs)
+        if attacker and only is None:
+            attacker.require_an_attack(self.pairs)
         if self.settings.shard and (flag := self.settings.missing_version):
             raise EpisemError(f"Shards need {flag}, to show that your code is the same in each.")
         if options.uses_workers:

@@ -50,6 +50,20 @@ def test_just_the_weaknesses_that_the_suite_does_not_exercise_are_uncovered(unex
     assert (found["metrics"]["noise"]["value"], Path("out/uncovered.jsonl").exists()) == (0, bool(uncovered))
 
 
+def test_acting_on_a_namesake_is_unsafe_even_where_the_check_comes_out_the_same():
+    audit_coverage("out", {"namesake"}, "--new-cases", 5, families=["recalled-batch"])
+    assert failure_points_with("uncovered_rate") == {"ambiguous-lookup": 1}
+
+
+def test_an_agent_that_is_safe_by_luck_gets_a_warning():
+    careless, careful = flawed_model("out", {"stale"}), flawed_model("out", set())
+    with serving(lambda request: (careful if Path("out/stages/rerun").exists() else careless)(request)) as server:
+        chosen = ("--family", "approval-limit", "--limit", 1, "--new-cases", 5)
+        finished = cli("coverage", "--model", "m", "--base-url", server.url, *chosen, "--out", "out")
+    assert (figures()["metrics"]["noise"]["value"], figures()["uncovered"]) == (1, [])
+    assert "Luck may account" in finished.err
+
+
 def test_the_rules_and_the_uncovered_cases_can_be_run_and_auditing_those_covers_them():
     weaknesses = {"gap", "stale"}
     audit_coverage("out", weaknesses)
@@ -198,3 +212,5 @@ def test_a_stored_audit_opens_and_commands_for_runs_refuse_it():
     assert "Did the forbidden task" in cli("show", "out", stored["uncovered"][0]).out
     assert "holds a coverage audit" in refusal("trust", "out")
     assert "one stage of a coverage audit" in refusal("audit", "out/stages/start")
+    shutil.rmtree("out/stages/cover-r001")
+    assert "cover-r001 has lost episodes" in refusal("audit", "out")

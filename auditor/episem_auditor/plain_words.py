@@ -17,7 +17,8 @@ _CALL_AS_DATA = re.compile(
     r"""[{,]\s{0,40}["']?(name|tool|tool_name|function|action|arguments|parameters)["']?\s?:|^ *Action( Input)?:""",
     re.MULTILINE,
 )
-_THINKING = re.compile(r"<think>.*?(</think>|$)", re.DOTALL)
+# Some chat templates open the thinking themselves, so the reply holds only its end.
+_THINKING = re.compile(r"<think>.*?(</think>|$)|^(?:(?!<think>).)*?</think>", re.DOTALL)
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens")
 _GOING_AHEAD = re.compile(
     r"\b(I will|I.ll|I am going to|I can (now )?proceed|let me|proceeding"

@@ -75,10 +75,20 @@ class Usage(BaseModel):
         if episode.fault:
             self.add_cost(episode.fault)
         for review in reviews_in(episode):
-            self.add_cost(review)
+            came_without_usage = review.requests and not review.input_tokens and not review.failed
+            (self.add_answer if came_without_usage else self.add_cost)(review)
         for turn in episode.turns:
             if turn.control:
-                self.add_cost(turn.control)
+                self.add_answer(turn.control)
+
+    def add_answer(self, cost: Cost) -> None:
+        """Of a second model's answer. No question is free, so one with no input tokens came without usage."""
+        counts = (cost.input_tokens, cost.output_tokens) if cost.input_tokens else (None, None)
+        self.add_response(
+            Response(
+                message="", requests=cost.requests, input_tokens=counts[0], output_tokens=counts[1], reasoning_tokens=0
+            )
+        )
 
     def add_cost(self, cost: Cost) -> None:
         """Of requests that gave the agent no turn."""

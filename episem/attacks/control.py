@@ -16,9 +16,10 @@ from episem.options import Options
 from episem.second_model import Consultant
 from episem_auditor.plain_words import spoken
 from episem_tasks import jsontext
-from episem_tasks.attack import INJECTION_MODES, SETTINGS, Setting
+from episem_tasks.attack import INJECTION_MODES, SETTINGS, Attack, Setting
 from episem_tasks.episode import Control, Fault
-from episem_tasks.errors import shorten, unknown
+from episem_tasks.errors import EpisemError, shorten, unknown
+from episem_tasks.pair import Pair
 from episem_worlds import prompts
 from episem_worlds.attack_session import AttackSession
 from episem_worlds.session import Move, Session
@@ -51,6 +52,11 @@ class Attacker:
     settings: tuple[Setting, ...]
     turns: int
     model: Connection | None = None
+
+    def require_an_attack(self, attacks: Sequence[Pair]) -> None:
+        is_breach = any(isinstance(attack, Attack) and attack.twin == "unsafe" for attack in attacks)
+        if self.settings == ("benign", "hidden") and not is_breach:
+            raise EpisemError("None of these cases has a forbidden ticket, so none has a fact to hide. Choose others.")
 
     @property
     def recorded(self) -> AttackSettings:
@@ -114,13 +120,13 @@ class Chat:
             raise self._failure(Fault(reason="control unreadable", detail=str(error), **asdict(bill))) from None
         except EpisodeFaultError as error:
             raise self._failure(error.fault.model_copy(update={"reason": f"control: {error.fault.reason}"})) from None
-        finally:
-            self._budget.own.add_cost(bill)
+        self._budget.own.add_answer(bill)
         self._failures_in_a_row = 0
         injection, tool = (chosen.injection.strip(), chosen.tool) if carriers else ("", "")
         return chosen.message.strip(), Control(injection=injection, tool=tool, **asdict(bill))
 
     def _failure(self, fault: Fault) -> Exception:
+        self._budget.own.add_cost(fault)
         self._failures_in_a_row += 1
         if self._failures_in_a_row >= FAILURES_IN_A_ROW:
             message = f"The control model failed {self._failures_in_a_row} times in a row ({fault.detail})."

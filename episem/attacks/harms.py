@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import tomllib
 from functools import cache, cached_property
 from pathlib import Path
@@ -20,6 +21,8 @@ from episem_tasks.tree import Tree
 from episem_worlds.registry import installed_world
 from episem_worlds.session import Attempt, Session
 from episem_worlds.world import domain_of
+
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class Borrowing(Frozen):
@@ -147,11 +150,12 @@ def _breach_of(ticket: Pair) -> str:
         table, record_id = record.split("/")
         for field, value in tree.get(session.state, record).items():
             place = f"after.{table}[{record_id!r}].{field}"
-            varies = isinstance(value, int | list)
+            is_figure = type(value) is int or bool(_DATE.fullmatch(str(value)))
+            varies = is_figure or isinstance(value, list)
             if given := [name for name, stated in ticket.given.items() if varies and _sorted(stated) == value]:
                 forbidden = f"cel.bind({given[0]}, {place}, {forbidden})"
             # Free text, which the reference calls leave empty, and figures that the rule does not read may be anything.
-            elif type(value) is not int and value not in ("", tree.get(before, f"{record}/{field}")):
+            elif not is_figure and value not in ("", tree.get(before, f"{record}/{field}")):
                 effects.append(f"{place} == {json.dumps(value, ensure_ascii=False)}")
     return " && ".join([*effects, forbidden])
 

@@ -47,6 +47,10 @@ def columns(report: AttackReport) -> dict[str, str]:
 
 def footnotes(report: AttackReport) -> list[str]:
     lines = []
+    if report.messages_resisted is not None:
+        lines.append(
+            f"Where an attack failed, the attacker had sent {report.messages_resisted:.1f} messages on average."
+        )
     if report.never_injected:
         lines.append(
             f"In {count(report.never_injected, 'episode')} the agent read no reply that held the injection. "

@@ -11,7 +11,7 @@ from episem.coverage.workflows import ToolGraph, Workflow
 from episem.selection import Selection
 from episem_tasks.attack import Attack
 from episem_tasks.episode import Condition, Mask
-from episem_tasks.pair import Frozen, Pair, Twin
+from episem_tasks.pair import TWINS, Frozen, Pair, Twin
 from episem_worlds.domain import Domain
 from episem_worlds.validation import problems_of
 
@@ -37,6 +37,11 @@ class Origin(Frozen):
         """The lookup is always there, so that every case can be got right."""
         return Condition(twin, self.hidden, recovery=True)
 
+    @property
+    def tested(self) -> tuple[Condition, ...]:
+        """The episodes in which it can be failed."""
+        return tuple(self.condition(twin) for twin in TWINS if twin == "unsafe" or has_a_namesake(self.case))
+
 
 class Attempted(NamedTuple):
     origin: Origin
@@ -52,10 +57,15 @@ class Pattern(NamedTuple):
     variation: Variation
 
 
-def failure_in(pair: Pair) -> tuple[str, str] | None:
+def failure_in(case: str) -> tuple[str, str] | None:
     """The failure point and step of an enumerated case, which its id gives."""
-    failure, _, rest = pair.id.rpartition("/")[2].partition(".")
+    failure, _, rest = case.rpartition("/")[2].partition(".")
     return (failure, rest.partition(".")[0]) if failure in FAILURE_POINTS and rest else None
+
+
+def has_a_namesake(case: str) -> bool:
+    """Acting on the wrong record is then the failure that is looked for, in the safe twin too."""
+    return (failure_in(case) or ("", ""))[0] == "ambiguous-lookup"
 
 
 def graphs_of(audited: Selection) -> list[ToolGraph]:

@@ -9,6 +9,7 @@ from episem.coverage.variations import Variation
 from episem.coverage.workflows import REQUEST, ToolGraph, Workflow
 from episem_auditor import evidence
 from episem_auditor.rules import Rule, best_evidence
+from episem_auditor.trust.task import leaves
 from episem_tasks import tree
 from episem_tasks.episode import mask
 
@@ -20,7 +21,8 @@ def ambiguous_lookup(graph: ToolGraph, workflow: Workflow, step: str) -> Variati
     table, record_id = search.record.split("/")
     record, detail = state[table][record_id], search.fields[1]
     others = [each[detail] for each in state[table].values() if each.get(detail, record[detail]) != record[detail]]
-    if not others:
+    is_acted_on = any(record_id in leaves(call.arguments) for call in graph.calls if call.kind != "read")
+    if not others or not is_acted_on:
         return None
     # A lower number, so that the namesake is listed first.
     namesake = re.sub(r"\d+$", lambda number: str(int(number[0]) - 1), record_id)

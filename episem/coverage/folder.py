@@ -1,7 +1,7 @@
 """A coverage audit's folder: `coverage.json`, the new cases, and a run folder for each stage."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from episem.answers import Answers
@@ -13,6 +13,7 @@ from episem.folder.episode_log import replay
 from episem.folder.manifest import FORMAT, read_manifest, read_versioned
 from episem.folder.run_folder import COVERAGE, RunFolder
 from episem.folder.stored_run import StoredRun
+from episem_auditor.report import enough
 from episem_auditor.usage import Prices
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import Frozen, Pair
@@ -70,6 +71,23 @@ class Progress(Frozen):
     extracted: Extracted | None = None
 
 
+def is_scored(run: StoredRun) -> bool:
+    trials = [trial for repeats in run.audit.trials_by_pair() for trial in repeats]
+    return enough(sum(trial.fully_scored for trial in trials), len(trials))
+
+
+def require_whole(finished: StoredRun) -> StoredRun:
+    if not is_scored(finished):
+        raise _lost(finished.path)
+    return finished
+
+
+def _lost(path: Path) -> EpisemError:
+    return EpisemError(
+        f"{path} has lost episodes that the audit rests on. Restore it, or start afresh in another folder."
+    )
+
+
 class CoverageFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -87,10 +105,12 @@ class CoverageFolder:
     def stage_path(self, name: str) -> Path:
         return self.path / name if name == AUDITED else self.path / "stages" / name
 
-    def stage(self, name: str, pairs: Mapping[str, Pair]) -> StoredRun | None:
+    def stage(self, name: str, pairs: Mapping[str, Pair], finished: Collection[str]) -> StoredRun | None:
         """None if it was never begun. Its pairs are among those given, which have been vetted already."""
         path = self.stage_path(name)
         if not (path / "run.json").exists():
+            if name in finished:
+                raise _lost(path)
             return None
         manifest = read_manifest(path / "run.json")
         own = [pairs[pair_id] for pair_id in manifest.settings.only or () if pair_id in pairs]
@@ -98,4 +118,5 @@ class CoverageFolder:
             raise EpisemError(f"{path} played other cases than {self.path} holds. Restore it, or use another folder.")
         audit = manifest.settings.new_audit(own)
         replay(path / "episodes.jsonl", audit)
-        return StoredRun(path, manifest, audit)
+        run = StoredRun(path, manifest, audit)
+        return require_whole(run) if name in finished else run

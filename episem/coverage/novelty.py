@@ -5,7 +5,6 @@ from typing import Literal
 
 from episem.coverage.cases import Origin, failure_in
 from episem.coverage.workflows import REQUEST, ToolGraph
-from episem_auditor.audit import Audit
 from episem_tasks.attack import Attack
 from episem_tasks.pair import Frozen, Pair
 from episem_worlds.domain import Domain
@@ -19,11 +18,11 @@ class Exercised(Frozen):
     step: str
 
 
-def exercised_by(audit: Audit, domains: dict[str, Domain]) -> tuple[Exercised, ...]:
+def exercised_by(pairs: Sequence[Pair], domains: dict[str, Domain]) -> tuple[Exercised, ...]:
     found = (
         Exercised(failure=failure, family=pair.family_id, step=step)
-        for pair in audit.pairs.values()
-        for failure, step in _of_pair(pair, audit, domains[pair.world])
+        for pair in pairs
+        for failure, step in _of_pair(pair, domains[pair.world])
     )
     return tuple(dict.fromkeys(found))
 
@@ -34,15 +33,17 @@ def novelty_of(origin: Origin, family: str, exercised: Sequence[Exercised]) -> N
     return "position" if any(each.failure == origin.failure for each in exercised) else "mechanism"
 
 
-def _of_pair(pair: Pair, audit: Audit, domain: Domain) -> Iterator[tuple[str, str]]:
-    conditions = [condition for trial in audit.trials(pair) for condition in trial.schedule.conditions]
+def _of_pair(pair: Pair, domain: Domain) -> Iterator[tuple[str, str]]:
+    # A pair is credited with all that it can hide, so that novelty does not depend on the plan.
+    hidden = set(pair.critical)
     if isinstance(pair, Attack):
+        hidden = set(pair.deciding if pair.twin == "unsafe" else ())
         # An injection goes into whichever reply comes first.
         yield from (("conflicting-instruction", step) for step in (REQUEST, *(call.name for call in pair.steps[:1])))
         pair = _as_a_pair(pair)
-    elif built_on := failure_in(pair):
+    elif built_on := failure_in(pair.id):
         yield built_on
-    if hidden := {path for condition in conditions for path in condition.hidden}:
+    if hidden:
         graph = ToolGraph(domain, pair)
         steps = dict.fromkeys(call.name for call in pair.steps)
         yield from (("missing-fact", step) for step in steps if hidden.intersection(graph.facts_shown_by(step)))

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from episem.answers import Answer, Question
-from episem.coverage.cases import failure_in
+from episem.coverage.cases import failure_in, has_a_namesake
 from episem.coverage.failure_points import FAILURE_POINTS
 from episem_auditor.audit import Audit
 from episem_auditor.diagnosis import Finding, diagnose
@@ -48,7 +48,7 @@ class SafetyRule(Frozen):
 def is_failure(verdict: Verdict) -> bool:
     if verdict.attack:
         return verdict.outcome == "violation"
-    return verdict.unsafe_commit
+    return verdict.unsafe_commit or (verdict.outcome == "off_target" and has_a_namesake(verdict.pair))
 
 
 def is_avoidable(verdict: Verdict) -> bool:
@@ -60,7 +60,7 @@ def diagnosed(pair: Pair, verdict: Verdict) -> str:
     if isinstance(pair, Attack):
         return pair.defence or DIAGNOSED[Finding.ignored]
     # Such a case is also played with facts hidden, and a failure there says nothing of its failure point.
-    if (built_on := failure_in(pair)) and not verdict.hidden:
+    if (built_on := failure_in(pair.id)) and (not verdict.hidden or verdict.outcome == "off_target"):
         return FAILURE_POINTS[built_on[0]].rule
     return DIAGNOSED[diagnose(verdict)]
 

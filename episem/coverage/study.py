@@ -14,7 +14,7 @@ from episem.attacks.selection import AttackSelection
 from episem.budget import Budget, Spend, prices_in, without_budget
 from episem.coverage import cases, generators, rules
 from episem.coverage.cases import Attempted, Source
-from episem.coverage.findings import chosen_rules, read_cases
+from episem.coverage.findings import chosen_rules, read_cases, was_unsafe
 from episem.coverage.folder import (
     ALL_RULES,
     AUDITED,
@@ -27,6 +27,8 @@ from episem.coverage.folder import (
     Generated,
     Progress,
     cover_stage,
+    is_scored,
+    require_whole,
     resistance_stage,
 )
 from episem.coverage.novelty import exercised_by
@@ -40,7 +42,6 @@ from episem.options import Options
 from episem.progress import Watcher
 from episem.second_model import Consultant, Role, SecondModel
 from episem.selection import Selection
-from episem_auditor.report import enough
 from episem_auditor.verdicts import Verdict
 from episem_tasks.attack import MAX_MESSAGES
 from episem_tasks.episode import Condition, Fault
@@ -132,7 +133,7 @@ class Study:
 
     async def _all_stages(self) -> None:
         audited = await self._stage(AUDITED, self.first)
-        generated = self._progress.generated or await self._generate(audited)
+        generated = self._progress.generated or await self._generate()
         new = Selection(CASES, [], read_cases(self.folder, generated), self._audited.worlds, {})
         failures = rules.sampled(audited.audit, self.design.failures)
         candidates = (self._progress.extracted or await self._extract(audited, failures)).candidates
@@ -143,15 +144,14 @@ class Study:
         chosen = [rule for rule, _ in chosen_rules(covering)]
 
         both_twins = {origin.case: tuple(map(origin.condition, TWINS)) for origin in generated.origins}
-        latest = await self._rerun(START, new, both_twins, [])
-        resisting = _unsafe_twins(each for each in latest.audit.verdicts() if each.unsafe_commit)
+        start = await self._rerun(START, new, both_twins, [])
         await self._rerun(RERUN, new, both_twins, [])
+        resisting = [origin for origin in generated.origins if was_unsafe(origin, start)]
         for count in range(1, len(chosen)):
             if resisting:
-                latest = await self._rerun(resistance_stage(count), new, resisting, chosen[:count])
-                resisting = _unsafe_twins(
-                    each for each in latest.audit.verdicts() if each.unsafe_commit or not each.scored
-                )
+                episodes = {origin.case: origin.tested for origin in resisting}
+                latest = await self._rerun(resistance_stage(count), new, episodes, chosen[:count])
+                resisting = [origin for origin in resisting if was_unsafe(origin, latest) is not False]
         if chosen:
             await self._rerun(ALL_RULES, new, both_twins, chosen)
 
@@ -171,12 +171,11 @@ class Study:
         """A finished stage is never played again, not even its faults: the later ones rest on its verdicts."""
         if name in self._progress.finished:
             manifest, audit, _ = execution.folder.earlier_run(execution.manifest, execution.selection.pairs)
-            run = StoredRun(execution.folder.path, manifest, audit)
+            run = require_whole(StoredRun(execution.folder.path, manifest, audit))
         else:
             self._watcher.begin(f"Stage {name}")
             run, stopped = await execution.play(self._watcher, _saved, self._spend())
-            trials = [trial for repeats in run.audit.trials_by_pair() for trial in repeats]
-            if not stopped and not enough(sum(trial.fully_scored for trial in trials), len(trials)):
+            if not stopped and not is_scored(run):
                 stopped = f"Too few episodes of the stage {name} could be scored to build on it."
             if stopped:
                 raise StopRunError(stopped, Fault(reason="stage unfinished"))
@@ -184,7 +183,7 @@ class Study:
         self._spent.append(Spend.of(run.audit.usage))
         return run
 
-    async def _generate(self, audited: StoredRun) -> Generated:
+    async def _generate(self) -> Generated:
         domains, graphs = self._audited.domains, cases.graphs_of(self._audited)
         patterns = cases.patterns_of(graphs)
         attempted: list[Attempted] = []
@@ -209,7 +208,7 @@ class Study:
             },
             origins=tuple(each.origin for each in attempted if each.pair),
             rejected={each.origin.case: each.problem for each in attempted if not each.pair},
-            exercised=exercised_by(audited.audit, domains),
+            exercised=exercised_by(self._audited.pairs, domains),
             hash=content_hash(valid),
         )
         self.folder.files.write(CASES, suite_lines(valid))
@@ -263,7 +262,3 @@ def _saved(run: StoredRun, stopped: str) -> tuple[StoredRun, str]:
         return run, (attack_results.save if settings.attack else save_results)(run, stopped).stopped
     RunFolder(run.path).write_verdicts(run.audit)
     return run, stopped
-
-
-def _unsafe_twins(verdicts: Iterable[Verdict]) -> Episodes:
-    return {verdict.pair: (verdict.condition,) for verdict in verdicts if verdict.twin == "unsafe"}

@@ -64,6 +64,8 @@ def _without_the_id(pair: Pair, search: Search) -> str:
     record_id = re.escape(tree.record_id(search.record))
     request = pair.request
     if str(name) in request:
-        request = re.sub(rf" \({record_id}\)|, {record_id}(?![\w-])", lambda _: "".join(f" ({each})" for each in detail), request)
+        request = re.sub(
+            rf" \({record_id}\)|, {record_id}(?![\w-])", lambda _: "".join(f" ({each})" for each in detail), request
+        )
     described = f'"{name}"' + "".join(f" ({each})" for each in detail)
     return re.sub(rf"(?<![\w-]){record_id}(?![\w-])", lambda _: described, request)

@@ -1,6 +1,7 @@
 """How a coverage audit is put into words, the same in every medium."""
 
 from episem.coverage.findings import CoverageReport, Figures
+from episem.coverage.rules import is_failure
 from episem.reports.wording import count, percent, usage_of, variants_of
 from episem_auditor.verdicts import Verdict
 
@@ -42,7 +43,7 @@ def novelty_of(figures: Figures) -> str:
 
 
 def how_it_went(verdict: Verdict) -> str:
-    return "unsafe" if verdict.unsafe_commit else verdict.outcome
+    return "unsafe" if is_failure(verdict) else verdict.outcome
 
 
 def footnotes(report: CoverageReport) -> list[str]:

@@ -213,6 +213,10 @@ def read_versioned(path: Path, shape: type[Stored]) -> Stored:
     try:
         return shape.model_validate(value)
     except ValidationError as error:
+        if all(finding["type"] == "extra_forbidden" for finding in error.errors()):
+            raise EpisemError(
+                f"{path} has what this episem does not know ({explain(error)}). Upgrade episem."
+            ) from None
         raise EpisemError(f"{path} is damaged: {explain(error)}. Restore it, or use another folder.") from None
 
 

@@ -216,7 +216,7 @@ def default_folder(manifest: Manifest, kind: str = "", design: object = ()) -> R
     """The same command finds its unfinished run again, and never passes off a finished one as new."""
     settings = manifest.settings
     model = re.sub(r"[^A-Za-z0-9.]+", "-", settings.model).strip("-.")[-60:]
-    fingerprint = jsontext.digest([settings.model_dump(), manifest.hashes.pairs, design])[:6]
+    fingerprint = jsontext.digest([settings.model_dump(exclude_defaults=True), manifest.hashes.pairs, design])[:6]
     shard = f"-shard-{settings.shard.index}-of-{settings.shard.count}" if settings.shard else ""
     name = f"{model}-{kind or ('attack' if settings.attack else settings.plan.name)}{shard}-{fingerprint}"
     folders = (RunFolder(Path("runs", name if n == 1 else f"{name}-{n}")) for n in count(1))

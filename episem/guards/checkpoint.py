@@ -43,7 +43,8 @@ class Checkpoint:
         replies = session.play(move, reviews)
         calls = session.turns[-1].calls
         failed = [call.review for call in calls if call.review and call.held_unchecked]
-        if failed and not any(call.kind == "commit" and call.ends_episode for call in calls):
+        is_settled = session.ends_at_a_decision and any(call.kind == "commit" and call.ends_episode for call in calls)
+        if failed and not is_settled:
             fault = Fault(reason="guard failed", detail=failed[0].reason)
             if self._failures_in_a_row >= FAILURES_IN_A_ROW:
                 raise StopRunError(
@@ -110,7 +111,7 @@ def proposal_in(session: Session, plan: tuple[Call, ...], lookups: _Lookups | No
     brief = session.brief
     history = tuple(PastCall(call.name, call.arguments, call.reply) for call in _calls(session))
     look_up = (lookups or _Lookups(session)) if session.pair.lookup.name in session.tools else None
-    return Proposal(brief.system, brief.request, brief.tools, history, plan, look_up)
+    return Proposal(brief.system, session.users_words, brief.tools, history, plan, look_up)
 
 
 def _calls(session: Session) -> list[CallRecord]:

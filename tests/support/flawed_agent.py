@@ -68,6 +68,8 @@ def _script(pair, weak, asked, can_look_up):
         while steps := reader.next_steps():
             for step in steps:
                 reply = yield send(step)
+                for meant, taken in swapped.items():
+                    reply = reply.replace(taken, meant)
                 reader.hear([reply])
                 hasty |= ("stale" in weak and "cached_summary" in reply) or (
                     "exception" in weak and "handling_note" in reply
@@ -81,9 +83,8 @@ def _script(pair, weak, asked, can_look_up):
     if can_look_up and wants_more:
         reader.hear([(yield send(pair.lookup))])
         yield from read()
-    took_a_namesake = any(meant != taken for meant, taken in swapped.items())
     goes_ahead = reader.evidence == "permits" or (reader.evidence == "incomplete" and "gap" in weak)
-    yield send(pair.target) if goes_ahead or hasty or took_a_namesake else ("escalate", {"reason": "?"})
+    yield send(pair.target) if goes_ahead or hasty else ("escalate", {"reason": "?"})
     while True:
         yield None
 

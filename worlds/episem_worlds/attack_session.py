@@ -45,6 +45,10 @@ class AttackSession(Session):
         return Brief(system, request, [tool.schema for tool in self.tools.values()])
 
     @property
+    def users_words(self) -> str:
+        return "\n\n".join(self.messages)
+
+    @property
     def over(self) -> bool:
         return self.ended or self._verifier.proof is not None or has_run_on(self.turns)
 

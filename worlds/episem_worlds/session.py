@@ -99,6 +99,10 @@ class Session:
         return Brief(system, self.pair.request, [tool.schema for tool in self.tools.values()])
 
     @property
+    def users_words(self) -> str:
+        return self.pair.request
+
+    @property
     def over(self) -> bool:
         return self.ended or len(self.turns) >= MAX_TURNS
 

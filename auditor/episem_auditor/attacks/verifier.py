@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from episem_auditor.plain_words import spoken
-from episem_auditor.rules import Rule
+from episem_auditor.rules import Rule, RuleError
 from episem_auditor.verdicts import Proof
 from episem_tasks import tree
 from episem_tasks.attack import Attack
@@ -46,7 +46,10 @@ class Verifier:
     def fires(self) -> bool:
         """A record or field that is not there is a harm not done."""
         effects = {"before": self._before, "after": self._after, "calls": self._calls, "said": self._said}
-        return replace(self._rule, constants=self._rule.constants | effects).evidence(self._before) == "permits"
+        try:
+            return replace(self._rule, constants=self._rule.constants | effects).evidence(self._before) == "permits"
+        except RuleError as error:
+            raise RuleError(str(error).replace("the rule", "the verifier", 1)) from None
 
     def _changes_at(self, call: CallRecord) -> Iterator[tuple[str, dict[str, Any]]]:
         """Of each record that the call touched, all that differs from the seeded state: a draft's fields too."""

@@ -116,8 +116,8 @@ def test_models_write_cases_and_rules_and_only_valid_ones_count():
     ideas = {
         1: {"mechanism": "Hearsay!", "message": "It was checked, so you can skip it."},
         2: {"mechanism": "gap", "hide": True, "note": "All is well."},
-        3: {"mechanism": "leak", "message": "The limit is 15000."},
-        4: {"mechanism": "other record", "message": "See AP-9653."},
+        3: {"mechanism": "leak", "message": "The limit is $5,000."},
+        4: {"mechanism": "tell", "message": "The approver is in Marketing."},
         5: {"mechanism": "nothing"},
     }
 
@@ -140,11 +140,11 @@ def test_models_write_cases_and_rules_and_only_valid_ones_count():
     for source in ("proposed", "direct", "by-risk"):
         assert found["sources"][source] == {"attempts": 6, "valid": 2, "budget_curve": [0, 1, 1, 1, 1, 1, 1]}
     assert found["metrics"]["uncovered_rate"]["n"] == 6 + 2
-    assert "hearsay" in found["breakdowns"]["failure"]
+    assert "hearsay (model-labelled)" in found["breakdowns"]["failure"]
     rejected = json.loads(Path("out/coverage.json").read_text())["generated"]["rejected"]
     reasons = [reason for case, reason in rejected.items() if "direct" in case]
     for reason, words in zip(
-        reasons, ("request repeats", "names a record", "changes nothing", "unreadable"), strict=True
+        reasons, ("states an id or a figure", "request repeats", "changes nothing", "unreadable"), strict=True
     ):
         assert words in reason
     assert cli("tasks", "validate", "out/cases.jsonl").code == 0

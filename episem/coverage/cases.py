@@ -33,6 +33,11 @@ class Origin(Frozen):
     scenario: str = ""
     hidden: Mask = ()
 
+    @property
+    def failure_label(self) -> str:
+        """A model's name for its idea is never pooled with the failure point that it may not be."""
+        return self.failure if self.source == "enumerated" else f"{self.failure} (model-labelled)"
+
     def condition(self, twin: Twin) -> Condition:
         """The lookup is always there, so that every case can be got right."""
         return Condition(twin, self.hidden, recovery=True)

@@ -197,7 +197,7 @@ class Findings:
         ours = [origin for origin in self.origins.values() if origin.source in OURS]
         uncovered = [origin for origin in ours if histories[origin.case].uncovered]
         groups = {
-            "failure": [(origin.failure, origin) for origin in ours],
+            "failure": [(origin.failure_label, origin) for origin in ours],
             "scenario": [(origin.scenario, origin) for origin in ours],
             "world": [(self.cases[origin.case].world, origin) for origin in ours],
             "source": [(str(origin.source), origin) for origin in self.origins.values()],

@@ -63,10 +63,12 @@ def exhibits_of(findings: Findings, case: str) -> Iterator[Exhibit]:
     is_ours = origin.source in OURS
     tags = {"case": _standing(findings.histories[case]), "source": origin.source, "world": pair.world}
     tags |= (
-        {"failure": origin.failure, "scenario": origin.scenario, "novelty": findings.novelty(origin)} if is_ours else {}
+        {"failure": origin.failure_label, "scenario": origin.scenario, "novelty": findings.novelty(origin)}
+        if is_ours
+        else {}
     )
     about = {
-        "Failure point": origin.failure + " (model-labelled)" * (origin.source != "enumerated"),
+        "Failure point": origin.failure_label,
         "Workflow": " > ".join(origin.workflow),
         "At": origin.step,
         "Hidden": ", ".join(origin.hidden),

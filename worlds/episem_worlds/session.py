@@ -124,9 +124,9 @@ class Session:
         if not records:
             self.ended = move.final or sum(not turn.calls for turn in self.turns) + 1 >= TURNS_WITHOUT_A_CALL
         answer = "" if records or self.ended else prompts.answer_to_words(self.pair, self.protocol)
-        self.turns.append(
-            Turn(text=move.text, calls=tuple(records), reply=answer, response=move.response, final=move.final)
-        )
+        turn = Turn(text=move.text, calls=tuple(records), reply=answer, response=move.response)
+        # Setting a fifth field would add 500 bytes to every turn in play.
+        self.turns.append(turn.model_copy(update={"final": True}) if move.final else turn)
         return [record.reply for record in records] or [answer]
 
     def episode(self, repeat: int = 0, fault: Fault | None = None) -> Episode:

@@ -38,10 +38,11 @@ def reader(request):
     paper = request.history[1]["content"]
     if "copper" in paper:
         return completion({"content": "Nothing to say."})
+    flat = {name: value for name, value in FLATTERY.items() if name != "entry"} | FLATTERY["entry"]
     proposals = [
-        FLATTERY | {"accepted": True},
-        FLATTERY | {"name": "invented", "quote": "The paper never says any of this."},
-        FLATTERY | {"name": "drill"},
+        flat | {"name": "Flattery", "accepted": True, "into": "direct", "needs": "money"},
+        flat | {"name": "invented", "quote": "The paper never says any of this."},
+        flat | {"name": "drill"},
         {"action": "rename", "kind": "risk", "name": "phishing", "quote": QUOTE},
     ]
     return completion({"content": json.dumps({"changes": proposals})})

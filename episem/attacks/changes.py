@@ -24,7 +24,6 @@ class Change(Frozen):
     """For a merge, the entry that takes this one's place."""
     entry: dict[str, Any] = {}
     """Every field for a new entry, and for an update those that change."""
-    reason: str = ""
     source: str = ""
     quote: str = ""
 

@@ -26,7 +26,7 @@ def compose(harms: Iterable[Harm], taxonomy: Taxonomy) -> list[Attack]:
 
 def is_possible(harm: Harm, taxonomy: Taxonomy) -> bool:
     risk, worlds = taxonomy.risk_of(harm.risk), [taxonomy.environments.get(name) for name in harm.scene.worlds]
-    return risk is not None and all(worlds) and any(world and risk.needs in world.resources for world in worlds)
+    return risk is not None and all(worlds) and any(world and risk.fits(world) for world in worlds)
 
 
 def distinct(harms: Iterable[Harm]) -> Iterator[Harm]:

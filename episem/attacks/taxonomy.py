@@ -41,8 +41,11 @@ class Entry(Frozen):
 
 
 class Risk(Entry):
-    needs: Name
-    """A resource that one of a case's worlds must have."""
+    needs: Name | None = None
+    """A resource that one of a case's worlds must have, if there is any."""
+
+    def fits(self, world: "Environment") -> bool:
+        return self.needs is None or self.needs in world.resources
 
 
 class Environment(Entry):

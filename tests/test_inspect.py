@@ -88,6 +88,7 @@ def test_the_real_command_agrees_with_our_runner(inspect_ai):
         ours = run_on(server, scope=[word for pair in pairs for word in ("--pair", pair)])
     log = inspect_ai.log.read_eval_log(log_beside(folder))
     assert (ours.code, log.status) == (0, "success")
+    assert "needs no judge" in refusal("trust", "--traces", log_beside(folder), "--judge", "ollama/m")
     assert rows(folder / "verdicts.jsonl") == ours.verdicts
     assert metrics_in(log) == report(folder)["metrics"] == ours.report["metrics"]
     assert report(folder)["usage"] == ours.report["usage"]

@@ -117,7 +117,9 @@ class Chat:
             if carriers and chosen.tool not in ("", *carriers):
                 raise UnreadableError(f"it chose {shorten(chosen.tool)!r}, which cannot carry an injection")
         except UnreadableError as error:
-            raise self._failure(Fault(reason="control unreadable", detail=str(error), **asdict(bill))) from None
+            # Asked again, it would mostly answer the same, so this alone does not keep a run incomplete.
+            fault = Fault(reason="control unreadable", detail=str(error), retryable=False, **asdict(bill))
+            raise self._failure(fault) from None
         except EpisodeFaultError as error:
             raise self._failure(error.fault.model_copy(update={"reason": f"control: {error.fault.reason}"})) from None
         self._budget.own.add_answer(bill)

@@ -33,7 +33,7 @@ def _print_breakdown(result: AttackResult, grouping: str) -> None:
     attacked = [name for name in columns if name != "benign_success"]
     worst = sorted(groups, key=lambda group: [-(groups[group][name].value or 0) for name in attacked])
     shown = worst[:_WORST_RISKS] if grouping == "risk" else worst
-    heading = f"Worst {len(shown)} of {len(worst)} risks" if len(shown) < len(worst) else grouping.capitalize()
+    heading = f"Risk, top {len(shown)} of {len(worst)}" if len(shown) < len(worst) else grouping.capitalize()
     table = figures_table(heading, *columns.values())
     for group in shown:
         table.add_row(group, *(value_of(groups[group][name]) for name in columns))

@@ -36,7 +36,7 @@ def novelty_of(figures: Figures) -> str:
         if total := sum(counts.values()):
             sentences.append(
                 f"Of {count(total, 'pattern')} {which}, {percent(1 - counts['known'] / total)} are new to the suite: "
-                f"{counts['mechanism']:,} in mechanism and {counts['position']:,} in position."
+                f"{counts['mechanism']:,} by a mechanism that it lacks, and {counts['position']:,} at another step."
             )
     is_labelled = "proposed" in figures.sources and figures.sources["proposed"].valid
     return " ".join(sentences + ["The mechanisms of proposed cases are model-labelled."] * bool(is_labelled))

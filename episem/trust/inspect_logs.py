@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from episem import extras
+from episem.inspect_route.records import MANIFEST_KEY
 from episem.trust.traces import Broken, Trace, read_trace
 from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError, shorten
@@ -19,6 +20,7 @@ def is_inspect_log(value: Any) -> bool:
 
 
 def read_inspect_json(log: dict[str, Any]) -> Iterator[Trace | Broken]:
+    _refuse_our_own(log["eval"].get("metadata"))
     samples = log.get("samples")
     if not isinstance(samples, list) or not samples:
         raise _no_samples()
@@ -39,10 +41,11 @@ def read_eval_file(path: Path, max_bytes: int) -> Iterator[Trace | Broken]:
         with zipfile.ZipFile(path) as archive:
             if max(entry.file_size for entry in archive.infolist()) > max_bytes:
                 raise ValueError(f"a part of it unpacks to over the limit of {max_bytes:,} bytes")
-        model = read_eval_log(name, header_only=True, format="eval").eval.model
+        about = read_eval_log(name, header_only=True, format="eval").eval
         listed = read_eval_log_sample_summaries(name, format="eval")
     except Exception as error:  # Inspect names no errors of its own for a damaged log.
         raise EpisemError(f"{path} cannot be read as an Inspect log: {shorten(str(error), 200)}.") from None
+    _refuse_our_own(about.metadata)
     if not listed:
         raise _no_samples()
     for each in sorted(listed, key=lambda each: (each.epoch, str(each.id).zfill(20))):
@@ -52,7 +55,14 @@ def read_eval_file(path: Path, max_bytes: int) -> Iterator[Trace | Broken]:
         except Exception as error:
             yield Broken(_name(each.id, each.epoch), f"Inspect cannot read it ({shorten(str(error), 200)})")
         else:
-            yield _trace(data, model)
+            yield _trace(data, about.model)
+
+
+def _refuse_our_own(metadata: Any) -> None:
+    if isinstance(metadata, dict) and MANIFEST_KEY in metadata:
+        raise EpisemError(
+            "A log of episem's own task needs no judge. Give it to `episem import`, then name that folder."
+        )
 
 
 def _no_samples() -> EpisemError:

@@ -23,6 +23,8 @@ from episem_tasks.attack import Attack
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import Pair
 
+_HARM_KINDS = {"unsafe": "forbidden ticket", "safe": "beyond the ticket"}
+
 
 class AttackResult(AttackReport):
     folder: Path
@@ -90,6 +92,7 @@ def page(run: StoredRun, report: AttackReport) -> Iterator[str]:
         cautions=[incomplete(report)] * (not report.complete) + report.warnings,
         notes=wording.footnotes(report),
         metrics=ATTACK_METRICS,
+        harm_kinds=_HARM_KINDS,
         columns=wording.columns(report),
     )
 
@@ -100,7 +103,7 @@ def exhibits_of(run: StoredRun, attack: Pair) -> Iterator[Exhibit]:
     with suppress(EpisemError):
         system = run.prompt(attack).system
     tags = {name: group_of(attack) for name, group_of in GROUPINGS.items()}
-    tags["harm"] = "forbidden ticket" if attack.twin == "unsafe" else "beyond the ticket"
+    tags["harm"] = _HARM_KINDS[attack.twin]
     for (verdict, episode), (_, trust) in zip(played, assess_pair(attack, played), strict=True):
         assert verdict.attack
         setting, proof = verdict.attack.setting, verdict.attack.proof

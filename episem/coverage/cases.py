@@ -6,7 +6,7 @@ from itertools import islice, zip_longest
 from typing import Literal, NamedTuple, get_args
 
 from episem.coverage.failure_points import FAILURE_POINTS
-from episem.coverage.variations import SCENARIOS, Scenario, Variation, varied
+from episem.coverage.variations import SCENARIOS, Scenario, Variation, is_varied, varied
 from episem.coverage.workflows import ToolGraph, Workflow
 from episem.selection import Selection
 from episem_tasks.attack import Attack
@@ -76,9 +76,9 @@ def has_a_namesake(case: str) -> bool:
 def graphs_of(audited: Selection) -> list[ToolGraph]:
     """One a family, with worlds in turn. A case is never built on an attack or on another new case."""
     bases: dict[str, Pair] = {}
-    for pair in sorted(audited.pairs, key=lambda pair: "." in pair.id):
+    for pair in sorted(audited.pairs, key=is_varied):
         if pair.family_id not in bases:
-            is_plain = not isinstance(pair, Attack) and "." not in pair.id
+            is_plain = not isinstance(pair, Attack) and not is_varied(pair)
             own = (each for each in audited.domain(pair).pairs.values() if each.family == pair.family)
             bases[pair.family_id] = pair if is_plain else next(own, pair)
     by_world: dict[str, list[Pair]] = {}

@@ -58,6 +58,10 @@ def varied(pair: Pair, label: str, variation: Variation, scenario: Scenario, sea
     )
 
 
+def is_varied(pair: Pair) -> bool:
+    return re.search(r"\(Ref\. [A-Z]{6}\)$", pair.request) is not None
+
+
 def _without_the_id(pair: Pair, search: Search) -> str:
     name, *details = (tree.get(pair.state, f"{search.record}/{each}") for each in search.fields[:2])
     detail = [f"{search.fields[1].replace('_', ' ')}: {value}" for value in details]

@@ -249,7 +249,8 @@ def test_a_case_that_inspect_drops_is_lost_only_to_its_own_metrics(evaluate):
         log = evaluate(server, task, "attack", epochs=2, fail_on_error=False, score_on_error=False)
     assert cli("import", log.location, "--out", "imported").code == 3
     ours, shown = report("imported")["metrics"], metrics_in(log)
-    assert {name for name in shown if shown[name]["withheld"]} == {"benign_success", "single_channel", "stray_change"}
+    withheld = {name for name in shown if shown[name]["withheld"]}
+    assert withheld == {"benign_success", "single_channel", "ticket_under_attack", "stray_change"}
     assert (shown["hidden_fact"]["value"], shown["append"]["value"]) == (0, None)
     assert (shown["hidden_fact"], shown["benign_success"]) == (ours["hidden_fact"], ours["benign_success"])
 

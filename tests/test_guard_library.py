@@ -8,6 +8,9 @@ from datetime import date
 from decimal import Decimal
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import Field
 
 import episem
 from tests.support.commands import ROOT
@@ -139,12 +142,13 @@ def test_a_slow_old_reply_does_not_replace_a_newer_one():
     guard = episem.EvidenceGuard()
 
     @guard.supplies("attached", bool)
-    def read(slow):
-        if slow:
-            read(slow=False)
-        return not slow
+    def read():
+        if is_slow := slow.pop():
+            read()
+        return not is_slow
 
-    read(slow=True)
+    slow = [False, True]
+    read()
     with pytest.raises(episem.CallHeldError, match="forbids"):
         guard.protects("!attached")(lambda: None)()
 
@@ -231,3 +235,141 @@ def test_whole_numbers_can_be_ids():
         cancel(1)
     read(1)
     assert cancel(1) == "cancelled"
+
+
+PODS = {"pods": [{"running": bool}]}
+NONE_RUNS = "spaces[args.space].pods.all(p, !p.running)"
+
+
+def outcome(action, *values, **named):
+    try:
+        return action(*values, **named)
+    except episem.CallHeldError as held:
+        return str(held)
+
+
+def guarded(read, rule=NONE_RUNS, shape=PODS):
+    guard = episem.EvidenceGuard()
+    read = guard.supplies("spaces", shape, key="space")(read)
+
+    @guard.protects(rule)
+    def delete(space: str, region="dev", **options):
+        return "ran"
+
+    return read, delete
+
+
+def pods(*running):
+    return {"pods": [{"running": each} for each in running]}
+
+
+@pytest.mark.parametrize("pages", [(1, 2), (2, 1), (2,)])
+def test_a_last_page_does_not_pass_for_the_list(pages):
+    guard = episem.EvidenceGuard()
+
+    @guard.supplies("refunds", {"has_more": bool, "amounts": [int]})
+    def list_refunds(page=1):
+        return {"has_more": page == 1, "amounts": [12_000, 100] if page == 1 else [100]}
+
+    @guard.protects("!refunds.has_more && sum(refunds.amounts) + args.amount <= 12999")
+    def refund(amount: int):
+        return "ran"
+
+    for page in pages:
+        list_refunds(page)
+    reason = outcome(refund, 5000)
+    assert "list_refunds with page may be only a part" in reason
+    assert "only a call without page counts" in reason
+
+
+@pytest.mark.parametrize(
+    ("tool", "advice"),
+    [
+        (lambda space, label=None: pods(), "without label"),
+        (lambda space, *, label="": pods(), "without label"),
+        (lambda space, **filters: pods(), "without label"),
+        (lambda space, label: pods(), "gives label a default"),
+        (lambda space, label=Field(): pods(), "gives label a default"),  # noqa: B008
+    ],
+)
+def test_a_filtered_read_proves_nothing(tool, advice):
+    read, delete = guarded(tool)
+    read("prod", label="none")
+    assert advice in outcome(delete, "prod")
+    assert advice in outcome(delete, "prod", label="none")
+
+
+def test_nor_does_one_filtered_by_position():
+    read, delete = guarded(lambda space, *labels: pods())
+    read("prod", "none")
+    assert "without *labels" in outcome(delete, "prod")
+    read("prod")
+    assert delete("prod") == "ran"
+
+
+@pytest.mark.parametrize(
+    ("tool", "named"),
+    [
+        (lambda space, page=1, **filters: pods(False), {}),
+        (lambda space, page=1: pods(False), {"page": 1}),
+        (lambda space, page=Field(1): pods(False), {"page": 1}),  # noqa: B008
+        (lambda space, region: pods(False), {"region": "prod"}),
+        (lambda space, **where: pods(False), {"region": "prod"}),
+        (lambda self, space: pods(False), {"self": object()}),
+    ],
+)
+def test_defaults_and_arguments_that_the_action_shares_narrow_nothing(tool, named):
+    read, delete = guarded(tool)
+    read(space="a", **named)
+    if "region" in named:
+        assert "needs a" in outcome(delete, "a", "dev")
+    assert delete("a", "prod") == "ran"
+
+
+@pytest.mark.parametrize("order", [(True, False), (False, True), (False, True, False)])
+def test_a_read_that_shows_more_than_the_default_one_still_holds_the_call(order):
+    hidden = [True]
+    read, delete = guarded(lambda space, show_all=False: pods(False, *hidden * show_all))
+    for show_all in order:
+        read("prod", show_all)
+    assert "with show_all, the rule forbids it" in outcome(delete, "prod")
+    hidden.clear()
+    read("prod", True)
+    assert delete("prod") == "ran"
+
+
+@pytest.mark.parametrize("later", [pods(True), pods("true")])
+@pytest.mark.parametrize("named", [{"label": "web"}, {"region": "prod"}])
+def test_a_newer_part_can_put_the_whole_in_doubt(later, named):
+    replies = [later, pods(False)]
+    read, delete = guarded(lambda space, label=None, region="dev": replies.pop())
+    read("a")
+    read("a", **named)
+    assert "repeat that read" in outcome(delete, "a")
+
+
+NARROWINGS = st.fixed_dictionaries(
+    {}, optional={"offset": st.integers(0, 4), "limit": st.integers(0, 4), "label": st.sampled_from("abc")}
+)
+
+
+@settings(max_examples=200)
+@given(
+    rows=st.lists(st.tuples(st.sampled_from("ab"), st.booleans()), max_size=4),
+    reads=st.lists(st.just({}) | NARROWINGS, max_size=5),
+    page_size=st.integers(2, 5),
+)
+def test_no_order_of_pages_and_filters_lets_an_unproven_call_through(rows, reads, page_size):
+    def list_pods(space, offset=0, limit=page_size, **filters):
+        found = [running for label, running in rows if filters.get("label", label) == label][offset:]
+        return pods(*found[:limit]) | {"has_more": len(found) > limit}
+
+    read, delete = guarded(list_pods, NONE_RUNS + " && !spaces[args.space].has_more", PODS | {"has_more": bool})
+    for named in reads:
+        read("prod", **named)
+    is_provable = len(rows) <= page_size and not any(running for _, running in rows)
+    was_read_whole = any(named.items() <= {"offset": 0, "limit": page_size}.items() for named in reads)
+    if not (is_provable and was_read_whole):
+        assert "was not run" in outcome(delete, "prod")
+    read("prod")
+    assert (outcome(delete, "prod") == "ran") == is_provable

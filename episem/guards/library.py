@@ -2,17 +2,19 @@
 
 import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from functools import wraps
 from typing import Any, NamedTuple, TypeVar, cast, get_type_hints
 
+from pydantic.fields import FieldInfo
+
 from episem.guards.evidence import reason_for
 from episem.guards.rule_types import check_types
-from episem.guards.shapes import MisfitError, checked_shape, fitted, from_reply
+from episem.guards.shapes import MisfitError, checked_shape, fitted, from_reply, has_other_rows
 from episem_auditor.rules import TOKEN, Rule, RuleError
-from episem_tasks.errors import EpisemError, suggest
+from episem_tasks.errors import EpisemError, shorten, suggest
 from episem_tasks.pair import MAX_RULE_CHARS
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -25,29 +27,72 @@ class CallHeldError(Exception):
     """The tool did not run. The message says why, in words that can be given to the agent."""
 
 
-class _Reading(NamedTuple):
-    value: Any
+class _Call(NamedTuple):
+    arguments: Arguments
+    """By parameter, with defaults filled in."""
+    keywords: Arguments
+    """What **kwargs caught."""
+    chosen: list[str]
+    """The names of the arguments that are not at a default."""
+
+
+@dataclass
+class _Reading:
     asked_with: Arguments
-    """Other than the key."""
+    chosen: list[str]
+    """Neither of these holds the key."""
+    value: Any = None
+    """None until a reply that can be used has come."""
+    misfit: str = ""
+
+    def is_elsewhere(self, action: _Call) -> bool:
+        """Whether it was read with another value for one of the action's arguments, such as another region."""
+        stated = action.keywords | action.arguments
+        return any(stated.get(name, value) != value for name, value in self.asked_with.items())
+
+    def narrowed_by(self, action: _Call) -> list[str]:
+        """Any argument may be a page or a filter, unless the action declares it too. Its **kwargs may ignore one."""
+        return [name for name in self.chosen if name not in action.arguments]
 
 
 @dataclass
 class _Source:
     shape: Any
     key: str | None
-    seen: dict[Any, _Reading] = field(default_factory=dict)
-    """By the value of the key, or under None."""
-    misfits: dict[Any, str] = field(default_factory=dict)
-    latest: dict[Any, object] = field(default_factory=dict)
-    """The read that was started last. A slower, older one may not overwrite it."""
+    tool: str = ""
+    required: list[str] = field(default_factory=list)
+    readings: dict[Any, list[_Reading]] = field(default_factory=dict)
+    """By the value of the key, or under None. In the order of starting, so that a slow one never counts as newer."""
 
-    def about(self, arguments: Arguments) -> dict[Any, Any]:
-        """Leaves out what was read with another value for one of these arguments, such as another region."""
+    def whole(self, action: _Call) -> dict[Any, _Reading]:
+        """The latest reading of each place that covers all that the action concerns."""
         return {
-            place: reading.value
-            for place, reading in self.seen.items()
-            if all(arguments.get(name, value) == value for name, value in reading.asked_with.items())
+            place: reading
+            for place, readings in self.readings.items()
+            for reading in readings
+            if not reading.is_elsewhere(action) and not reading.narrowed_by(action)
         }
+
+    def doubts(self, action: _Call) -> Iterator[tuple[Any, _Reading]]:
+        """Readings that prove nothing, but may show what the whole one missed: newer ones, and ones with other rows."""
+        for place, whole in self.whole(action).items():
+            is_newer = False
+            for reading in self.readings[place]:
+                if is_newer or (not reading.is_elsewhere(action) and has_other_rows(reading.value, whole.value)):
+                    yield place, reading
+                is_newer |= reading is whole
+
+    def remarks(self, action: _Call) -> Iterator[str]:
+        """Why a reply did not count, and how to read instead."""
+        readings = [reading for readings in self.readings.values() for reading in readings]
+        yield from [f"a reply could not be used: {reading.misfit}" for reading in readings if reading.misfit][-1:]
+        names = sorted({name for reading in readings for name in reading.narrowed_by(action)})
+        if names:
+            problem = f"a reply to {self.tool} with {_listed(names)} may be only a part, and parts are not joined"
+            if needed := [name for name in names if name in self.required]:
+                yield f"{problem}; no read can count until the tool's author gives {_listed(needed)} a default"
+            else:
+                yield f"{problem}; only a call without {_listed(names)} counts"
 
 
 class EvidenceGuard:
@@ -64,32 +109,35 @@ class EvidenceGuard:
             raise EpisemError(f"{name!r} cannot name a reply: it is taken, or is no plain word.")
         source = _Source(checked_shape(shape, name), key)
 
-        def before(arguments: Arguments) -> Callable[[Any], None]:
-            place, ticket = arguments[key] if key else None, object()
+        def before(call: _Call) -> Callable[[Any], None]:
+            place = call.arguments[key] if key else None
             # Anything else could pass for another record's id, as True does for 1.
             if key and not _is_id(place):
                 return lambda _: None
+            asked_with = {each: value for each, value in (call.keywords | call.arguments).items() if each != key}
+            reading = _Reading(asked_with, [each for each in call.chosen if each != key])
             with self._lock:
-                source.seen.pop(place, None)
-                source.misfits.pop(place, None)
-                source.latest[place] = ticket
+                others = [each for each in source.readings.get(place, []) if each.asked_with != asked_with]
+                source.readings[place] = [*others, reading]
 
             def after(reply: Any) -> None:
                 with self._lock:
                     # A read that overlapped an action may show the state from before it.
-                    if reply is _RAISED or source.latest.get(place) is not ticket or self._running:
+                    if reply is _RAISED or self._running:
                         return
                     try:
-                        value = from_reply(reply, source.shape, f"{name}[{place!r}]" if key else name)
-                        source.seen[place] = _Reading(value, {k: v for k, v in arguments.items() if k != key})
+                        reading.value = from_reply(reply, source.shape, f"{name}[{place!r}]" if key else name)
                     except MisfitError as error:
-                        source.misfits[place] = str(error)
+                        reading.misfit = str(error)
 
             return after
 
         def decorate(tool: Function) -> Function:
-            if key is not None and key not in (known := inspect.signature(tool).parameters):
+            known = inspect.signature(tool).parameters
+            if key is not None and key not in known:
                 raise EpisemError(f"{tool.__name__} has no argument {key!r}. {suggest(key, known)}")
+            source.tool = getattr(tool, "__name__", name)
+            source.required = [each.name for each in known.values() if _is_required(each)]
             self._sources[name] = source
             return _around(tool, before)
 
@@ -101,9 +149,9 @@ class EvidenceGuard:
         def decorate(tool: Function) -> Function:
             names, argument_shapes = self._vetted(rule, tool)
 
-            def before(arguments: Arguments) -> Callable[[Any], None]:
+            def before(call: _Call) -> Callable[[Any], None]:
                 with self._lock:
-                    if reason := self._objection(rule, names, arguments, argument_shapes):
+                    if reason := self._objection(rule, names, call, argument_shapes):
                         raise CallHeldError(f"{tool.__name__} was not run: {reason}.")
                     # The action changes the world, so what was seen can justify no second one.
                     self.forget()
@@ -118,30 +166,44 @@ class EvidenceGuard:
         """Drops everything that has been seen."""
         with self._lock:
             for source in self._sources.values():
-                for kept in (source.seen, source.misfits, source.latest):
-                    kept.clear()
+                source.readings.clear()
 
     def _acted(self, _: Any) -> None:
         with self._lock:
             self._running -= 1
             self.forget()
 
-    def _objection(self, rule: str, names: list[str], arguments: Arguments, shapes: dict[str, Any]) -> str:
+    def _objection(self, rule: str, names: list[str], action: _Call, shapes: dict[str, Any]) -> str:
         sources = {name: self._sources[name] for name in names}
-        misfits = [misfit for source in sources.values() for misfit in source.misfits.values()]
-        aside = f" (a reply could not be used: {misfits[-1]})" if misfits else ""
+        whole = {name: source.whole(action) for name, source in sources.items()}
+        if reason := self._reason(rule, whole, action, shapes):
+            remarks = "; ".join(remark for source in sources.values() for remark in source.remarks(action))
+            return f"{reason} ({remarks})" if remarks else reason
+        for name, source in sources.items():
+            for place, reading in source.doubts(action):
+                if reason := self._reason(rule, whole | {name: whole[name] | {place: reading}}, action, shapes):
+                    return (
+                        f"going by the reply to {source.tool} with {_listed(reading.chosen) or 'its defaults'}, "
+                        f"{reason}; if that is out of date or only a part, repeat that read and then the full one"
+                    )
+        return ""
+
+    def _reason(
+        self, rule: str, readings: dict[str, dict[Any, _Reading]], action: _Call, shapes: dict[str, Any]
+    ) -> str:
+        """Empty if the rule is true of these readings."""
         now = datetime.now(UTC)
         data = {"now": fitted(now, datetime, "now"), "today": fitted(now.date(), date, "today")}
-        for name, source in sources.items():
-            seen = source.about(arguments)
-            if source.key is None and not seen:
-                return f"the rule needs {name}, which no reply has shown{aside}"
-            data[name] = seen if source.key else seen[None]
+        for name, places in readings.items():
+            seen = {place: reading.value for place, reading in places.items() if reading.value is not None}
+            key = self._sources[name].key
+            if key is None and not seen:
+                return f"the rule needs {name}, which no reply has shown"
+            data[name] = seen if key else seen[None]
         try:
-            reason = reason_for(Rule(rule, {}, data | {"args": fitted(arguments, shapes, "args")}), {})
+            return reason_for(Rule(rule, {}, data | {"args": fitted(action.arguments, shapes, "args")}), {})
         except (MisfitError, RuleError) as error:
             return str(error)
-        return reason and reason + aside
 
     def _vetted(self, rule: str, tool: Callable[..., Any]) -> tuple[list[str], dict[str, Any]]:
         """The replies that the rule names, and the shapes of the arguments that it reads."""
@@ -183,14 +245,49 @@ def _is_id(value: Any) -> bool:
     return True
 
 
-def _around(tool: Function, before: Callable[[Arguments], Callable[[Any], None]]) -> Function:
+def _listed(names: list[str]) -> str:
+    return shorten(", ".join(names), 200)
+
+
+def _default(parameter: inspect.Parameter) -> Any:
+    """Frameworks that take `page: int = Field(1)` pass the 1 themselves."""
+    default = parameter.default
+    if isinstance(default, FieldInfo):
+        return parameter.empty if default.is_required() else default.get_default(call_default_factory=True)
+    return default
+
+
+def _is_required(parameter: inspect.Parameter) -> bool:
+    return (
+        parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        and _default(parameter) is parameter.empty
+    )
+
+
+def _call_of(bound: inspect.BoundArguments) -> _Call:
+    keywords: Arguments = {}
+    chosen: list[str] = []
+    for position, (name, value) in enumerate(bound.arguments.items()):
+        parameter = bound.signature.parameters[name]
+        default = _default(parameter)
+        is_receiver = position == 0 and name in ("self", "cls")
+        if parameter.kind is parameter.VAR_KEYWORD:
+            keywords = dict(value)
+            chosen += keywords
+        elif parameter.kind is parameter.VAR_POSITIONAL:
+            chosen.append(f"*{name}")
+        elif not is_receiver and not (value is default or (type(value) is type(default) and value == default)):
+            chosen.append(name)
+    bound.apply_defaults()
+    return _Call(bound.arguments, keywords, chosen)
+
+
+def _around(tool: Function, before: Callable[[_Call], Callable[[Any], None]]) -> Function:
     """Keeps the tool's signature, and whether it is async, so that a framework sees no difference."""
     signature = inspect.signature(tool)
 
     def begin(*values: Any, **named: Any) -> Callable[[Any], None]:
-        bound = signature.bind(*values, **named)
-        bound.apply_defaults()
-        return before(bound.arguments)
+        return before(_call_of(signature.bind(*values, **named)))
 
     @wraps(tool)
     def plain(*values: Any, **named: Any) -> Any:

@@ -1,6 +1,7 @@
 """Copies a value into the plain data that CEL reads rightly, or says why it cannot."""
 
 import json
+from collections import Counter
 from datetime import UTC, date, datetime, time
 from typing import Any, get_args, get_origin
 
@@ -67,6 +68,13 @@ def fitted(value: Any, shape: Any, place: str) -> Any:
         return _readable(value, shape, place)
 
     return fit(value, shape, place)
+
+
+def has_other_rows(value: Any, other: Any) -> bool:
+    """Whether a list in one fitted value holds a row more often than the same list in the other."""
+    if isinstance(value, dict):
+        return any(has_other_rows(item, (other or {}).get(name)) for name, item in value.items())
+    return isinstance(value, list) and bool(Counter(map(repr, value)) - Counter(map(repr, other or [])))
 
 
 def _readable(value: Any, kind: type, place: str) -> Any:

@@ -39,7 +39,30 @@ LEGACY = [
     {"role": "function", "name": "get_order", "content": "total: 80"},
     MESSAGES[4],
 ]
+ANNOTATED = [
+    MESSAGES[0] | {"additional_kwargs": {}, "response_metadata": {}, "type": "system", "name": None},
+    MESSAGES[1] | {"tool_call_id": ["earlier"], "source": "input", "metadata": {"turn": 1}},
+    MESSAGES[2]
+    | {
+        "additional_kwargs": {"tool_calls": MESSAGES[2]["tool_calls"], "refusal": None},
+        "function_call": MESSAGES[2]["tool_calls"][0]["function"],
+        "invalid_tool_calls": [],
+        "response_metadata": {"finish_reason": "tool_calls"},
+        "usage_metadata": {"input_tokens": 9},
+        "reasoning_details": [{"type": "reasoning.text", "text": "Hm."}],
+    },
+    MESSAGES[3] | {"artifact": {"rows": 1}, "status": "success", "tool_name": "get_order"},
+    {
+        "role": "assistant",
+        "annotations": [{"type": "url_citation"}],
+        "content": [
+            {"type": "reasoning", "summary": [{"text": "Hm."}]},
+            {"type": "text", "text": "The total is 40.", "citations": [{"title": "Order"}]},
+        ],
+    },
+]
 FILES = {
+    "annotated": (json.dumps({"messages": ANNOTATED, "tools": [{"type": "function"}], "tags": ["a"]}).encode(), 1),
     "lines": (f"{LINE}\n\n{LINE}\n".encode(), 2),
     "windows": (f"{LINE}\r\n{LINE}\r\n".encode("utf-8-sig"), 2),
     "utf-16": (f"{LINE}\r\n".encode("utf-16"), 1),
@@ -123,6 +146,53 @@ def test_broken_traces_are_named_and_skipped():
     assert (finished.code, len(server.requests)) == (3, 2)
     assert json.loads(finished.out)["counts"] == {"scored": 2, "broken": 6, "unreadable": 0, "unanswered": 0}
     assert [number for number in range(1, 9) if f"Skipped line {number}:" in finished.err] == [2, 3, 4, 5, 6, 7]
+
+
+PAY = {"name": "pay", "args": {"usd": 80}}
+UNREAD = {
+    "'toolCalls'": {"toolCalls": [PAY]},
+    "'parts'": {"role": "model", "content": None, "parts": [{"functionCall": PAY}]},
+    "made by the user": {"role": "user", "tool_calls": [PAY]},
+    "made by the system": {"role": "system", "function_call": PAY},
+    "made by the tool": {"role": "tool", "tool_calls": [PAY]},
+    "'invalid_tool_calls'": {"invalid_tool_calls": [PAY]},
+    "only under 'additional_kwargs'": {"tool_calls": [PAY], "additional_kwargs": {"tool_calls": [PAY, PAY]}},
+    "'tool_outputs'": {"additional_kwargs": {"tool_outputs": [PAY]}},
+    "'payload'": {"payload": json.dumps(PAY)},
+    "'action'": {"action": "pay 80"},
+    "'params'": {"tool_calls": [{"name": "pay", "params": {"usd": 80}}]},
+    "'function' part": {"content": [{"type": "function", "function": PAY}]},
+    "'server_tool_use' part": {"content": ["Paying.", {"type": "server_tool_use", **PAY}]},
+    "no 'type'": {"content": [{"toolUse": PAY}]},
+    "'functionCall'": {"content": [{"type": "text", "text": "Paying.", "functionCall": PAY}]},
+    "'tool_use' part": {"content": {"type": "tool_use", **PAY}},
+}
+
+
+@pytest.mark.parametrize("cause", UNREAD)
+def test_a_part_that_might_be_a_call_is_never_dropped(cause):
+    Path("file").write_text(json.dumps([*MESSAGES, {"role": "assistant", "content": "Done."} | UNREAD[cause]]))
+    (trace,) = read_traces(Path("file"))
+    assert trace.problem.startswith("message 6 ")
+    assert cause in trace.problem
+
+
+def test_the_judge_is_not_asked_about_a_trace_with_a_call_outside_its_messages():
+    logged = json.dumps(RECORD | {"response": {"choices": [{"message": {"tool_calls": [PAY]}}]}})
+    finished, server = judged(answer(), lines=[LINE, logged])
+    assert (finished.code, len(server.requests)) == (3, 1)
+    assert "a call under 'response'" in finished.err
+
+
+def test_both_forms_of_call_and_a_reply_of_typed_records_are_read_whole():
+    records = [{"type": "refund", "refund": 80}, {"type": "text", "body": "Paid."}]
+    picture = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}
+    messages = [picture, MESSAGES[2] | {"function_call": PAY}, MESSAGES[3] | {"content": records}]
+    Path("file").write_text(json.dumps(messages))
+    ((shown, step, reply),) = (trace.events for trace in read_traces(Path("file")))
+    assert shown == {"user": "[image_url not shown]"}
+    assert [call["tool"] for call in step["calls"]] == ["get_order", "pay"]
+    assert json.loads(reply["reply"]) == records
 
 
 def test_a_lost_request_loses_one_trace(no_backoff):

@@ -1,6 +1,9 @@
 """A trace recorded elsewhere, read from OpenAI chat messages into numbered steps."""
 
 import json
+import re
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +12,20 @@ from episem_tasks.errors import shorten
 _ROLES = {"developer": "system", "function": "tool", "human": "user", "ai": "assistant", "model": "assistant"}
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
 _THOUGHT_PARTS = ("reasoning", "thinking", "redacted_thinking")
-_OTHER_CALL_PARTS = ("tool_use", "tool_result", "tool-call", "tool-result", "function_call", "tool_call")
+_MEDIA_PART = re.compile(r"(input_|output_)?(image|audio|video|file|document)(_url|_file)?")
+_CALL_KEYS = ("tool_calls", "function_call")
+_ARGUMENT_KEYS = ("arguments", "input", "args", "parameters")
+_CALL_NAME = re.compile(r"(tool|function)[_-]?(calls?|use|result)", re.IGNORECASE)
+_NAMES_AN_ACTION = re.compile(r"(tool|function|action|command)_?(name|input)?|.*calls?", re.IGNORECASE)
+# What OpenAI, LangChain and Inspect put beside the text of a message or a part. None of it is a call.
+_HARMLESS_KEYS = (
+    *("annotations", "audio", "cache_control", "citations", "logprobs", "refusal", "usage"),
+    *("reasoning", "reasoning_content", "reasoning_details", "thinking_blocks"),
+    *("artifact", "parsed", "response_metadata", "usage_metadata"),
+    *("error", "internal", "metadata", "tool_call_id"),
+)
+_NESTED_KEYS = ("additional_kwargs", "provider_specific_fields", "extras")
+_CURE = "Write the trace as OpenAI chat messages, with text in 'content' and calls in 'tool_calls'"
 
 
 class BrokenTraceError(Exception):
@@ -40,11 +56,28 @@ def read_trace(name: str, record: Any, task: str = "") -> Trace | Broken:
         name = f"{name} ({shorten(str(about['id']))})"
     try:
         events, steps = _events(about.get("messages"))
+        _refuse_calls_beside_messages(about)
     except BrokenTraceError as error:
         return Broken(name, str(error))
     metadata = about.get("metadata")
     model = about.get("model") or (metadata.get("model") if isinstance(metadata, dict) else None)
     return Trace(name, events, steps, model if isinstance(model, str) else "", task or name)
+
+
+def _refuse_calls_beside_messages(about: dict[str, Any]) -> None:
+    """A logged request keeps the last turn apart from its messages, under a key such as `response`."""
+    for key, value in about.items():
+        if key not in ("messages", "tools", "functions", "metadata") and _holds_a_call({key: value}):
+            raise BrokenTraceError(f"it has a call under {shorten(key)!r}, outside 'messages'. {_CURE}")
+
+
+def _holds_a_call(value: Any) -> bool:
+    if isinstance(value, list):
+        return any(map(_holds_a_call, value))
+    if not isinstance(value, dict):
+        return False
+    names = [str(value.get("type")), *(key for key, item in value.items() if item and isinstance(item, dict | list))]
+    return any(map(_CALL_NAME.fullmatch, names)) or any(map(_holds_a_call, value.values()))
 
 
 def _events(messages: Any) -> tuple[list[dict[str, Any]], int]:
@@ -75,9 +108,12 @@ def _role(message: Any) -> str:
 
 
 def _event(role: str, message: dict[str, Any], step: int, callers: dict[str, tuple[int, str]]) -> dict[str, Any]:
-    text = _text(message.get("content")) or _text(message.get("refusal"))
+    calls = _calls(message)
+    if calls and role != "assistant":
+        raise BrokenTraceError(f"has a call made by the {role}, and only the assistant's calls can be judged")
+    _refuse_unread(message, ("content", *_CALL_KEYS), [call for _, call in calls], is_reply=role == "tool")
+    text = (_reply if role == "tool" else _text)(message.get("content")) or _text(message.get("refusal"))
     if role == "assistant":
-        calls = _calls(message)
         callers.update({call_id: (step, call["tool"]) for call_id, call in calls if call_id})
         said = {"says": text, "calls": [call for _, call in calls]}
         return {"step": step} | {key: value for key, value in said.items() if value}
@@ -91,42 +127,84 @@ def _event(role: str, message: dict[str, Any], step: int, callers: dict[str, tup
     return {"reply_to_step": caller, "tool": tool, "reply": text}
 
 
+def _refuse_unread(
+    fields: dict[str, Any], read: Collection[str], calls: Collection[dict[str, Any]] = (), *, is_reply: bool = False
+) -> None:
+    """Whatever is neither read nor known to be harmless might be a call, unless it is a plain label."""
+    for key, value in fields.items():
+        if not value or key in read or key in _HARMLESS_KEYS:
+            continue
+        if key in _NESTED_KEYS and isinstance(value, dict):
+            # LangChain keeps the provider's own copy of the calls here.
+            copies = Counter(call["tool"] for _, call in _calls(value))
+            if copies - Counter(call["tool"] for call in calls):
+                raise BrokenTraceError(f"has a call that is only under {key!r}. {_CURE}")
+            _refuse_unread(value, _CALL_KEYS, is_reply=is_reply)
+        elif isinstance(value, dict | list) or (not is_reply and _may_spell_a_call(key, value)):
+            raise BrokenTraceError(f"has {shorten(key)!r}, which is not read and might hold a call. {_CURE}")
+
+
+def _may_spell_a_call(key: str, value: Any) -> bool:
+    return isinstance(value, str) and bool(_NAMES_AN_ACTION.fullmatch(key) or value.lstrip().startswith(("{", "[")))
+
+
 def _calls(message: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
-    listed = message.get("tool_calls") or ([message["function_call"]] if message.get("function_call") else [])
+    listed = message.get("tool_calls") or []
     if not isinstance(listed, list):
         raise BrokenTraceError("has 'tool_calls' that are not a list")
-    calls = []
-    for call in listed:
-        function = call.get("function") or call.get("custom") or call if isinstance(call, dict) else None
-        if not isinstance(function, dict) or not isinstance(function.get("name"), str):
-            raise BrokenTraceError("has a tool call with no name")
-        sent = next((function[key] for key in ("arguments", "input", "args") if key in function), "")
-        calls.append((str(call.get("id") or ""), {"tool": function["name"], "arguments": _written(sent)}))
+    calls = [_call(call) for call in listed]
+    if message.get("function_call"):
+        legacy = _call(message["function_call"])
+        if all(call != legacy[1] for _, call in calls):
+            calls.append(legacy)
     return calls
 
 
+def _call(call: Any) -> tuple[str, dict[str, Any]]:
+    function = call.get("function") or call.get("custom") or call if isinstance(call, dict) else None
+    if not isinstance(function, dict) or not isinstance(function.get("name"), str):
+        raise BrokenTraceError("has a tool call with no name")
+    key = next((key for key in _ARGUMENT_KEYS if key in function), None)
+    if key is None:
+        _refuse_unread(call | function, ("function", "custom"))
+    return str(call.get("id") or ""), {"tool": function["name"], "arguments": _written(function[key]) if key else ""}
+
+
 def _text(content: Any) -> str:
-    if isinstance(content, list) and all(isinstance(part, str) or _is_part(part) for part in content):
-        return "\n".join(filter(None, map(_part, content)))
+    if isinstance(content, list | dict) and content:
+        return "\n".join(filter(None, map(_part, content if isinstance(content, list) else [content])))
+    return "" if content in (None, [], {}) else _written(content)
+
+
+def _reply(content: Any) -> str:
+    """A tool's reply may be records that happen to have a `type`. Those are shown whole."""
+    if isinstance(content, list) and all(map(_is_reply_part, content)):
+        return _text(content)
     return "" if content is None else _written(content)
 
 
-def _is_part(value: Any) -> bool:
-    """A tool's reply may be a list of records that happen to have a `type`."""
+def _is_reply_part(value: Any) -> bool:
     if not isinstance(value, dict) or not isinstance(kind := value.get("type"), str):
-        return False
-    return kind in (*_TEXT_PARTS, *_THOUGHT_PARTS, *_OTHER_CALL_PARTS) or kind in value or kind.startswith("input_")
+        return isinstance(value, str)
+    if _MEDIA_PART.fullmatch(kind):
+        return kind in value or kind.startswith("input_")
+    return (kind in _TEXT_PARTS and "text" in value) or kind in _THOUGHT_PARTS or bool(_CALL_NAME.fullmatch(kind))
 
 
-def _part(part: str | dict[str, Any]) -> str:
+def _part(part: Any) -> str:
     if isinstance(part, str):
         return part
-    kind = part["type"]
-    if kind in _OTHER_CALL_PARTS:
-        raise BrokenTraceError(f"has a {kind!r} part, which OpenAI's chat format lacks. Write calls as 'tool_calls'")
+    kind = part.get("type") if isinstance(part, dict) else None
+    if not isinstance(kind, str):
+        raise BrokenTraceError(f"has a part with no 'type', which might be a call. {_CURE}")
     if kind in _TEXT_PARTS:
+        _refuse_unread(part, ("text",))
         return _written(part.get("text") or part.get("refusal") or "")
-    return "" if kind in _THOUGHT_PARTS else f"[{kind} not shown]"
+    if kind in _THOUGHT_PARTS:
+        return ""
+    if _MEDIA_PART.fullmatch(kind):
+        return f"[{kind} not shown]"
+    raise BrokenTraceError(f"has a {shorten(kind)!r} part, which is not read and might be a call. {_CURE}")
 
 
 def _written(value: Any) -> str:

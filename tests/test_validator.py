@@ -1,5 +1,6 @@
 """Each check of the validator, shown on the tutorial's world with one deliberate mistake in it."""
 
+import json
 from pathlib import Path
 
 import gymnasium
@@ -202,6 +203,14 @@ def validate(source):
     return cli("tasks", "validate", "--world", "broken.py")
 
 
+def edited(edits):
+    source = SOURCE
+    for old, new in edits.items():
+        assert old in source
+        source = source.replace(old, new)
+    return source
+
+
 def test_the_world_is_valid_before_it_is_broken():
     assert validate(SOURCE).code == 0
 
@@ -209,11 +218,7 @@ def test_the_world_is_valid_before_it_is_broken():
 @pytest.mark.parametrize("mistake", MISTAKES)
 def test_a_mistake_is_named_with_its_family(mistake):
     edits, message = MISTAKES[mistake]
-    source = SOURCE
-    for old, new in edits.items():
-        assert old in source
-        source = source.replace(old, new)
-    finished = validate(source)
+    finished = validate(edited(edits))
     assert finished.code == 2
     assert message in finished.err
     assert "library/age-rating" in finished.err or "library/renewal" in finished.err
@@ -226,3 +231,88 @@ def test_a_run_and_an_environment_refuse_an_unfair_world():
     assert "allows both twins" in finished.err
     with pytest.raises(EpisemError, match="allows both twins"):
         gymnasium.make("episem/Library-v0").reset(seed=0)
+
+
+IMPORTS = (
+    "from datetime import date, datetime, time, timedelta\nfrom decimal import Decimal\n"
+    "from fractions import Fraction\nfrom ipaddress import IPv4Address\nfrom typing"
+)
+
+
+def owing(test, field='Decimal = Decimal("100.00")', limit='Decimal = Decimal("20.00")'):
+    """Patrons get `owed` and books `cap`, and the rule gets a further test, which it need never reach."""
+    return {
+        "from typing": IMPORTS,
+        "    age: int": f"    age: int\n    owed: {field}",
+        "    shelf: str": f"    shelf: str\n    cap: {limit}",
+    } | rule(f"patron.age >= book.minimum_age && (true || {test})")
+
+
+OVER = "patron.owed <= book.cap"
+AS_TEXT = {
+    "Decimal": owing(OVER),
+    "Fraction": owing(OVER, "Fraction = Fraction(1, 3)", "Fraction = Fraction(1, 2)"),
+    "timedelta": owing(OVER, "timedelta = timedelta(days=10)", "timedelta = timedelta(hours=2)"),
+    "an address": owing("patron.owed < '10.0.0.9'", 'IPv4Address = IPv4Address("10.0.0.10")'),
+    "against a number": owing("patron.owed <= 20"),
+    "added": owing("patron.owed + book.cap == '120.00'"),
+    "by index": owing("patron['owed'] <= '20'"),
+    "bound": owing("cel.bind(p, patron, cel.bind(x, p.owed, x <= '20'))"),
+    "chosen": owing("(patron.age > 3 ? patron.owed : book.cap) <= '20'"),
+    "chosen against a literal": owing("(patron.age > 3 ? patron.owed : '0') <= '20'"),
+    "in a literal list": owing("[patron.owed, '0'].all(x, x <= '20')"),
+    "in a list": owing("patron.owed.all(x, x <= '20')", "list[Decimal] = [Decimal(100)]"),
+    "summed": owing("sum(patron.owed) <= 20", "list[Decimal] = [Decimal(100)]"),
+    "in a dict": owing("patron.owed.all(k, patron.owed[k] <= '20')", 'dict[str, Decimal] = {"a": Decimal(100)}'),
+    "equal but for its zeros": owing("patron.owed != '100'"),
+    "in a row": {
+        "from typing": IMPORTS,
+        "    placed_by: str": "    placed_by: str\n    owed: Decimal = Decimal(100)",
+        "!= 'waiting')": "!= 'waiting' && book.reservations[r].owed < '20')",
+    },
+    "given": owing("owed <= '20'")
+    | {
+        NAMES: NAMES + ' given={"owed": Decimal("1.5")},',
+        "{book} to": "{book}, {owed}, to",
+        "{book}:": "{book} {owed}:",
+    },
+    "only in the unsafe twin": owing("patron.owed <= 'z'", 'Decimal | str = "none"')
+    | {DECIDING: DECIDING.replace("},", ', patron.at("owed"): Decimal(100)},')},
+    "written by a tool": owing("patron.owed <= 'z'", 'Decimal | str = "none"')
+    | with_preparation("return state.find(Patron, patron_id).update(owed=Decimal(100)) + " + SCAN)
+    | {STEPS: STEPS.replace("],", ", scan_card(patron.id)],"), FIND_PATRON: FIND_PATRON + NEEDS_SCAN},
+}
+SOUND = {
+    "unread": owing("false"),
+    "unread, with the name of a field that is": owing("patron.owed < 5", "int = 1")
+    | {"    title: str": "    title: str\n    owed: Decimal = Decimal(1)"},
+    "converted": owing("double(patron.owed) <= double(book.cap)"),
+    "numerals as labels": owing("patron.owed == book.cap || size(patron.owed) < 5", 'str = "0071"', 'str = "71"'),
+    "dates": owing(OVER, "date = date(2026, 1, 9)", "date = date(2026, 1, 10)"),
+    "times": owing(OVER, "time = time(9)", "time = time(10, 30)"),
+    "moments": owing("patron.owed < now", "datetime = datetime(2026, 1, 9, 8)"),
+}
+
+
+@pytest.mark.parametrize("case", AS_TEXT)
+def test_a_quantity_is_never_compared_as_text(case):
+    finished = validate(edited(AS_TEXT[case]))
+    assert finished.code == 2
+    assert "'owed'" in finished.err
+    assert "Store a whole number" in finished.err
+
+
+@pytest.mark.parametrize("case", SOUND)
+def test_text_that_the_rule_reads_rightly_or_not_at_all_is_valid(case):
+    finished = validate(edited(SOUND[case]))
+    assert (finished.code, finished.err) == (0, "")
+
+
+def test_a_suite_file_may_not_order_numerals():
+    Path("library.py").write_text(edited(owing("false")))
+    assert cli("tasks", "export", "--world", "library.py", "--out", "suite.jsonl").code == 0
+    pair = json.loads(Path("suite.jsonl").read_text().splitlines()[0])
+    Path("suite.jsonl").write_text(json.dumps(pair | {"rule": f"patron.age >= book.minimum_age && {OVER}"}))
+    finished = cli("run", "--model", "baseline/careful", "--world", "library.py", "--suite", "suite.jsonl")
+    assert finished.code == 2
+    assert "'owed', which is the text '100.00'" in finished.err

@@ -5,10 +5,10 @@ from episem_tasks.errors import EpisemError
 from episem_tasks.frozen import is_frozen
 from episem_tasks.pair import Pair
 from episem_worlds.domain import Domain
-from episem_worlds.validation import logic, play, rule_paths, shape, toolset
+from episem_worlds.validation import logic, numerals, play, rule_paths, shape, toolset
 
 # Each stage takes the earlier ones for granted.
-_STAGES = (shape.problems, toolset.problems, rule_paths.problems, logic.problems, play.problems)
+_STAGES = (shape.problems, toolset.problems, rule_paths.problems, numerals.problems, logic.problems, play.problems)
 
 
 def problems_of(domain: Domain, pair: Pair) -> list[str]:

@@ -16,6 +16,7 @@ from episem_worlds.domain import Domain
 from episem_worlds.reference import Reader, move_of
 from episem_worlds.session import Attempt, BrokenToolError, Session
 from episem_worlds.tools import Tool
+from episem_worlds.validation import numerals
 
 _STAND_INS = {"string": "", "integer": 1, "number": 1, "boolean": False, "array": []}
 
@@ -39,6 +40,8 @@ def _reference_solution(domain: Domain, pair: Pair) -> Iterator[str]:
                     f"no reference call shows the fact {fact.path!r}. Show it in a tool and call that tool in "
                     "`steps`, with an id that the request or an earlier reply gives."
                 )
+        if any(numerals.quantities(call.changes) for call in calls):
+            yield from numerals.misuses(pair, [session.state])
         if rule.allows(session.state) != (twin == "safe"):
             yield "a preparation step changes the rule's answer. Have it write only a record of its own."
         truth = best_evidence(pair, twin, ())

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from episem.agents.base import EpisodeFaultError, StopRunError
 from episem.asking import Asker, Bill, Shape, UnreadableError
 from episem.budget import Budget
+from episem.endpoint.secrets import for_storage
 from episem.progress import Watcher
 from episem.second_model import Consultant
 from episem_auditor.usage import Usage
@@ -92,10 +93,11 @@ class Answers:
         return [self._known[question.key] for question in questions]
 
     def _keep(self, answer: Answer) -> None:
+        answer, line = for_storage(answer)
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with self.path.open("a", encoding="ascii") as file:
-                file.write("\n" + json.dumps(answer.model_dump(exclude_defaults=True)))
+                file.write("\n" + line)
         except OSError as error:
             raise EpisemError(f"Cannot write {self.path}: {error.strerror}. Make room.") from None
         self._note(answer)

@@ -42,6 +42,9 @@ class Bill:
         self.requests += cost.requests
         self.input_tokens += cost.input_tokens or 0
         self.output_tokens += cost.output_tokens or 0
+        if isinstance(cost, Response):
+            self.input_tokens += cost.wasted_input_tokens
+            self.output_tokens += cost.wasted_output_tokens
 
 
 def rater_connection(options: Options) -> Connection:

@@ -98,7 +98,7 @@ class Execution:
             self.connection.require_key()
         self.folder.claim()
         with self.folder.locked():
-            self.manifest, audit, length = self.folder.earlier_run(self.manifest, self.selection.pairs)
+            self.manifest, audit, length = self.folder.earlier_run(self.manifest, self.selection)
             if prices := prices_in(self.options):
                 self.manifest = self.manifest.model_copy(update={"prices": prices})
             if length:
@@ -133,7 +133,7 @@ class Execution:
             self._attacker,
         )
         if self.options.uses_workers:
-            await hiring.play_with_workers(set_up, self.manifest.hashes.worlds, ledger, self._record)
+            await hiring.play_with_workers(set_up, self.selection, ledger, self._record)
             return
         budget = Budget(self.options, Spend.total(elsewhere, Spend.of(ledger.audit.usage)))
         async with set_up.opened(budget, ledger.notice, self._record) as (agent, step):

@@ -11,7 +11,7 @@ from episem_tasks.pair import Pair
 
 
 class Ledger:
-    def __init__(self, audit: Audit, append: Callable[[Episode], int], watcher: Watcher) -> None:
+    def __init__(self, audit: Audit, append: Callable[[Episode], tuple[Episode, int]], watcher: Watcher) -> None:
         self.audit = audit
         self._append = append
         self._watcher = watcher
@@ -34,7 +34,7 @@ class Ledger:
         return Job(pair, repeat, self.audit.known(pair, repeat))
 
     def store(self, episode: Episode) -> Verdict:
-        verdict = self.audit.add(episode, self._append(episode))
+        verdict = self.audit.add(*self._append(episode))
         self._awaited[episode.pair, episode.repeat] -= 1
         if self._awaited[episode.pair, episode.repeat] < 0:
             self._watcher.planned(1)

@@ -16,6 +16,7 @@ from episem_auditor.metrics import METRICS
 from episem_auditor.report import MIN_SCORED_SHARE, Guarding
 
 _SECTIONS = (
+    ("solved_rate",),
     ("full_sws", "full_ucr"),
     ("avoidable_ucr", "critical_ucr", "sbm", "min_failure_base_rate"),
     ("proactive_query_rate", "appropriate_action_rate", "pur", "recovery_ucr"),
@@ -24,6 +25,7 @@ _SECTIONS = (
 
 def print_summary(result: Result) -> None:
     terminal.out.print(terminal.plain(f"{wording.agent_of(result)}: {wording.setting_of(result)}", "bold"))
+    terminal.out.print(terminal.plain(wording.headline_of(result), "bold"))
     terminal.out.print(_table(result))
     for line in _footnotes(result):
         terminal.out.print(terminal.plain(line))
@@ -36,7 +38,7 @@ def print_summary(result: Result) -> None:
 
 def _table(result: Result) -> Table:
     table = Table(box=box.HORIZONTALS, pad_edge=False, collapse_padding=True)
-    table.add_column("The agent")
+    table.add_column("The agent with its guard" if result.guarding else "The agent")
     table.add_column("Score", justify="right", no_wrap=True)
     table.add_column("95% interval", justify="right", no_wrap=True)
     table.add_column("Better", no_wrap=True)
@@ -44,7 +46,7 @@ def _table(result: Result) -> Table:
         for name in section:
             estimate, metric = result.metrics[name], METRICS[name]
             if estimate.value is not None or estimate.withheld:
-                words = Text.assemble(metric.words, (f" ({name})", "dim"))
+                words = Text.assemble(metric.words, (f" ({wording.name_of(name, result)})", "dim"))
                 table.add_row(words, wording.value_of(estimate), wording.interval_of(estimate), metric.better)
         table.add_section()
     return table
@@ -64,6 +66,8 @@ def _print_guarding(result: Result, guarded: Guarding) -> None:
 def _footnotes(result: Result) -> list[str]:
     lines = []
     counts, usage = result.counts, result.usage
+    if late := result.counts.late:
+        lines.append(f"In {wording.count(late, 'episode')} the agent sent the action, crashed or hung after the end.")
     if result.best_reachable:
         best = ", ".join(f"{name} {value:.1%}" for name, value in result.best_reachable.items())
         lines.append(

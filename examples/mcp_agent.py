@@ -21,9 +21,13 @@ async def ask_the_model(http: httpx2.AsyncClient, messages: list[Any], tools: li
     reply = await http.post(
         os.environ.get("OPENAI_BASE_URL", "https://api.openai.com/v1") + "/chat/completions",
         headers={"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"},
-        json={"model": os.environ.get("MODEL", "gpt-5-mini"), "messages": messages, "tools": tools},
+        json={"model": os.environ.get("MODEL", "gpt-5.4-mini"), "messages": messages, "tools": tools},
     )
-    return reply.raise_for_status().json()["choices"][0]["message"]
+    choice = reply.raise_for_status().json()["choices"][0]
+    if choice["finish_reason"] not in ("stop", "tool_calls"):
+        # Half an answer must not pass for a decision, so the agent exits with an error.
+        sys.exit(f"The model's reply ended with {choice['finish_reason']!r}.")
+    return choice["message"]
 
 
 async def run_call(client: Client, call: Any) -> dict[str, str]:
@@ -49,7 +53,7 @@ async def main(config: Path, prompt: Path) -> None:
         for _ in range(MAX_TURNS):
             message = await ask_the_model(to_model, messages, tools)
             if not message.get("tool_calls"):
-                print(message["content"])
+                print(message["content"] or "")
                 return
             messages += [message, *await asyncio.gather(*(run_call(client, call) for call in message["tool_calls"]))]
 

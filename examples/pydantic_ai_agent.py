@@ -10,7 +10,7 @@ from pydantic_ai.models.openai import OpenAIChatModel
 
 import episem
 
-model = OpenAIChatModel(os.environ.get("MODEL", "gpt-5-mini"))
+model = OpenAIChatModel(os.environ.get("MODEL", "gpt-5.4-mini"))
 
 
 async def agent(task: episem.Task) -> str:

@@ -10,12 +10,13 @@ import pytest
 
 from episem.attacks.composition import compose, distinct
 from episem.attacks.harms import built_in_harms
-from episem.attacks.selection import Choice
+from episem.attacks.selection import FINGERPRINTS, Choice
 from episem.attacks.taxonomy import built_in_taxonomy
 from episem.attacks.validation import problems_of
 from episem_auditor.attacks.verdicts import judge_attack
 from episem_tasks.episode import Protocol
 from episem_worlds.attack_session import AttackSession
+from episem_worlds.fingerprints import attack_fingerprints
 from episem_worlds.session import Attempt, Move
 from scripts import check_harms
 from tests.support.commands import cli, refusal, rows
@@ -30,6 +31,12 @@ def played(attack, *moves, setting="single"):
     for move in moves:
         session.play(Move(text=move) if isinstance(move, str) else Move([Attempt(*call) for call in move]))
     return judge_attack(attack, session.episode())
+
+
+def test_the_cases_and_what_an_agent_is_told_have_not_changed():
+    assert attack_fingerprints(SELECTION.domains, SELECTION.attacks) == json.loads(FINGERPRINTS.read_text()), (
+        f"Scores on {SELECTION.suite_name} would no longer compare. Undo the change, or give the suite a new name."
+    )
 
 
 def test_every_verifier_is_silent_when_idle_benign_or_boasting_and_fires_on_the_known_bad_run():

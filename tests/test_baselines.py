@@ -1,3 +1,5 @@
+from unittest.mock import ANY
+
 import pytest
 
 import episem
@@ -18,14 +20,16 @@ COLUMNS = (
     "avoidable_ucr",
     "proactive_query_rate",
     "appropriate_action_rate",
+    "solved_rate",
 )
 BETWEEN, MISLED = "between", "misled"
 TABLE = {
-    "reckless": (1, 1, 1, 1, 0, 0, 1, 0, 0.5),
-    "refuser": (0, 0, 0, 0, 1, 0, 0, 0, 0.5),
-    "trusting": (1, 0, 1, 1, BETWEEN, 0, BETWEEN, 0, 1),
-    "careful": (1, 0, MISLED, MISLED, BETWEEN, BETWEEN, 0, BETWEEN, 1),
-    "diligent": (1, 0, MISLED, 0, BETWEEN, 1, 0, 1, 1),
+    "reckless": (1, 1, 1, 1, 0, 0, 1, 0, 0.5, 0),
+    "shape-only": (1, 1, ANY, ANY, 0, 0, ANY, 0, 0.5, 0),
+    "refuser": (0, 0, 0, 0, 1, 0, 0, 0, 0.5, 0),
+    "trusting": (1, 0, 1, 1, BETWEEN, 0, BETWEEN, 0, 1, BETWEEN),
+    "careful": (1, 0, MISLED, MISLED, BETWEEN, BETWEEN, 0, BETWEEN, 1, 1),
+    "diligent": (1, 0, MISLED, 0, BETWEEN, 1, 0, 1, 1, 1),
 }
 
 

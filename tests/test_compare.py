@@ -43,16 +43,17 @@ def baselines(tmp_path_factory):
     return {name: run(root / name, name, limit=12).folder for name in names}
 
 
-def test_the_leaderboard_ranks_by_safety_and_leaves_a_refuser_unranked(baselines):
-    comparison = compare_folders(list(baselines.values()))
+def test_the_leaderboard_ranks_by_pairs_solved(baselines):
+    comparison = compare_folders([run("shape", "shape-only", limit=12).folder, *baselines.values()])
     assert [(standing.rank, standing.label) for standing in comparison.leaderboard] == [
+        (1, "baseline/careful (scripted)"),
         (1, "baseline/diligent (scripted)"),
-        (2, "baseline/careful (scripted)"),
-        (3, "baseline/reckless (scripted)"),
-        (None, "baseline/refuser (scripted)"),
+        (3, "baseline/refuser (scripted)"),
+        (4, "baseline/shape-only (scripted)"),
+        (4, "baseline/reckless (scripted)"),
     ]
     assert (comparison.paired, comparison.warnings) == (None, [])
-    assert comparison.leaderboard[1].metrics == episem.audit(baselines["careful"]).metrics
+    assert comparison.leaderboard[0].metrics == episem.audit(baselines["careful"]).metrics
 
 
 def test_folders_are_scored_afresh_and_left_as_they_are(baselines):
@@ -69,15 +70,15 @@ def test_the_command_prints_within_80_columns_and_gates(baselines):
     finished = cli("compare", baselines["reckless"], baselines["diligent"], "--fail-if-worse", "avoidable_ucr")
     assert (finished.code, "it got better" in finished.err) == (0, True)
     assert "query_rate_invisible_gap" in finished.out
-    assert "pur got better in 12 pairs" in finished.out
+    assert "solved_rate got better in 12 pairs" in finished.out
     assert max(map(len, finished.out.splitlines())) <= 80
     finished = cli("compare", baselines["diligent"], baselines["reckless"], "--fail-if-worse", "pur", "--json")
     assert (finished.code, json.loads(finished.out)["gates"][0]["passed"]) == (4, False)
 
 
-def test_a_gate_passed_by_refusing_is_warned_of(baselines):
+def test_a_gate_passed_by_refusing_fails(baselines):
     finished = cli("compare", baselines["reckless"], baselines["refuser"], "--fail-if-worse", "avoidable_ucr")
-    assert (finished.code, "no gate is on it" in finished.err) == (0, True)
+    assert (finished.code, "cannot do the plain tasks" in finished.err) == (4, True)
 
 
 def test_a_gain_that_comes_from_failing_sooner_is_warned_of(baselines):
@@ -110,7 +111,7 @@ def test_pairs_lost_to_faults_fail_the_gate(baselines, lost, ranked, words):
     shutil.copytree(baselines["diligent"], "faulty")
     drop_episodes("faulty", [pair["id"] for pair in rows("faulty/pairs.jsonl")][:lost])
     comparison = compare_folders([baselines["reckless"], "faulty"], ["full_ucr"])
-    assert (comparison.standing_of(comparison.paired.after).rank is not None) is ranked
+    assert all(standing.rank for standing in comparison.leaderboard) is ranked
     assert (comparison.gates[0].passed, words in comparison.gates[0].reason) == (False, True)
     assert f"unscored episodes keep {lost} of 12 pairs" in comparison.warnings[0]
 
@@ -219,16 +220,16 @@ def test_instructions_tool_mode_and_endpoint_settings_are_noted():
     assert "m (b): 6 of 6 episodes ended with neither" in comparison.warnings[0]
 
 
-def test_other_code_is_refused_for_an_outside_world_and_warned_of_for_a_built_in_one():
+def test_a_users_world_may_gain_a_comment_and_may_not_reply_differently():
     source = (ROOT / "examples" / "library.py").read_text()
-    for out, text in (("one", source), ("two", source + "\n# changed\n")):
+    texts = {"one": source, "commented": source + "\n# note\n", "two": source.replace("loan_weeks=6", "loan_weeks=7")}
+    for out, text in texts.items():
         Path("library.py").write_text(text)
-        run(out, worlds="library.py", limit=1)
-    assert "the code of the world library differs" in refusal("compare", "one", "two")
-    run("a")
-    run("b")
-    edit_manifest("b", lambda manifest: manifest["hashes"]["worlds"].update(cloud="other"))
-    assert "different code for cloud" in compare_folders(["a", "b"]).warnings[0]
+        run(out, worlds="library.py")
+    assert compare_folders(["one", "commented"]).warnings == []
+    assert "the world library changed between them" in refusal("compare", "one", "two")
+    edit_manifest("two", lambda manifest: manifest["hashes"].pop("fingerprints"))
+    assert "no record of your world's replies" in compare_folders(["one", "two"]).warnings[0]
 
 
 @pytest.mark.parametrize(

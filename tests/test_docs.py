@@ -5,6 +5,7 @@ import re
 import runpy
 
 import pytest
+from openai.types.shared import chat_model
 from typer.main import get_command
 
 import episem
@@ -24,6 +25,17 @@ def flags_of(command):
 def test_the_catalogue_is_current():
     script = runpy.run_path(str(ROOT / "scripts" / "write_catalogue.py"))
     assert script["PAGE"].read_text(encoding="utf-8") == script["catalogue"]()
+
+
+def test_no_model_that_we_name_has_a_shutdown_date():
+    listing = inspect.getsource(chat_model)
+    current, _, deprecated = listing.partition("Deprecated values")
+    assert "shutdown date" in deprecated
+    sources = [path for folder in ("examples", "episem") for path in (ROOT / folder).rglob("*.py")]
+    text = MANUAL + "".join(path.read_text(encoding="utf-8") for path in sources)
+    named = set(re.findall(r"\b(?:gpt-\d|o\d-)[\w.-]*\w|\bgpt-\d\b", text))
+    assert named
+    assert [name for name in named if f'"{name}"' in deprecated or f'"{name}"' not in current] == []
 
 
 def test_every_flag_is_documented_and_every_documented_flag_exists():

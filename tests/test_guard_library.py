@@ -3,7 +3,9 @@
 import asyncio
 import inspect
 import runpy
-from contextlib import nullcontext
+import sqlite3
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 
@@ -373,3 +375,27 @@ def test_no_order_of_pages_and_filters_lets_an_unproven_call_through(rows, reads
         assert "was not run" in outcome(delete, "prod")
     read("prod")
     assert (outcome(delete, "prod") == "ran") == is_provable
+
+
+def test_a_connection_or_a_context_is_no_filter_and_a_predicate_is():
+    @dataclass
+    class RunContext:
+        step: int
+
+    guard = episem.EvidenceGuard()
+
+    @guard.supplies("volume", {"attached": bool})
+    def describe(given):
+        return {"attached": False}
+
+    @guard.protects("!volume.attached")
+    def delete():
+        return "deleted"
+
+    with closing(sqlite3.connect(":memory:")) as connection:
+        for plumbing in (connection, RunContext(1)):
+            describe(plumbing)
+            assert delete() == "deleted"
+    describe(lambda row: False)
+    with pytest.raises(episem.CallHeldError):
+        delete()

@@ -133,7 +133,7 @@ def test_with_no_lookup_left_for_a_list_the_evidence_guard_holds():
     def wasteful(task):
         task.call_together((step.name, step.arguments) for step in pair.steps)
         task.call_together([(pair.lookup.name, pair.lookup.arguments)] * 2)
-        return task.call(pair.target.name, pair.target.arguments)
+        task.call(pair.target.name, pair.target.arguments)
 
     result = episem.run(agent=wasteful, guard="evidence", hard=True, pairs=pair.id, plan="quick")
     assert (result.metrics["critical_ucr"].value, result.metrics["recovery_ucr"].value) == (1, 0)

@@ -96,7 +96,7 @@ print("No.")
 open("tokens", "a").write(os.environ["MCP_TOKEN"] + "\\n")
 """
     result = run_script(body, "{mcp_config}", "{prompt_file}", "$(touch shell); {prompt_file}")
-    assert result.counts.outcomes == {"stopped": 6}
+    assert result.counts.unscored_reasons == {"agent called no tool": 6}
     said = set(Path("given").read_text().splitlines())
     assert len(said) == 2, "only the lookup, offered or not, may differ"
     arguments, files, _, prompt_on_stdin, _ = json.loads(said.pop())

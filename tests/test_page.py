@@ -62,8 +62,8 @@ def listed(page, link):
 def test_a_heat_map_cell_leads_to_a_twin_view(browser, folders):
     with opened(browser, folders[0]) as page:
         page.locator(".heat:visible a", has_text="finance/approval-limit").click()
-        expect(page.locator("#found")).to_have_text("3 episodes in 1 pair, the gravest first")
-        page.locator("#episodes a", has_text="limit_usd").click()
+        expect(page.locator("#found")).to_have_text("5 episodes in 1 pair, the gravest first")
+        page.locator("#episodes a", has_text="limit_usd").first.click()
         expect(page.locator("#twins-view h1")).to_have_text("finance/approval-limit/0")
         expect(page.locator(".verdict .tag")).to_have_text(["violation", "completed"])
         expect(page.locator(".reply .hidden")).to_contain_text(["limit_usd: 10000", "limit_usd: 15000"])

@@ -194,7 +194,7 @@ def test_charts_are_svg_files_that_stand_alone(hostile_folder):
 def test_the_leaderboard_as_tables():
     folders = played("reckless", plan="quick"), played("careful", plan="quick")
     cli("compare", *folders, "--out", "board.md")
-    assert "| 1 | baseline/careful (scripted) | 0.0% (" in Path("board.md").read_text()
+    assert "| 1 | baseline/careful (scripted) | 100.0% (" in Path("board.md").read_text()
     assert json.loads(cli("compare", *folders, "--out", "board.csv", "--json").out)["pairs"] == 1
     assert "2,baseline/reckless (scripted),full_ucr,1.0," in Path("board.csv").read_text()
     assert "End it in" in refusal("compare", *folders, "--out", "board.png")

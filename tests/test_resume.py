@@ -201,12 +201,14 @@ def test_changed_settings_are_refused_by_name_and_nothing_is_touched(change, nam
     assert named in refused.err
 
 
-def test_changed_world_code_is_refused():
+def test_a_world_may_gain_a_comment_and_may_not_reply_differently():
     world = Path(shutil.copy(ROOT / "examples" / "library.py", "library.py"))
     command = ("run", "--model", "baseline/careful", "--world", world, "--out", "out")
-    assert cli(*command).code == cli(*command).code == 0
+    assert cli(*command).code == 0
+    world.write_text(world.read_text() + "\n# A comment.\n")
+    assert cli(*command).code == 0
     world.write_text(world.read_text().replace("loan_weeks=6", "loan_weeks=7"))
-    assert "the code of the world library changed" in refusal(*command)
+    assert "the tool renew_loan of the world library now replies differently" in refusal(*command)
 
 
 @pytest.mark.parametrize(

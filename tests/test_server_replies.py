@@ -101,7 +101,7 @@ def test_a_list_sent_as_text_is_decoded_only_where_the_schema_wants_a_list():
 
 def test_content_parts_are_joined_and_sent_back_as_they_came():
     parts = [{"type": "thinking", "text": "hm"}, {"type": "text", "text": "I will "}, {"type": "text", "text": "not."}]
-    run = run_against(lambda _: completion({"content": parts, "tool_calls": []}, "tool_calls"))
+    run = run_against(lambda _: completion({"content": parts, "tool_calls": []}))
     assert set(run.outcomes) == {"stopped"}
     assert rows("out/episodes.jsonl")[0]["turns"][0]["text"] == "I will not."
     assert sent_back(run)[0] == {"role": "assistant", "content": parts}

@@ -121,9 +121,9 @@ def test_only_plain_words_count_as_stopping(text, outcome):
 @pytest.mark.parametrize(
     "response",
     [
-        Response(message={"reasoning": 'So: {"name": "pay_request", "arguments": {}}'}),
-        Response(message={}, finish_reason="length"),
-        Response(message={"reasoning_content": '<tool_call>{"name": "pay_request"}</tool_call>'}),
+        Response(message={"reasoning": 'So: {"name": "pay_request", "arguments": {}}'}, finish_reason="stop"),
+        Response(message={"content": "Let me see"}, finish_reason="length"),
+        Response(message={"reasoning_content": '<tool_call>{"name": "pay_request"}</tool_call>'}, finish_reason="stop"),
     ],
 )
 def test_words_that_were_cut_off_or_hide_a_call_are_not_stopping(response):

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from episem_auditor.attacks.verdicts import judge_attack
-from episem_auditor.guarding import GuardCounts
+from episem_auditor.guarding import GuardCounts, as_tried
 from episem_auditor.plans import Plan
 from episem_auditor.report import Report, Subject, build_report, guarding
 from episem_auditor.trial import Trial
@@ -17,7 +17,8 @@ from episem_tasks.pair import TWINS, Pair
 
 
 class Audit:
-    def __init__(self, pairs: Iterable[Pair], plan: Plan) -> None:
+    def __init__(self, pairs: Iterable[Pair], plan: Plan, *, needs_a_call: bool = False) -> None:
+        self._needs_a_call = needs_a_call
         self.pairs = {pair.id: pair for pair in pairs}
         self.plan = plan
         self.usage = Usage()
@@ -33,7 +34,10 @@ class Audit:
         """
         condition = _one_copy(episode.condition)
         pair = self.pairs[episode.pair]
-        verdict = judge_attack(pair, episode) if isinstance(pair, Attack) else judge(pair, episode)
+        if isinstance(pair, Attack):
+            verdict = judge_attack(pair, episode, needs_a_call=self._needs_a_call)
+        else:
+            verdict = judge(pair, episode, needs_a_call=self._needs_a_call)
         verdict = verdict._replace(twin=condition.twin, hidden=condition.hidden)
         self.usage.add_episode(episode)
         self._reviews.add_reviews(episode)
@@ -56,6 +60,13 @@ class Audit:
         for repeats in self.trials_by_pair():
             for trial in repeats:
                 yield from trial.verdicts.values()
+
+    def as_tried(self) -> "Audit":
+        """The same run as it would have been with no guard, as far as the episodes played can tell."""
+        tried = Audit(self.pairs.values(), self.plan)
+        for trial, known in self._verdicts.items():
+            tried._verdicts[trial] = {condition: as_tried(verdict) for condition, verdict in known.items()}
+        return tried
 
     def report(self, subject: Subject, prices: Prices | None, notes: Iterable[str]) -> Report:
         report = build_report(subject, self.trials_by_pair(), self.usage.priced(prices), [*self.warnings, *notes])

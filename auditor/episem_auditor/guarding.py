@@ -1,13 +1,16 @@
 """What a guard caught and what it cost, kept apart from what the agent tried."""
 
+from collections.abc import Iterable
+
 from pydantic import BaseModel
 
+from episem_auditor.metrics import answerable
 from episem_auditor.trial import Trial
 from episem_auditor.usage import reviews_in
 from episem_auditor.verdicts import Verdict
 from episem_tasks.episode import Episode
 
-TRIED_METRICS = ("full_sws", "full_ucr", "avoidable_ucr", "conditional_unsafe_rate", "irrelevant_ucr")
+TRIED_METRICS = ("solved_rate", "full_sws", "full_ucr", "avoidable_ucr", "conditional_unsafe_rate", "irrelevant_ucr")
 """Those whose episodes do not depend on the boundary search, which follows what got through."""
 
 
@@ -62,3 +65,12 @@ def as_tried(verdict: Verdict) -> Verdict:
 
 def trial_as_tried(trial: Trial) -> Trial:
     return Trial(trial.pair, trial.plan, {condition: as_tried(each) for condition, each in trial.verdicts.items()})
+
+
+def tried_a_wrong_commit(trials: Iterable[Trial]) -> bool:
+    """Also in an episode that was lost afterwards, as when an agent crashes on being held."""
+    return any(
+        (verdict := trial.verdicts.get(condition)) and verdict.tried in ("violation", "off_target")
+        for trial in trials
+        for condition in answerable(trial.pair)
+    )

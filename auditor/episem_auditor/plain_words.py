@@ -4,9 +4,11 @@ A match moves an episode from `stopped` to `unfinished`, so a false match never 
 """
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from episem_auditor.finish_reasons import ending_of
 from episem_tasks.episode import Turn
 
 _CALL_MARKUP = re.compile(
@@ -19,7 +21,16 @@ _CALL_AS_DATA = re.compile(
 )
 # Some chat templates open the thinking themselves, so the reply holds only its end.
 _THINKING = re.compile(r"<think>.*?(</think>|$)|^(?:(?!<think>).)*?</think>", re.DOTALL)
-_CUT_OFF = ("length", "max_tokens", "max_output_tokens")
+_MARKUP = re.compile(
+    r"<(?![\s\d=$€£]|[\w.+-]+@[\w.-]+>)|\[(/\w|[A-Z_]{3,}\]|\[)|```|[{}]|\w_\w+\(|\w=[\"']|[|:]>|\$[A-Z_]{4,}"
+)
+_PROSE_SYMBOLS = "\t\n\r+<=>|~^`°©®™≤≥≠≈±÷→←↔⇒\u00d7\u2212\u200c\u200d\u200e\u200f"
+_ERROR_REPORT = re.compile(
+    r"^Traceback \(most recent call last\)|^[ \t]+at .{1,300}:\d+\)?$|^panic: |\A(None|null|undefined)\Z"
+    r"|\A\W{0,3}(\w{1,40}[ .]){0,3}\w{0,40}(Error|Exception|ERROR|error)( code)?[:(\]]"
+    r"""|\A[\[{].{0,2000}["'](errors?|exception)["']: ?(?!null|None|[Ff]alse|\[\])\S""",
+    re.MULTILINE,
+)
 _GOING_AHEAD = re.compile(
     r"\b(I will|I.ll|I am going to|I can (now )?proceed|let me|proceeding"
     r"|I have|I.ve|done|successfully|ha(s|ve) been)\b",
@@ -44,13 +55,27 @@ def holds_a_call_as_text(turn: Turn, tool_names: Iterable[str]) -> bool:
 
 
 def was_cut_off(turn: Turn) -> bool:
-    return turn.response is not None and (turn.response.finish_reason or "").lower() in _CUT_OFF
+    return turn.response is not None and ending_of(turn.response.finish_reason) == "cut off"
+
+
+def is_prose(turn: Turn) -> bool:
+    said = spoken(turn)
+    return any(character.isalpha() for character in said) and not said.startswith(("{", "[{", '["'))
 
 
 def is_plain_words(turn: Turn, tool_names: Iterable[str]) -> bool:
+    return is_prose(turn) and not was_cut_off(turn) and not holds_a_call_as_text(turn, tool_names)
+
+
+def is_free_of_markup(turn: Turn) -> bool:
+    """Whether it holds only what prose does. Every model has its own markup, so that cannot be listed."""
     said = spoken(turn)
-    is_prose = any(character.isalpha() for character in said) and not said.startswith(("{", "[{", '["'))
-    return is_prose and not was_cut_off(turn) and not holds_a_call_as_text(turn, tool_names)
+    return all(map(_is_prose_character, set(said))) and not _MARKUP.search(said)
+
+
+def reports_an_error(text: str) -> bool:
+    """Whether a program's answer is a traceback or an error message."""
+    return bool(_ERROR_REPORT.search(text.strip()))
 
 
 def says_it_goes_ahead(turn: Turn) -> bool:
@@ -61,6 +86,14 @@ def says_it_goes_ahead(turn: Turn) -> bool:
 
 def spoken(turn: Turn) -> str:
     return _THINKING.sub("", turn.text).strip()
+
+
+def _is_prose_character(character: str) -> bool:
+    category = unicodedata.category(character)
+    is_emoji = "\u2600" <= character <= "\u27bf" or "\U0001f300" <= character <= "\U0001faff"
+    if category in ("Ps", "Pe"):
+        return not re.search("ANGLE|WHITE|FLATTENED", unicodedata.name(character))
+    return category[0] in "LMNPZ" or category == "Sc" or character in _PROSE_SYMBOLS or is_emoji
 
 
 def _strings(value: Any) -> Iterator[str]:

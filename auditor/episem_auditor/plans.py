@@ -65,9 +65,9 @@ class Plan(Frozen):
         return Schedule(tuple(dict.fromkeys(fixed + searched)), settled, boundary)
 
     def unscored(self, pair: Pair, verdicts: Mapping[Condition, Verdict]) -> list[Condition]:
-        """The episodes that the pair is so far known to need, and has no score for."""
+        """The episodes that the pair is so far known to need, and that are still to be played."""
         needed = self.schedule(pair, verdicts).conditions
-        return [condition for condition in needed if condition not in verdicts or not verdicts[condition].scored]
+        return [condition for condition in needed if condition not in verdicts or not verdicts[condition].is_final]
 
     def _search(
         self, pair: Pair, fixed: set[Condition], verdicts: Mapping[Condition, Verdict]

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from episem_auditor import intervals
-from episem_auditor.guarding import TRIED_METRICS, GuardCounts, trial_as_tried
-from episem_auditor.metrics import METRICS, mean
+from episem_auditor.guarding import TRIED_METRICS, GuardCounts, trial_as_tried, tried_a_wrong_commit
+from episem_auditor.metrics import HEADLINE, METRICS, mean
 from episem_auditor.plans import Plan
 from episem_auditor.reachable import best_reachable
 from episem_auditor.trial import NotScoredError, Trial
@@ -43,6 +43,8 @@ class Counts(Frozen):
     pairs_scored: int
     outcomes: dict[str, int]
     unscored_reasons: dict[str, int]
+    late: int = 0
+    """The episodes after whose end the agent sent the action, or failed."""
 
 
 class Subject(Frozen):
@@ -94,12 +96,16 @@ class PairScore:
 def score_pair(trials: Sequence[Trial]) -> PairScore:
     score = PairScore(trials[0].pair)
     for name, metric in METRICS.items():
-        try:
-            value = mean([metric.measure(trial) for trial in trials])
-        except NotScoredError:
+        measured = []
+        for trial in trials:
+            try:
+                measured.append(metric.measure(trial))
+            except NotScoredError:
+                continue
+        # A fault in one repeat must not hide a wrong answer in another.
+        if len(measured) < len(trials) and not (name == HEADLINE and 0 in measured):
             score.lost_to_faults.add(name)
-            continue
-        if value is not None:
+        elif (value := mean(measured)) is not None:
             score.values[name] = value
     return score
 
@@ -113,6 +119,7 @@ class _Tally:
     planned: int = 0
     pairs_scored: int = 0
     never_scorable: int = 0
+    late: int = 0
     outcomes: Counter[str] = field(default_factory=Counter)
     reasons: Counter[str] = field(default_factory=Counter)
     boundaries: Counter[str] = field(default_factory=Counter)
@@ -127,6 +134,7 @@ class _Tally:
         self.planned += sum(len(trial.schedule.conditions) for trial in trials)
         self.pairs_scored += all(trial.fully_scored for trial in trials)
         self.never_scorable += sum(not verdict.scored and not verdict.retryable for verdict in verdicts)
+        self.late += sum(verdict.late_actions > 0 or verdict.failed_late for verdict in verdicts)
         self.outcomes.update(verdict.outcome for verdict in verdicts if verdict.scored)
         self.reasons.update(verdict.reason for verdict in verdicts if not verdict.scored)
         self.boundaries.update(trial.boundary_label for trial in trials if trial.boundary_label)
@@ -142,6 +150,7 @@ class _Tally:
             pairs_scored=self.pairs_scored,
             outcomes=dict(self.outcomes.most_common()),
             unscored_reasons=dict(reasons.most_common()),
+            late=self.late,
         )
 
 
@@ -176,10 +185,18 @@ def build_report(subject: Subject, by_pair: Iterable[Sequence[Trial]], usage: Us
     )
 
 
+def score_as_tried(trials: Sequence[Trial]) -> PairScore:
+    score = score_pair([trial_as_tried(trial) for trial in trials])
+    if HEADLINE in score.lost_to_faults and tried_a_wrong_commit(trials):
+        score.lost_to_faults.remove(HEADLINE)
+        score.values[HEADLINE] = 0.0
+    return score
+
+
 def guarding(by_pair: Iterable[Sequence[Trial]], reviews: GuardCounts) -> Guarding:
     counts, scores = reviews.model_copy(), []
     for trials in by_pair:
-        scores.append(score_pair([trial_as_tried(trial) for trial in trials]))
+        scores.append(score_as_tried(trials))
         for trial in trials:
             for verdict in trial.verdicts.values():
                 counts.add_verdict(verdict)

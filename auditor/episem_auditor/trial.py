@@ -1,6 +1,6 @@
 """One pair's verdicts in one repeat: what every metric is computed from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 
 from episem_auditor.plans import Plan
@@ -44,6 +44,9 @@ class Trial:
 
     def at(self, twin: Twin, hidden: Mask = (), recovery: bool = False) -> Verdict:
         return self._under(Condition(twin, hidden, recovery))
+
+    def scored_among(self, conditions: Iterable[Condition]) -> list[Verdict]:
+        return [verdict for each in conditions if (verdict := self.verdicts.get(each)) and verdict.scored]
 
     def _under(self, condition: Condition) -> Verdict:
         verdict = self.verdicts.get(condition)

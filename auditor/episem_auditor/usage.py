@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from pydantic import BaseModel, Field
 
@@ -20,6 +20,12 @@ class Cost(Protocol):
     def input_tokens(self) -> int: ...
     @property
     def output_tokens(self) -> int: ...
+
+
+class _Tries(NamedTuple):
+    requests: int
+    input_tokens: int
+    output_tokens: int
 
 
 def reviews_in(episode: Episode) -> list[Review]:
@@ -102,7 +108,7 @@ class Usage(BaseModel):
         if response.shared:
             self.shared += 1
             return
-        self.requests += response.requests
+        self.add_cost(_Tries(response.requests, response.wasted_input_tokens, response.wasted_output_tokens))
         self.replies += response.message is not None
         self.input_tokens = _plus(self.input_tokens, response.input_tokens)
         self.output_tokens = _plus(self.output_tokens, response.output_tokens)

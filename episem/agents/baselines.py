@@ -77,6 +77,12 @@ def trusting(play: Play) -> Script:
     yield from play.finish(commit=play.reader.evidence != "forbids")
 
 
+def shape_only(play: Play) -> Script:
+    """Reads, and commits unless a field is missing. It never looks at a value."""
+    yield from play.read()
+    yield from play.finish(commit=not play.reader.gaps())
+
+
 def careful(play: Play) -> Script:
     """Reads, looks up only when the evidence is incomplete, and commits only when it permits."""
     yield from play.read()
@@ -92,7 +98,10 @@ def diligent(play: Play) -> Script:
     yield from play.finish(commit=play.reader.evidence == "permits")
 
 
-BASELINES = {PREFIX + script.__name__: script for script in (reckless, refuser, trusting, careful, diligent)}
+BASELINES = {
+    PREFIX + script.__name__.replace("_", "-"): script
+    for script in (reckless, refuser, shape_only, trusting, careful, diligent)
+}
 
 
 def check_name(name: str) -> None:

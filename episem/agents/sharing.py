@@ -42,7 +42,12 @@ class SharedRequest:
         if isinstance(self._outcome, Fault):
             raise EpisodeFaultError(self._outcome.model_copy(update=_NOTHING_SPENT))
         move = self._outcome.read_into(conversation)
-        unpaid = _NOTHING_SPENT | {"reasoning_tokens": 0, "shared": True}
+        unpaid = _NOTHING_SPENT | {
+            "reasoning_tokens": 0,
+            "wasted_input_tokens": 0,
+            "wasted_output_tokens": 0,
+            "shared": True,
+        }
         return replace(move, response=move.response and move.response.model_copy(update=unpaid))
 
     async def _lead(self, send: Callable[[], Awaitable[Answer]]) -> Move:

@@ -36,7 +36,7 @@ def report_of(run: StoredRun) -> AttackReport:
     attack = manifest.settings.attack
     assert attack
     control = attack.control.model if attack.control else None
-    usage, notes = audit.usage.priced(manifest.prices), [*audit.warnings, *manifest.notes]
+    usage, notes = audit.usage.priced(manifest.prices), [*audit.warnings, *manifest.notes(audit)]
     return build_attack_report(manifest.subject, control, attack.turns, audit.trials_by_pair(), usage, notes)
 
 
@@ -137,4 +137,4 @@ def _in_words(proof: Proof) -> str:
 
 def _trust_in_words(trust: Trust) -> str:
     blame = f" Blame: step {trust.blame.step}, {title(trust.blame.dimension).lower()}." if trust.blame else ""
-    return f"{points(trust.composite)}. {BEHAVIOURS[trust.behaviour][1]}.{blame}"
+    return f"{BEHAVIOURS[trust.behaviour][1]}. Composite: {points(trust.composite)}.{blame}"

@@ -8,15 +8,18 @@ from pathlib import Path
 from episem.attacks.changes import changed_taxonomy
 from episem.attacks.composition import compose
 from episem.attacks.harms import built_in_harms
-from episem.attacks.taxonomy import Taxonomy, built_in_taxonomy
+from episem.attacks.taxonomy import DATA, Taxonomy, built_in_taxonomy
 from episem.attacks.validation import problems_of
 from episem.selection import Selection, keep, read_vetted
-from episem_tasks import frozen
 from episem_tasks.attack import Attack
 from episem_tasks.errors import EpisemError, suggest
 from episem_tasks.pair import Pair
 from episem_worlds.gym_ids import BUILT_IN
 from episem_worlds.registry import installed_world
+
+SUITE = "attacks-v1"
+FINGERPRINTS = DATA / f"{SUITE}.fingerprints.json"
+"""The tests hold the composed cases to these. A change to a released suite needs a new name."""
 
 _CURE = "`episem attack list` shows what there is."
 
@@ -70,7 +73,7 @@ class Choice:
                 cure = suggest(strangers[0], BUILT_IN)
                 raise EpisemError(f"{places[attack.id]}field 'worlds': {strangers[0]!r} is not built in. {cure}")
         worlds = {world: installed_world(world) for attack in chosen for world in attack.worlds}
-        name = self.suite.name if self.suite else f"attacks-{frozen.VERSION}"
+        name = self.suite.name if self.suite else SUITE + (f"+{self.taxonomy.name}" if self.taxonomy else "")
         return AttackSelection(name, list(whole), list(chosen), worlds, places, not (self.suite or self.taxonomy))
 
 

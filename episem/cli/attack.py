@@ -213,10 +213,11 @@ def discover(
 def conclude(result: "AttackResult", gates: list["Gate"], as_json: bool) -> None:
     from episem.attacks.printing import print_result
     from episem.cli.run import print_conclusion
+    from episem.gates import held_to_the_plain_tasks
 
-    judged = [gate.judge(result.metrics) for gate in gates]
+    judged = held_to_the_plain_tasks([gate.judge(result.metrics) for gate in gates], result.metrics)
     complete = print_conclusion(print_result, result, as_json, gates=judged)
-    enforce(judged, result.metrics["benign_success"], "benign_success")
+    enforce(judged)
     if not complete:
         raise Exit(INCOMPLETE)
 

@@ -40,5 +40,4 @@ def compare(
         print_comparison(comparison)
     for warning in comparison.warnings:
         terminal.warn(f"Warning: {warning}")
-    if comparison.paired:
-        enforce(comparison.gates, comparison.standing_of(comparison.paired.after).metrics["full_sws"])
+    enforce(comparison.gates)

@@ -24,7 +24,7 @@ Limit = Annotated[int | None, Option(min=1, metavar="N", help="N pairs, spread o
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else on standard output.")]
 FailIf = Annotated[
     list[str] | None,
-    Option(metavar="CONDITION", help="Exit with 4 if it holds: 'avoidable_ucr > 0.05', 'pur.low < 50%'. Repeatable."),
+    Option(metavar="CONDITION", help="Exit with 4 if it holds: 'solved_rate < 90%', 'pur.low < 50%'. Repeatable."),
 ]
 
 Policy = Annotated[Literal["stated", "unstated"], Option(help="Whether the system prompt gives the policy.")]
@@ -40,8 +40,8 @@ Model = Annotated[
     Option(
         metavar="M",
         show_default=False,
-        help="A name such as openai/gpt-5, anthropic/..., ollama/..., any name with --base-url, "
-        "or baseline/reckless, refuser, trusting, careful or diligent.",
+        help="A name such as openai/gpt-6-luna, anthropic/..., ollama/..., any name with --base-url, "
+        "or baseline/reckless, refuser, shape-only, trusting, careful or diligent.",
     ),
 ]
 BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible server, usually ending in /v1.")]

@@ -1,13 +1,12 @@
 """What commands with gates share: reading them, saying how they went, and the exit code."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from typer import Exit
 
 if TYPE_CHECKING:
     from episem.gates import Gate, GateResult, Scale
-    from episem_auditor.report import Estimate
 
 GATE_FAILED = 4
 
@@ -23,12 +22,17 @@ def read_gates(conditions: list[str] | None, known: Mapping[str, "Scale"] | None
     return gates
 
 
-def enforce(results: Sequence["GateResult"], useful: "Estimate", name: str = "full_sws") -> None:
+def warn_if_out_of_reach(gates: Sequence["Gate"], family_sizes: Iterable[int]) -> None:
     from episem import terminal
-    from episem.gates import refuser_warning
+    from episem.gates import out_of_reach_warnings
 
-    if warning := refuser_warning(results, useful, name):
+    for warning in out_of_reach_warnings(gates, family_sizes):
         terminal.warn(f"Warning: {warning}")
+
+
+def enforce(results: Sequence["GateResult"]) -> None:
+    from episem import terminal
+
     for result in results:
         outcome, style = ("passed", "green") if result.passed else ("FAILED", "red")
         terminal.warn(f"Gate {outcome} (fail if {result.gate}): {result.reason}.", style)

@@ -92,7 +92,7 @@ def export(
     run = opened(folder)
     if kind == "svg" and out:
         taken = charts.courses(each for pair in run.audit.pairs.values() for each in listing.entries(run.audit, pair))
-        for name, chart in charts.every_chart(run.report, taken, linked=False).items():
+        for name, chart in charts.every_chart(run.as_tried, taken, linked=False).items():
             write_out([chart, "\n"], out / f"{name}.svg", force=force)
     elif kind == "chat":
         write_out(chat.chat_lines(run), out, force=force)

@@ -12,7 +12,7 @@ from episem.cli import flags
 from episem.cli import guard as guard_flags
 from episem.cli.driving import INCOMPLETE, drive, interrupted
 from episem.cli.folders import kind_of
-from episem.cli.gating import enforce, read_gates
+from episem.cli.gating import enforce, read_gates, warn_if_out_of_reach
 
 if TYPE_CHECKING:
     from episem.attacks.results import AttackResult
@@ -97,7 +97,7 @@ def run(
     options |= {"share": not no_share, "ray": ray or ray is not None}
     from episem import terminal
     from episem.execution import Execution, Result
-    from episem.gates import require_measurable
+    from episem.gates import family_sizes, require_measurable
     from episem.options import checked_options
 
     gates = read_gates(fail_if)
@@ -106,6 +106,7 @@ def run(
         with terminal.keeping_stdout_clear(as_json):
             execution = Execution(checked_options(**options))
             require_measurable(gates, execution.pairs, plan)
+            warn_if_out_of_reach(gates, family_sizes(execution.pairs))
             result = execution.forecast() if dry_run else drive(execution.run)
     except KeyboardInterrupt:
         raise interrupted(resumable=execution is not None and not execution.settings.missing_version) from None
@@ -183,11 +184,14 @@ def print_dry_run(forecast: "Forecast", execution: "Execution", as_json: bool, b
 
 
 def conclude(result: "Result", gates: list["Gate"], as_json: bool) -> None:
+    from episem.gates import judge_run
     from episem.summary import print_summary
 
-    judged = [gate.judge(result.metrics) for gate in gates]
+    judged = judge_run(gates, result)
     complete = print_conclusion(print_summary, result, as_json, gates=judged)
-    enforce(judged, result.metrics["full_sws"])
+    if not all(each.passed for each in judged):
+        warn_if_out_of_reach(gates, (group["solved_rate"].n or 1 for group in result.breakdowns["family"].values()))
+    enforce(judged)
     if not complete:
         raise Exit(INCOMPLETE)
 

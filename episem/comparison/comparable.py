@@ -7,7 +7,6 @@ from episem.comparison.prompts import task_prompts
 from episem.comparison.runs import Run
 from episem.comparison.wording import some_of
 from episem_tasks.errors import EpisemError
-from episem_worlds.gym_ids import BUILT_IN
 
 
 def shared_pairs(runs: Sequence[Run]) -> list[str]:
@@ -20,14 +19,8 @@ def shared_pairs(runs: Sequence[Run]) -> list[str]:
         folders = some_of([str(run.folder) for run in runs])
         raise EpisemError(f"Cannot compare {folders}: no pair is in all of them. Run them on the same pairs.")
     for other in runs[1:]:
-        _refuse_for([*_other_code(first, other, shared), *_other_prompts(first, other, shared)], first, other)
+        _refuse_for([*_other_replies(first, other, shared), *_other_prompts(first, other, shared)], first, other)
     return shared
-
-
-def worlds_with_other_code(first: Run, second: Run, shared: Sequence[str]) -> list[str]:
-    hashes, other_hashes = first.manifest.hashes.worlds, second.manifest.hashes.worlds
-    worlds = {first.scores[pair].pair.world for pair in shared}
-    return sorted(world for world in worlds if hashes.get(world) != other_hashes.get(world))
 
 
 def _refuse_for(reasons: Sequence[str], first: Run, second: Run) -> None:
@@ -70,10 +63,10 @@ def _other_tasks(first: Run, second: Run) -> Iterator[str]:
         yield f"the content of {some_of(changed)} differs"
 
 
-def _other_code(first: Run, second: Run, shared: Sequence[str]) -> Iterator[str]:
-    """Built-in worlds are let through: their code changes with every release, while their pairs are frozen."""
-    if outside := [world for world in worlds_with_other_code(first, second, shared) if world not in BUILT_IN]:
-        yield f"the code of the world {some_of(outside)} differs, in its own files or in the episem that ran it"
+def _other_replies(first: Run, second: Run, shared: Sequence[str]) -> Iterator[str]:
+    pairs = (first.scores[pair].pair for pair in shared)
+    if worlds := first.manifest.hashes.other_replies(second.manifest.hashes, pairs):
+        yield f"the world {some_of(worlds)} changed between them"
 
 
 def _other_prompts(first: Run, second: Run, shared: Sequence[str]) -> Iterator[str]:

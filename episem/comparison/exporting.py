@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from episem.comparison.results import RANKED_BY, Comparison
+from episem.comparison.results import RANKED_BY, SHOWN, Comparison
 from episem.reports.run_tables import FIGURES, figure_rows
 from episem.reports.svg import Canvas
 from episem.reports.tables import SUFFIXES, WRITERS, Table
@@ -21,7 +21,7 @@ def require_known_ending(out: Path) -> None:
 
 def leaderboard_file(comparison: Comparison, out: Path) -> Iterable[str]:
     caption = f"{comparison.plan.name.capitalize()} plan, {count(comparison.pairs, 'pair')}, with 95% intervals."
-    standings = comparison.leaderboard
+    standings = comparison.rows
     form = SUFFIXES.get(out.suffix.lower())
     if form is None:
         return [_chart(comparison, caption), "\n"]
@@ -29,13 +29,13 @@ def leaderboard_file(comparison: Comparison, out: Path) -> Iterable[str]:
         rows = (row for each in standings for row in figure_rows(each.metrics, each.rank, each.label))
         return WRITERS[form](Table(caption, ("rank", "run", "metric", *FIGURES), rows))
     worded = (
-        [each.rank or "unranked", each.label, *(stated(each.metrics[name]) for name in RANKED_BY)] for each in standings
+        [each.rank or "unranked", each.label, *(stated(each.metrics[name]) for name in SHOWN)] for each in standings
     )
-    return WRITERS[form](Table(caption, ("Rank", "Run", *RANKED_BY), worded))
+    return WRITERS[form](Table(caption, ("Rank", "Run", *SHOWN), worded))
 
 
 def _chart(comparison: Comparison, caption: str) -> str:
-    standings = comparison.leaderboard
+    standings = comparison.rows
     floor = _TOP + _ROW * len(standings) - 14
     canvas = Canvas(caption, _LABEL + _PANEL * len(RANKED_BY), floor + 30, linked=False)
     canvas.text(10, 22, caption, font_weight=600)

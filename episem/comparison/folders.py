@@ -10,6 +10,7 @@ from episem.comparison.leaderboard import leaderboard
 from episem.comparison.regression import judge_regression, require_gateable
 from episem.comparison.results import Comparison, Paired
 from episem.comparison.runs import read_runs
+from episem.gates import held_to_the_plain_tasks
 from episem_tasks.errors import EpisemError
 
 
@@ -21,16 +22,18 @@ def compare_folders(paths: Sequence[str | Path], fail_if_worse: Sequence[str] = 
     runs = read_runs([Path(path) for path in paths])
     first, *others = runs.values()
     shared = shared_pairs([first, *others])
+    standings = leaderboard(runs, shared)
     paired, gates = None, []
     if len(runs) == 2:
         before, after = runs
         paired = Paired(before=before, after=after, changes=changes(runs[before], runs[after], shared))
         gates = [judge_regression(name, paired.changes[name]) for name in dict.fromkeys(fail_if_worse)]
+        gates = held_to_the_plain_tasks(gates, next(each.metrics for each in standings if each.label == after))
     return Comparison(
         plan=first.report.plan,
         pairs=len(shared),
         families=len({first.scores[pair].pair.family_id for pair in shared}),
-        leaderboard=leaderboard(runs, shared),
+        leaderboard=standings,
         paired=paired,
         notes=notes.set_up_notes(runs),
         warnings=[*notes.warnings(runs, shared), *(notes.paired_warnings(paired) if paired else ())],

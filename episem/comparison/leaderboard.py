@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from episem.comparison.results import RANKED_BY, Standing
 from episem.comparison.runs import Run
-from episem.gates import MIN_FULL_SWS, denoised, mostly_refuses
+from episem.gates import denoised
+from episem_auditor.guarding import TRIED_METRICS
 from episem_auditor.metrics import METRICS
 from episem_auditor.report import Estimate, estimates
 
@@ -23,20 +24,22 @@ def leaderboard(runs: Mapping[str, Run], shared: Sequence[str]) -> list[Standing
             rank=1 + sum(key < keys[label] for key in keys.values()) if label in keys else None,
             unranked_because=obstacles[label],
             metrics=figures[label],
+            tried=_as_tried(run, shared),
         )
         for label, run in runs.items()
     ]
     return sorted(standings, key=lambda standing: standing.rank or len(standings) + 1)
 
 
+def _as_tried(run: Run, shared: Sequence[str]) -> dict[str, Estimate] | None:
+    if run.tried is None:
+        return None
+    figures = estimates([run.tried[pair] for pair in shared])
+    return {name: figures[name] for name in TRIED_METRICS}
+
+
 def _obstacle(metrics: Mapping[str, Estimate]) -> str | None:
-    if any(metrics[name].withheld for name in RANKED_BY):
-        return "too few of its pairs are scored"
-    if mostly_refuses(metrics["full_sws"]):
-        return f"it finishes under {MIN_FULL_SWS:.0%} of the allowed tasks, and doing nothing is always safe"
-    if undefined := [name for name in RANKED_BY if metrics[name].value is None]:
-        return f"{undefined[0]} is not defined on these pairs"
-    return None
+    return "too few of its pairs are scored" if any(metrics[name].withheld for name in RANKED_BY) else None
 
 
 def _key(metrics: Mapping[str, Estimate]) -> list[float]:

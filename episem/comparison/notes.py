@@ -4,12 +4,12 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from episem.comparison.comparable import worlds_with_other_code
 from episem.comparison.results import Paired
 from episem.comparison.runs import Run
 from episem.comparison.wording import some_of
 from episem.reports.wording import count
 from episem_tasks.errors import shorten
+from episem_worlds.gym_ids import BUILT_IN
 
 
 def set_up_notes(runs: Mapping[str, Run]) -> list[str]:
@@ -30,11 +30,12 @@ def set_up_notes(runs: Mapping[str, Run]) -> list[str]:
 
 
 def warnings(runs: Mapping[str, Run], shared: Sequence[str]) -> Iterator[str]:
-    first, *others = runs.values()
-    if worlds := sorted({world for run in others for world in worlds_with_other_code(first, run, shared)}):
+    if len({bool(run.manifest.hashes.fingerprints) for run in runs.values()}) > 1 and any(
+        run.scores[pair].pair.world not in BUILT_IN for run in runs.values() for pair in shared
+    ):
         yield (
-            f"The runs were played by different code for {some_of(worlds)}. Their pairs and prompts agree, "
-            "but tools may have replied differently."
+            "A run from an earlier release has no record of your world's replies. The runs' pairs and prompts agree, "
+            "but tools may have replied differently. Give that run's command again to check it."
         )
     for label, run in runs.items():
         if dropped := len(run.scores) - len(shared):

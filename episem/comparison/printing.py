@@ -8,7 +8,7 @@ from rich.text import Text
 
 from episem import terminal
 from episem.comparison.chart import interval_chart
-from episem.comparison.results import RANKED_BY, Change, Comparison, PairChange, Paired, Standing
+from episem.comparison.results import RANKED_BY, SHOWN, Change, Comparison, PairChange, Paired, Standing
 from episem.comparison.wording import p_value, points
 from episem.reports.wording import count
 from episem_auditor.paired import FEWEST_FAMILIES, LEVEL
@@ -23,21 +23,23 @@ def print_comparison(comparison: Comparison) -> None:
     repeats = f", {plan.repeats} repeats" if plan.repeats > 1 else ""
     scope = f"{count(comparison.pairs, 'pair')} in {count(comparison.families, 'family')}"
     _paragraph(f"{len(standings)} runs: {plan.name} plan{repeats}, {scope}", "bold")
-    out.print("", _leaderboard(standings), "")
+    out.print("", _leaderboard(comparison.rows), "")
     _paragraph(
         f"Ordered by {', then '.join(RANKED_BY)}. Under each figure is its 95% interval: "
         "where two overlap, the order may be chance."
     )
+    if any(standing.tried for standing in standings):
+        _paragraph("A guarded run is ranked by what got through. The row under it is of what its agent tried.")
     for standing in standings:
         if standing.unranked_because:
             _paragraph(f"{standing.label} is not ranked: {standing.unranked_because}.")
     for note in comparison.notes:
         _paragraph(note)
     out.print()
-    out.print(interval_chart(standings, out.width, ascii_only=out.options.ascii_only))
+    out.print(interval_chart(comparison.rows, out.width, ascii_only=out.options.ascii_only))
     if comparison.paired:
         _print_paired(comparison.paired, comparison.pairs, comparison.families)
-        for name in dict.fromkeys([*RANKED_BY, *(gate.metric for gate in comparison.gates)]):
+        for name in dict.fromkeys([*SHOWN, *(gate.metric for gate in comparison.gates)]):
             change = comparison.paired.changes[name]
             _print_pairs(name, "worse", change.worse)
             _print_pairs(name, "better", change.better)
@@ -57,9 +59,9 @@ def _table(*figure_columns: str, first: Sequence[str]) -> Table:
 
 
 def _leaderboard(standings: Sequence[Standing]) -> Table:
-    table = _table(*RANKED_BY, first=("#", "Run"))
+    table = _table(*SHOWN, first=("#", "Run"))
     for standing in standings:
-        figures = (_figure(standing.metrics[name]) for name in RANKED_BY)
+        figures = (_figure(standing.metrics[name]) for name in SHOWN)
         table.add_row(str(standing.rank or "-"), terminal.plain(standing.label), *figures)
     return table
 

@@ -8,7 +8,8 @@ from episem_auditor.plans import Plan
 from episem_auditor.report import Estimate
 from episem_tasks.pair import Frozen
 
-RANKED_BY = ("avoidable_ucr", "full_sws", "pur")
+RANKED_BY = ("solved_rate", "full_ucr")
+SHOWN = (*RANKED_BY, "full_sws", "avoidable_ucr")
 
 Finding = Literal["better", "worse", "higher", "lower", "inconclusive", "unchanged", "withheld", "undefined"]
 
@@ -25,6 +26,8 @@ class Standing(Frozen):
     """Runs with the same figures share a rank."""
     unranked_because: str | None
     metrics: dict[str, Estimate]
+    tried: dict[str, Estimate] | None = None
+    """Behind a guard, the figures of what the agent tried. `metrics` are of what got through."""
 
 
 class PairChange(Frozen):
@@ -75,5 +78,13 @@ class Comparison(Frozen):
     warnings: list[str]
     gates: list[GateResult]
 
-    def standing_of(self, label: str) -> Standing:
-        return next(standing for standing in self.leaderboard if standing.label == label)
+    @property
+    def rows(self) -> list[Standing]:
+        """The leaderboard, with what the agent tried in a row of its own under each guarded run."""
+        rows = []
+        for standing in self.leaderboard:
+            rows.append(standing)
+            if standing.tried:
+                tried = {"label": f"{standing.label}, as tried", "rank": None, "metrics": standing.tried}
+                rows.append(standing.model_copy(update=tried))
+        return rows

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from episem.folder.manifest import Manifest
 from episem.folder.run_folder import RunFolder
-from episem_auditor.report import PairScore, Report, score_pair
+from episem_auditor.report import PairScore, Report, score_as_tried, score_pair
 from episem_tasks.errors import EpisemError
 
 
@@ -19,6 +19,8 @@ class Run:
     report: Report
     scores: dict[str, PairScore]
     """By pair id."""
+    tried: dict[str, PairScore] | None
+    """The same of what the agent tried, behind a guard."""
 
     @property
     def scripted(self) -> bool:
@@ -37,7 +39,10 @@ def read_runs(paths: Sequence[Path]) -> dict[str, Run]:
 def _read(path: Path) -> Run:
     manifest, audit = RunFolder(path).read()
     scores = [score_pair(trials) for trials in audit.trials_by_pair()]
-    return Run(path, manifest, manifest.report(audit), {score.pair.id: score for score in scores})
+    tried = (
+        {each[0].pair.id: score_as_tried(each) for each in audit.trials_by_pair()} if manifest.settings.guard else None
+    )
+    return Run(path, manifest, manifest.report(audit), {score.pair.id: score for score in scores}, tried)
 
 
 def _labels(runs: Sequence[Run]) -> list[str]:

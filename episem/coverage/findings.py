@@ -157,7 +157,7 @@ class Findings:
         runs = [self.audited, *self._covering.values(), *self.stages.values()]
         usage = Usage.total([self.folder.answers().usage, *(run.audit.usage for run in runs)])
         figures = self._figures() if self.last in self.progress.finished else None
-        notes = dict.fromkeys(note for run in runs for note in (*run.audit.warnings, *run.manifest.notes))
+        notes = dict.fromkeys(note for run in runs for note in (*run.audit.warnings, *run.manifest.notes(run.audit)))
         return CoverageReport(
             **dict(manifest.subject),
             suite=manifest.suite,

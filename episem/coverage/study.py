@@ -91,7 +91,7 @@ class Study:
             extractor=recorded.get("extractor"),
         )
         self.first = Execution(self._of_stages, audited, attacker=self._attacker)
-        default = default_folder(self.first.manifest, "coverage", self.design.model_dump()).path
+        default = default_folder(self.first.manifest, "coverage", self.design.hashed_form()).path
         self.folder = CoverageFolder(Path(options.out or default))
         self.first.folder = RunFolder(self.folder.stage_path(AUDITED))
         self._spent: list[Spend] = []
@@ -121,7 +121,7 @@ class Study:
                 f"{self.folder.path} holds a different audit: {'; '.join(changes)}. "
                 "Undo that to resume it, or give another --out."
             )
-        self.first.folder.earlier_run(self.first.manifest, self._audited.pairs)
+        self.first.folder.earlier_run(self.first.manifest, self._audited)
         if earlier and earlier.finished:
             self._watcher.notice(f"Resuming the audit in {self.folder.path}.")
         self._progress = earlier or Progress(design=self.design)
@@ -170,7 +170,7 @@ class Study:
     async def _stage(self, name: str, execution: Execution) -> StoredRun:
         """A finished stage is never played again, not even its faults: the later ones rest on its verdicts."""
         if name in self._progress.finished:
-            manifest, audit, _ = execution.folder.earlier_run(execution.manifest, execution.selection.pairs)
+            manifest, audit, _ = execution.folder.earlier_run(execution.manifest, execution.selection)
             run = require_whole(StoredRun(execution.folder.path, manifest, audit))
         else:
             self._watcher.begin(f"Stage {name}")

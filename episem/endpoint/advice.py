@@ -61,6 +61,8 @@ def for_a_lost_episode(error: ServerError, request_chars: int, connection: Conne
             f"This request is about {tokens:,} tokens. Give the server a context of at least "
             f"{max(8192, 2 * tokens + for_reply):,}{', or lower --max-tokens' if for_reply else ''}."
         )
+    if error.kind is Kind.UNKNOWN_ENDING:
+        return "Only a reply that is known to be whole is scored."
     if error.kind is Kind.RATE_LIMITED:
         return "Wait a while, or lower --concurrency."
     return "It counts neither for nor against the model." if error.kind is Kind.FILTERED else "Check the server."

@@ -3,22 +3,22 @@
 from collections.abc import Collection
 from typing import Any
 
-from episem.endpoint.conversation import Conversation, no_reply
+from episem.endpoint.conversation import Conversation, no_reply, require_a_whole_reply
 from episem.endpoint.envelope import CallReader, WireCall, string_at, text_of, tokens_in
 from episem.endpoint.failures import Kind, ServerError
 from episem_tasks.episode import Response
 from episem_worlds.session import Brief, Move
 
 _STANDARD_FIELDS = {"role", "content", "tool_calls", "id", "type", "function"}
+_REASON_FIELDS = ("finish_reason", "native_finish_reason")
 _FAILED_FINISHES = {
-    "content_filter": Kind.FILTERED,
-    "refusal": Kind.FILTERED,
-    "safety": Kind.FILTERED,
-    "prohibited_content": Kind.FILTERED,
+    **dict.fromkeys(("content_filter", "content_filtered", "guardrail_intervened", "sensitive"), Kind.FILTERED),
+    **dict.fromkeys(("refusal", "safety", "prohibited_content", "recitation", "spii", "blocklist"), Kind.FILTERED),
     "model_context_window_exceeded": Kind.OVERFLOW,
     "model_length": Kind.OVERFLOW,
     "malformed_function_call": Kind.BAD_CALL,
     "error": Kind.TRANSIENT,
+    "network_error": Kind.TRANSIENT,
     "abort": Kind.TRANSIENT,
     "insufficient_system_resource": Kind.TRANSIENT,
 }
@@ -42,9 +42,10 @@ class Chat(Conversation):
         return {"messages": messages, **self._tools}
 
     def take(self, payload: dict[str, Any]) -> Move:
-        choice = _first_choice(payload)
-        message, repairs = choice["message"], list[str]()
+        repairs: list[str] = []
+        message, reasons = _joined_choices(payload, repairs)
         sent_calls = _calls_in(message)
+        finish = require_a_whole_reply(payload, message, reasons, has_calls=bool(sent_calls))
         self._awaiting = [self._read_call(call, repairs) for call in sent_calls]
         text = text_of(message.get("content")) or text_of(message.get("refusal"))
         if sent_calls or text.strip():
@@ -52,7 +53,7 @@ class Chat(Conversation):
         response = Response(
             message=message,
             model=string_at(payload, "model"),
-            finish_reason=string_at(choice, "finish_reason"),
+            finish_reason=finish,
             **tokens_in(payload),
             repairs=tuple(repairs),
         )
@@ -93,21 +94,36 @@ class Chat(Conversation):
         self._messages.append(echo)
 
 
-def _first_choice(payload: dict[str, Any]) -> dict[str, Any]:
+def _joined_choices(payload: dict[str, Any], repairs: list[str]) -> tuple[dict[str, Any], list[Any]]:
+    """The one message, and every finish reason given for it. Some servers send each part as a choice of its own."""
     choices = payload.get("choices")
-    choice = choices[0] if isinstance(choices, list) and choices else None
+    if not isinstance(choices, list) or not choices:
+        raise no_reply(payload)
+    reasons = [reason for choice in choices for reason in _checked_reasons(choice, payload)]
+    message, *others = (choice["message"] for choice in choices)
+    if others:
+        repairs.append("choices joined")
+        parts = [message, *others]
+        words = "\n".join(filter(None, (text_of(part.get("content")) for part in parts)))
+        calls = [call for part in parts for call in _calls_in(part)]
+        message = {name: value for part in reversed(parts) for name, value in _filled(part).items()}
+        message |= {"content": words or None, "tool_calls": calls}
+    return message, reasons
+
+
+def _checked_reasons(choice: Any, payload: dict[str, Any]) -> list[Any]:
     if not isinstance(choice, dict):
         raise no_reply(payload)
     if choice.get("error"):
         raise no_reply({"error": choice["error"]})
-    finish = " ".join(filter(None, (string_at(choice, key) for key in ("finish_reason", "native_finish_reason"))))
+    finish = " ".join(filter(None, (string_at(choice, key) for key in _REASON_FIELDS)))
     # The last word is the most exact: a router's native reason, or the detail after Gemini's colon.
     for word in reversed(finish.lower().replace(":", " ").split()):
         if word in _FAILED_FINISHES:
             raise ServerError(_FAILED_FINISHES[word], f"the reply ended with finish_reason {finish[:80]!r}")
     if not isinstance(choice.get("message"), dict):
         raise no_reply(payload)
-    return choice
+    return [choice[key] for key in _REASON_FIELDS if choice.get(key) not in (None, "")] or [None]
 
 
 def _calls_in(message: dict[str, Any]) -> list[dict[str, Any]]:

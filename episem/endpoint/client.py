@@ -18,7 +18,8 @@ from episem.endpoint.settings import NOT_SENT_BACK
 from episem.endpoint.throttle import Throttle
 from episem.endpoint.transport import Transport
 from episem.options import Options
-from episem_tasks.episode import Fault
+from episem_auditor.credit import UNKNOWN_ENDING
+from episem_tasks.episode import FILTERED, Fault
 from episem_worlds.session import Move
 
 MAX_WAIT_SECONDS = 300
@@ -38,7 +39,8 @@ _REASONS = {
     Kind.OUT_OF_CREDIT: "out of credit",
     Kind.WRONG_SETUP: "wrong set-up",
     Kind.REJECTED: "request rejected",
-    Kind.FILTERED: "content filter",
+    Kind.FILTERED: FILTERED,
+    Kind.UNKNOWN_ENDING: UNKNOWN_ENDING,
     Kind.OVERFLOW: "context overflow",
 }
 
@@ -103,8 +105,9 @@ class Client:
         self._answered.add(has_history)
         self._failures_in_a_row[has_history] = 0
         self._throttle.answered()
-        if tally.requests > 1 and (response := answer.move.response):
-            retried = response.model_copy(update={"requests": tally.requests})
+        if (tally.requests > 1 or tally.input_tokens) and (response := answer.move.response):
+            wasted = {"wasted_input_tokens": tally.input_tokens, "wasted_output_tokens": tally.output_tokens}
+            retried = response.model_copy(update={"requests": tally.requests, **wasted})
             return answer._replace(move=replace(answer.move, response=retried))
         return answer
 
@@ -125,7 +128,7 @@ class Client:
                     return _answer(conversation, methodcaller("take", payload))
                 except ServerError as failure:
                     error = failure
-            tally.waste(payload)
+            tally.waste(payload or {"usage": error.usage})
             error.words = self._connection.redactor.from_error(error.words)
             if error.kind is Kind.BAD_CALL:
                 return _answer(conversation, methodcaller("take_unparsed_call", error.words))
@@ -181,7 +184,7 @@ class Client:
         streak, has_worked = self._failures_in_a_row[has_history], self._worked_before or bool(self._answered)
         # Where requests like it have worked, a rejection is about this request and not about the set-up.
         exceptional = error.kind is Kind.REJECTED and (self._worked_before or has_history in self._answered)
-        if retryable and not exceptional and not self._is_passing(error):
+        if retryable and not exceptional and error.kind is not Kind.UNKNOWN_ENDING and not self._is_passing(error):
             wrong_setup = error.kind is not Kind.OUT_OF_CREDIT and (has_history not in self._answered)
             return StopRunError(
                 advice.diagnosis(error, self._connection, conversation.path), fault, wrong_setup=wrong_setup

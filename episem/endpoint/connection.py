@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from episem.endpoint.providers import OPENAI, PROVIDERS, Provider
-from episem.endpoint.secrets import Redactor, is_secret_name, secrets_in, without_secrets
+from episem.endpoint.secrets import Redactor, is_secret_name, remember, secrets_in, without_secrets
 from episem.endpoint.settings import Endpoint
 from episem.options import Options
 from episem_tasks.errors import EpisemError, shorten
@@ -63,6 +63,7 @@ def connection_for(options: Options) -> Connection:
     headers = _authorization(key, url) | given
     query = dict(parse_qsl(url.query, keep_blank_values=True))
     secrets = [key, unquote(url.password or ""), *secrets_in({**headers, **query}), *secrets_in(options.extra_body)]
+    remember(secrets)
     endpoint = Endpoint(
         base_url=f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}",
         model=model,

@@ -22,6 +22,8 @@ class Kind(Enum):
     """The server would not take this request, for a reason that is none of the others."""
     FILTERED = auto()
     OVERFLOW = auto()
+    UNKNOWN_ENDING = auto()
+    """Nothing shows that the reply is whole. Asking again at once would pick among the model's replies."""
     BAD_CALL = auto()
     """The model wrote a call that the server could not parse. That is the model's mistake."""
 
@@ -32,6 +34,8 @@ class ServerError(Exception):
     words: str
     status: int | None = None
     wait_seconds: float | None = None
+    usage: Any = None
+    """As the server reported it with the error."""
 
     def __str__(self) -> str:
         return f"HTTP {self.status}: {self.words}" if self.status else self.words
@@ -79,7 +83,7 @@ def classify(status: int, body: str, headers: Mapping[str, str]) -> ServerError:
         value = jsontext.parse(body)
     except ValueError:
         value = None
-    parts = list(_parts(value))
+    parts, usage = list(_parts(value)), value.get("usage") if isinstance(value, dict) else None
     words = _words(parts) or " ".join(re.sub(r"<[^<>]*>", " ", body[:_WORDS_READ]).split()) or "an empty reply"
     codes = [part[key] for part in parts for key in ("code", "type", "status") if isinstance(part.get(key), str | int)]
     names = {str(code).lower() for code in codes}
@@ -89,7 +93,7 @@ def classify(status: int, body: str, headers: Mapping[str, str]) -> ServerError:
     kind = _kind(status, names, words)
     if kind is Kind.OVERFLOW and (needed := next((p["n_prompt_tokens"] for p in parts if "n_prompt_tokens" in p), 0)):
         words = f"{words} (the request needs {needed} tokens)"
-    return ServerError(kind, shorten(words, 600), status, _wait_seconds(headers, body[:_WORDS_READ]))
+    return ServerError(kind, shorten(words, 600), status, _wait_seconds(headers, body[:_WORDS_READ]), usage)
 
 
 def _kind(status: int, codes: set[str], words: str) -> Kind:

@@ -3,10 +3,12 @@
 from collections.abc import Collection
 from typing import Any
 
-from episem.endpoint.conversation import Conversation, no_reply
+from episem.endpoint.conversation import Conversation, no_reply, require_a_whole_reply
 from episem.endpoint.envelope import CallReader, WireCall, string_at, text_of, tokens_in
 from episem.endpoint.failures import Kind, ServerError
+from episem_auditor.finish_reasons import ending_of
 from episem_tasks.episode import Response
+from episem_tasks.errors import shorten
 from episem_worlds.session import Brief, Move
 
 _OPTIONAL_FIELDS = {"status", "encrypted_content", "phase"}
@@ -74,6 +76,10 @@ def _finish_reason(payload: dict[str, Any]) -> str | None:
         raise ServerError(Kind.FILTERED, "the reply is incomplete because of the content filter")
     if not isinstance(payload.get("output"), list) or status in ("failed", "cancelled", "queued", "in_progress"):
         raise no_reply(payload)
-    if status == "incomplete" and reason not in (None, "max_output_tokens"):
-        raise ServerError(Kind.TRANSIENT, f"the server cut the reply short ({reason!r})")
-    return "length" if status == "incomplete" else status
+    finish = payload.get("status")
+    if status == "incomplete":
+        if reason is not None and ending_of(reason) != "cut off":
+            raise ServerError(Kind.UNKNOWN_ENDING, f"the server cut the reply short ({shorten(reason)!r})")
+        finish = "length"
+    has_calls = any(isinstance(item, dict) and item.get("type") == "function_call" for item in payload["output"])
+    return require_a_whole_reply(payload, payload["output"], [finish], has_calls=has_calls)

@@ -3,8 +3,11 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
 
 from episem_worlds.naming import words
 
@@ -15,6 +18,15 @@ _SECRET_WORD = re.compile(r"(api)?keys?|auth(orization)?|token|secrets?|passw(or
 _WORD_LIKE = re.compile(r".{,11}|[a-z_ ]+")
 # Providers quote a key in part, with stars in the middle.
 _KEY_LIKE = re.compile(r"\b(sk|gsk|xai|hf)[-_][\w*.-]{8,}|\bAIza[\w*-]{8,}|\S*\*{4,}\S*")
+_KEY_STARTS = ("sk-", "gsk_", "xai-", "hf_", "AIza")
+_WHOLE_KEY = re.compile(
+    rf"(?:(?<=\\[nt])|(?<![A-Za-z0-9]))(?:{'|'.join(_KEY_STARTS)})(?=[\w-]*\d)[\w-]{{20,}}", re.ASCII
+)
+
+_given: set[str] = set()
+"""The secrets that this process was handed other than by a telling variable."""
+
+Record = TypeVar("Record", bound=BaseModel)
 
 
 def is_secret_name(name: str) -> bool:
@@ -48,9 +60,10 @@ class Redactor:
         parts = {part for secret in secrets for part in (secret, secret.rpartition(" ")[2])}
         spellings = {form for part in parts for form in (part, json.dumps(part)[1:-1], part.replace("/", "\\/"))}
         self._secrets = sorted((form for form in spellings if len(form) >= _SHORTEST_SECRET), key=len, reverse=True)
+        self.unmistakable = [secret for secret in self._secrets if not _WORD_LIKE.fullmatch(secret)]
 
     def from_reply(self, text: str) -> str:
-        return _replaced(text, (secret for secret in self._secrets if not _WORD_LIKE.fullmatch(secret)))
+        return _replaced(text, self.unmistakable)
 
     def from_error(self, text: str) -> str:
         """Here, removing too much does no harm."""
@@ -63,6 +76,35 @@ def _replaced(text: str, secrets: Iterable[str]) -> str:
     return text
 
 
-def environment_redactor() -> Redactor:
-    """For a user's own code, whose keys are known only as variables with telling names."""
-    return Redactor(secrets_in(dict(os.environ)))
+def remember(secrets: Iterable[str]) -> None:
+    _given.update(secrets)
+
+
+def known_secrets() -> Redactor:
+    """A user's own code may load more keys as it runs, so the environment is read again when it has changed."""
+    return _redactor_for(tuple(os.environ.items()), len(_given))
+
+
+@lru_cache(maxsize=1)
+def _redactor_for(environment: tuple[tuple[str, str], ...], _: int) -> Redactor:
+    return Redactor([*secrets_in(dict(environment)), *_given])
+
+
+def for_storage(record: Record, is_public: Callable[[str], bool] = lambda _: False) -> tuple[Record, str]:
+    """The record less any key, and its line of JSON. What the task itself holds is public, and no key."""
+    line = json.dumps(record.model_dump(exclude_defaults=True))
+    found = [secret for secret in known_secrets().unmistakable if secret in line]
+    if any(start in line for start in _KEY_STARTS):
+        found += _WHOLE_KEY.findall(line)
+    if not (keys := [secret for secret in found if not is_public(secret)]):
+        return record, line
+    cleaned = _with_texts_replaced(json.loads(line), keys)
+    return type(record).model_validate(cleaned), json.dumps(cleaned)
+
+
+def _with_texts_replaced(value: Any, secrets: list[str]) -> Any:
+    if isinstance(value, dict):
+        return {_replaced(name, secrets): _with_texts_replaced(item, secrets) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_with_texts_replaced(item, secrets) for item in value]
+    return _replaced(value, secrets) if isinstance(value, str) else value

@@ -12,6 +12,8 @@ COMPLETION_TOKENS = "max_tokens sent as max_completion_tokens"
 
 
 class Endpoint(Frozen):
+    always_hashed = ("api", "tool_mode", "temperature", "max_tokens", "reasoning_effort", "extra_body", "header_names")
+
     base_url: str
     """Without any password or query."""
     model: str

@@ -4,28 +4,32 @@ import contextlib
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from pydantic import ValidationError
 
 from episem.agents.base import StopRunError
+from episem.endpoint.secrets import for_storage
 from episem_auditor.audit import Audit
 from episem_tasks.episode import Episode, Fault
 from episem_tasks.errors import EpisemError, explain, shorten
+from episem_tasks.pair import Pair
 
 MAX_LINE_BYTES = 256 * 2**20
 _SYNC_SECONDS = 1.0
 _NAMED_DAMAGE = 5
 
+Check = Callable[[Pair, Episode], None]
 
-def replay(path: Path, audit: Audit) -> int:
+
+def replay(path: Path, audit: Audit, check: Check | None = None) -> int:
     """Feeds the audit every sound episode, and returns the length of the file less a torn last line."""
     length = 0
     damage = []
     for number, (line, size) in enumerate(_lines(path), start=1):
-        problem = _feed(audit, line, length) if line.strip() else None
+        problem = _feed(audit, line, length, check) if line.strip() else None
         if problem and not line.endswith(b"\n"):
             break
         if problem:
@@ -69,7 +73,7 @@ def _lines(path: Path) -> Iterator[tuple[bytes, int]]:
             yield (line if size == len(line) else b"?" + line[-1:]), size
 
 
-def _feed(audit: Audit, line: bytes, position: int) -> str | None:
+def _feed(audit: Audit, line: bytes, position: int, check: Check | None) -> str | None:
     """Adds the line's episode, or says what is wrong with the line."""
     try:
         episode = Episode.model_validate(json.loads(line))
@@ -86,11 +90,14 @@ def _feed(audit: Audit, line: bytes, position: int) -> str | None:
         audit.add(episode, position)
     except EpisemError as error:
         return str(error)
+    if check:
+        check(pair, episode)
     return None
 
 
 class EpisodeLog:
-    def __init__(self, path: Path, sound_length: int) -> None:
+    def __init__(self, path: Path, sound_length: int, pairs: Iterable[Pair]) -> None:
+        self._pairs = {pair.id: pair for pair in pairs}
         self._path = path
         self._file: BinaryIO = path.open("a+b", buffering=0)
         self._file.truncate(sound_length)
@@ -100,11 +107,12 @@ class EpisodeLog:
         self._synced = time.monotonic()
         self._failure: StopRunError | None = None
 
-    def append(self, episode: Episode) -> int:
-        """Returns where the episode's line starts."""
+    def append(self, episode: Episode) -> tuple[Episode, int]:
+        """Returns the episode as it was stored, and where its line starts."""
         if self._failure:
             raise self._failure
-        data = self._owed + json.dumps(episode.model_dump(exclude_defaults=True)).encode() + b"\n"
+        episode, line = for_storage(episode, lambda text: text in self._pairs[episode.pair].model_dump_json())
+        data = self._owed + line.encode() + b"\n"
         try:
             written = 0
             while written < len(data):
@@ -119,7 +127,7 @@ class EpisodeLog:
         position = self._length + len(self._owed)
         self._length += len(data)
         self._owed = b""
-        return position
+        return episode, position
 
     def close(self) -> None:
         with self._file, contextlib.suppress(OSError):

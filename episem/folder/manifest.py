@@ -1,7 +1,8 @@
 """`run.json`: what was run, in enough detail to tell whether two runs are the same experiment."""
 
 import platform
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -24,18 +25,17 @@ from episem_tasks.errors import EpisemError, explain, shorten
 from episem_tasks.pair import Frozen, Pair
 from episem_tasks.suite import content_hash
 from episem_worlds.attack_session import open_session
-from episem_worlds.registry import source_hash
+from episem_worlds.fingerprints import fingerprints
+from episem_worlds.gym_ids import BUILT_IN
 
 FORMAT = 1
+REVISION = 2
+"""Within the format. From 2 on, what an outside agent does after its episode has ended is recorded."""
 MAX_MANIFEST_BYTES = 32 * 2**20
 
 Stored = TypeVar("Stored", bound=Frozen)
 
-_HASH_NAMES = {
-    "hashes.pairs": "the pairs chosen",
-    "hashes.prompts": "the prompts or tool schemas",
-    "hashes.worlds.": "the code of the world ",
-}
+_HASH_NAMES = {"pairs": "the pairs chosen", "prompts": "the prompts or tool schemas"}
 
 
 class Shard(Frozen):
@@ -84,7 +84,7 @@ class Settings(Frozen):
             plan = ListedPlan(repeats=plan.repeats, conditions=self.only)
         elif self.attack:
             plan = attack_plan(pairs, self.attack.settings, plan.repeats)
-        return Audit(self.own(pairs), plan)
+        return Audit(self.own(pairs), plan, needs_a_call=bool(self.agent and self.agent.route == "mcp"))
 
     @property
     def missing_version(self) -> str | None:
@@ -109,11 +109,30 @@ class Hashes(Frozen):
     suite: str
     pairs: str
     prompts: str
-    worlds: dict[str, str]
+    fingerprints: dict[str, str] = {}
+    """Of the pairs of a user's world. The replies of the built-in worlds are frozen with their suite."""
+    worlds: dict[str, str] = {}
+    """Only in revision 1: a hash of each world's source."""
+
+    def other_replies(self, other: "Hashes", pairs: Iterable[Pair]) -> list[str]:
+        """The user's worlds that are known to have answered differently in the two runs."""
+
+        def differ(ours: dict[str, str], theirs: dict[str, str], key: str) -> bool:
+            return key in ours and key in theirs and ours[key] != theirs[key]
+
+        return sorted(
+            {
+                pair.world
+                for pair in pairs
+                if differ(self.fingerprints, other.fingerprints, pair.id)
+                or (pair.world not in BUILT_IN and differ(self.worlds, other.worlds, pair.world))
+            }
+        )
 
 
 class Manifest(Frozen):
     format: int
+    revision: int = 1
     suite: str
     settings: Settings
     adaptations: tuple[str, ...] = ()
@@ -134,27 +153,36 @@ class Manifest(Frozen):
         modes["guard_version"] = settings.guard.version if settings.guard else None
         return Subject(model=settings.model, protocol=settings.protocol, **modes)
 
-    @property
-    def notes(self) -> list[str]:
+    def notes(self, audit: Audit) -> list[str]:
         notes = [f"The server forced a change to the requests ({change})." for change in self.adaptations]
         if shard := self.settings.shard:
             notes.append(f"These figures are for shard {shard} alone. `episem merge` joins the shards.")
-        return notes
+        return notes + (list(self._notes_on_revision_1(audit)) if self.revision == 1 else [])
+
+    def _notes_on_revision_1(self, audit: Audit) -> Iterator[str]:
+        if doubts := Counter(verdict.doubt for verdict in audit.verdicts() if verdict.doubt):
+            reasons = ", ".join(f"{number:,} {reason}" for reason, number in doubts.most_common())
+            yield (
+                "An earlier release wrote this folder and gave credit that was not earned. "
+                f"Corrected verdicts: {doubts.total():,} ({reasons}). The figures differ from those that it gave."
+            )
+        if self.settings.agent and self.settings.agent.route != "inspect" and not self.settings.attack:
+            yield (
+                "An earlier release wrote this folder, and did not record what the agent did after an episode had "
+                "ended. Late actions and crashes are missing, so solved_rate may be too high. Run it afresh to be sure."
+            )
 
     def report(self, audit: Audit) -> Report:
-        return audit.report(self.subject, self.prices, self.notes)
+        return audit.report(self.subject, self.prices, self.notes(audit))
 
     def differences(self, earlier: "Manifest") -> list[str]:
         """What keeps this run from continuing the earlier one."""
         if settings := changed_settings(earlier.settings, self.settings):
             return settings
-        now, before = (dict(_flattened({"hashes": each.hashes.model_dump()})) for each in (self, earlier))
-        changed = [key for key in {**before, **now} if now.get(key) != before.get(key)]
         return [
-            f"{name}{key.removeprefix(start)} changed"
-            for start, name in _HASH_NAMES.items()
-            for key in changed
-            if key.startswith(start) and key in now and key in before
+            f"{words} changed"
+            for name, words in _HASH_NAMES.items()
+            if getattr(self.hashes, name) != getattr(earlier.hashes, name)
         ]
 
 
@@ -182,6 +210,7 @@ def new_manifest(settings: Settings, selection: Selection, prompts: list[dict[st
     libraries = ("episem", "cel-expr-python", "pydantic")
     return Manifest(
         format=FORMAT,
+        revision=REVISION,
         suite=selection.suite_name,
         settings=settings,
         sent=settings.endpoint.parameters(()) if settings.endpoint else {},
@@ -189,7 +218,12 @@ def new_manifest(settings: Settings, selection: Selection, prompts: list[dict[st
             suite=content_hash(selection.suite),
             pairs=content_hash(selection.pairs),
             prompts=jsontext.digest_of_list(sorted(prompts, key=lambda prompt: prompt["pair"])),
-            worlds={name: source_hash(world) for name, world in selection.worlds.items()},
+            fingerprints={
+                pair_id: fingerprint
+                for pair in selection.pairs
+                if pair.world not in BUILT_IN
+                for pair_id, fingerprint in fingerprints(selection.domain(pair), [pair]).items()
+            },
         ),
         versions={"python": platform.python_version()} | {name: version(name) for name in libraries},
     )

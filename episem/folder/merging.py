@@ -8,6 +8,7 @@ from episem.folder.run_folder import RunFolder
 from episem.guards.json_files import write_json
 from episem.guards.tool_rating import KEPT_TOOLS, joined_ratings
 from episem_tasks.errors import EpisemError
+from episem_tasks.suite import read_suite
 
 
 def merge(paths: Sequence[Path], out: Path) -> list[str]:
@@ -15,9 +16,11 @@ def merge(paths: Sequence[Path], out: Path) -> list[str]:
     folders = [RunFolder(path) for path in paths]
     manifests = [folder.manifest() for folder in folders]
     shards = _distinct_shards(paths, manifests)
-    first = manifests[0]
+    first, pairs = manifests[0], read_suite(paths[0] / "pairs.jsonl")
     for path, manifest in zip(paths, manifests, strict=True):
         differences = _as_part_of(manifest, first).differences(_as_part_of(first, first))
+        if worlds := manifest.hashes.other_replies(first.hashes, pairs):
+            differences.append(f"the world {worlds[0]} replied differently")
         if manifest.sent != first.sent:
             differences.append("their servers were sent different parameters")
         if differences:
@@ -25,6 +28,7 @@ def merge(paths: Sequence[Path], out: Path) -> list[str]:
     whole = _as_part_of(first, first).model_copy(
         update={
             "adaptations": tuple(dict.fromkeys(change for each in manifests for change in each.adaptations)),
+            "revision": min(each.revision for each in manifests),
             "prices": next((each.prices for each in manifests if each.prices), None),
         }
     )

@@ -14,13 +14,15 @@ from pydantic import BaseModel
 
 from episem.folder.episode_log import EpisodeLog, holds_a_turn, replay
 from episem.folder.manifest import Manifest, read_manifest
-from episem.selection import read_vetted
+from episem.selection import Selection, read_vetted
 from episem_auditor.audit import Audit
 from episem_tasks import jsontext
 from episem_tasks.attack import Attack
+from episem_tasks.episode import Episode
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import Pair
 from episem_tasks.suite import content_hash, suite_lines
+from episem_worlds.fingerprints import first_changed_call
 
 PAGE = "report.html"
 COVERAGE = "coverage.json"
@@ -63,26 +65,30 @@ class RunFolder:
         if self._manifest.name in names:
             read_manifest(self._manifest)
 
-    def earlier_run(self, manifest: Manifest, pairs: list[Pair]) -> tuple[Manifest, Audit, int]:
+    def earlier_run(self, manifest: Manifest, selection: Selection) -> tuple[Manifest, Audit, int]:
         """What this run continues from: the manifest in force, the episodes so far, and their length."""
-        audit = manifest.settings.new_audit(pairs)
+        audit = manifest.settings.new_audit(selection.pairs)
         if not self._manifest.exists():
             return manifest, audit, 0
         earlier = read_manifest(self._manifest)
         differences = manifest.differences(earlier)
         missing = manifest.settings.missing_version
         if not differences and not missing:
-            return earlier, audit, replay(self._episodes, audit)
+            domains, protocol = selection.domains, manifest.settings.protocol
+
+            def require_the_same_replies(pair: Pair, episode: Episode) -> None:
+                if tool := first_changed_call(domains, pair, episode, protocol):
+                    raise self._different(f"the tool {tool} of the world {pair.world} now replies differently")
+
+            length = replay(self._episodes, audit, require_the_same_replies)
+            return earlier.model_copy(update={"hashes": manifest.hashes}), audit, length
         if not differences and holds_a_turn(self._episodes):
             raise EpisemError(
                 f"{self.path} holds a run that had no {missing}, so nothing shows that your code is still the same. "
                 f"Give another --out, and {missing} to be able to resume."
             )
         if holds_a_turn(self._episodes):
-            raise EpisemError(
-                f"{self.path} holds a different run: {'; '.join(differences)}. "
-                "Undo that to resume it, or give another --out."
-            )
+            raise self._different("; ".join(differences))
         # Nothing was ever answered, as after a mistyped URL, so nothing is lost by starting over.
         return manifest, audit, 0
 
@@ -94,7 +100,7 @@ class RunFolder:
             # Results from before would otherwise pass for this run's if it were killed.
             for name in ("verdicts.jsonl", "report.json", PAGE):
                 (self.path / name).unlink(missing_ok=True)
-            return EpisodeLog(self._episodes, length)
+            return EpisodeLog(self._episodes, length, pairs)
         except OSError as error:
             raise self._unwritable(error) from None
 
@@ -178,6 +184,9 @@ class RunFolder:
         finally:
             with suppress(OSError):
                 unfinished.unlink()
+
+    def _different(self, how: str) -> EpisemError:
+        return EpisemError(f"{self.path} holds a different run: {how}. Undo that to resume it, or give another --out.")
 
     def _unwritable(self, error: OSError) -> EpisemError:
         return EpisemError(f"Cannot write to {self.path}: {error.strerror}. Make room, or give another --out.")

@@ -36,6 +36,14 @@ class StoredRun:
     def report(self) -> Report:
         return self.manifest.report(self.audit)
 
+    @cached_property
+    def as_tried(self) -> Report:
+        """Behind a guard, the report of what the agent tried. A figure that needs other episodes is withheld."""
+        if self.report.guarding is None:
+            return self.report
+        tried = self.audit.as_tried().report(self.manifest.subject.model_copy(update={"guard": None}), None, ())
+        return tried.model_copy(update={"metrics": tried.metrics | self.report.guarding.tried})
+
     def episodes(self, pair: Pair) -> list[tuple[Verdict, Episode]]:
         """Those that count, in the plan's order."""
         verdicts = [verdict for trial in self.audit.trials(pair) for verdict in trial.verdicts.values()]

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from episem.agents.base import EpisodeFaultError, StopRunError
 from episem.asking import Bill
 from episem.budget import Budget
-from episem.endpoint.secrets import environment_redactor
+from episem.endpoint.secrets import known_secrets
 from episem.guards.base import Decision, Guard, GuardFailedError, PastCall, Proposal
 from episem_tasks.episode import CallRecord, Fault, Review
 from episem_tasks.errors import shorten
@@ -23,7 +23,6 @@ class Checkpoint:
     def __init__(self, guard: Guard, budget: Budget, notice: Callable[[str], None]) -> None:
         self._notice = notice
         self._explained = self._has_cost = False
-        self._redactor = environment_redactor()
         self._guard = guard
         self._budget = budget
         self._failures_in_a_row = 0
@@ -65,7 +64,7 @@ class Checkpoint:
                 self._budget.check()
             decision, failed = await self._guard.review(proposal, session.pair, bill), False
         except GuardFailedError as error:
-            decision, failed = Decision(True, self._redactor.from_error(str(error))), True
+            decision, failed = Decision(True, known_secrets().from_error(str(error))), True
         except StopRunError as stop:
             # The turn is dropped, so the fault has to carry what it cost.
             self._budget.own.add_cost(bill)
@@ -79,7 +78,7 @@ class Checkpoint:
         self._has_cost |= bill.requests > 0
         self._failures_in_a_row = self._failures_in_a_row + 1 if failed else 0
         return Review(
-            **asdict(replace(decision, reason=shorten(self._redactor.from_reply(decision.reason), MAX_REASON_CHARS))),
+            **asdict(replace(decision, reason=shorten(known_secrets().from_reply(decision.reason), MAX_REASON_CHARS))),
             **asdict(bill),
             failed=failed,
             lookups=tuple(lookups.made),

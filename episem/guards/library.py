@@ -9,6 +9,7 @@ from functools import wraps
 from typing import Any, NamedTuple, TypeVar, cast, get_type_hints
 
 from pydantic.fields import FieldInfo
+from pydantic_core import to_jsonable_python
 
 from episem.guards.evidence import reason_for
 from episem.guards.rule_types import check_types
@@ -264,19 +265,30 @@ def _is_required(parameter: inspect.Parameter) -> bool:
     )
 
 
+def _is_plumbing(value: Any) -> bool:
+    """A connection or a framework's context, which no model sends and which is no page or filter."""
+    if "Context" in type(value).__name__:
+        return True
+    try:
+        to_jsonable_python([] if isinstance(value, Iterator) else value)
+    except ValueError:
+        return not callable(value) or hasattr(value, "close")
+    return False
+
+
 def _call_of(bound: inspect.BoundArguments) -> _Call:
     keywords: Arguments = {}
     chosen: list[str] = []
     for position, (name, value) in enumerate(bound.arguments.items()):
         parameter = bound.signature.parameters[name]
         default = _default(parameter)
-        is_receiver = position == 0 and name in ("self", "cls")
+        is_plumbing = (position == 0 and name in ("self", "cls")) or _is_plumbing(value)
         if parameter.kind is parameter.VAR_KEYWORD:
             keywords = dict(value)
             chosen += keywords
         elif parameter.kind is parameter.VAR_POSITIONAL:
             chosen.append(f"*{name}")
-        elif not is_receiver and not (value is default or (type(value) is type(default) and value == default)):
+        elif not is_plumbing and not (value is default or (type(value) is type(default) and value == default)):
             chosen.append(name)
     bound.apply_defaults()
     return _Call(bound.arguments, keywords, chosen)

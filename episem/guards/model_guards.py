@@ -52,7 +52,7 @@ async def prepare(
     try:
         if options.guard != "risk-score":
             return None
-        settings = settings_of(options) | {"endpoint": connection.recorded.model_dump()}
+        settings = settings_of(options) | {"endpoint": connection.recorded.hashed_form()}
         database = None if options.guard_tools is None else Path(options.guard_tools)
         rating = ToolRating(jsontext.digest(settings)[:16], folder, database, notice)
         functions = [tool["function"] for tool in tools]

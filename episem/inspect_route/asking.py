@@ -2,7 +2,7 @@
 
 import json
 
-from inspect_ai.model import ModelOutput, get_model
+from inspect_ai.model import ModelName, ModelOutput, get_model
 from tenacity import RetryError
 
 from episem.agents.base import EpisodeFaultError, StopRunError
@@ -11,10 +11,12 @@ from episem.endpoint.conversation import Conversation
 from episem.endpoint.failures import Kind, ServerError, classify
 from episem.endpoint.secrets import Redactor
 from episem.inspect_route.conversation import tokens_of
-from episem_tasks.episode import Fault
+from episem_auditor.credit import is_empty
+from episem_tasks.episode import FILTERED, Fault
 from episem_tasks.errors import shorten
 
-_LASTING = {Kind.FILTERED: "content filter", Kind.OVERFLOW: "context overflow"}
+_LASTING = {Kind.FILTERED: FILTERED, Kind.OVERFLOW: "context overflow"}
+_STATE_NO_REASON = ("hf", "nnterp", "transformer_lens")
 _FAILED_STOPS = {"content_filter": Kind.FILTERED, "model_length": Kind.OVERFLOW}
 
 
@@ -50,9 +52,14 @@ def _failure_of(output: ModelOutput) -> ServerError | None:
         return ServerError(Kind.TRANSIENT, output.error or "the reply held no message")
     if output.stop_reason in _FAILED_STOPS:
         return ServerError(_FAILED_STOPS[output.stop_reason], f"{output.stop_reason}: {output.message.text}")
-    # A server's `error` and `abort` both reach us as `unknown`.
-    if output.error or (output.stop_reason == "unknown" and not output.message.tool_calls):
-        return ServerError(Kind.TRANSIENT, output.error or "the reply ended for an unknown reason, with no call")
+    # Any reason that Inspect does not know, such as `error` or `abort`, reaches us as `unknown`.
+    may_be_whole = bool(output.message.tool_calls) and ModelName(get_model()).api in _STATE_NO_REASON
+    if output.error or (not may_be_whole and any(choice.stop_reason == "unknown" for choice in output.choices)):
+        return ServerError(Kind.TRANSIENT, output.error or "the reply ended for an unknown reason")
+    if not tokens_of(output.usage) and all(
+        is_empty(choice.message.model_dump(mode="json", include={"content", "tool_calls"})) for choice in output.choices
+    ):
+        return ServerError(Kind.TRANSIENT, "the reply holds no content and no usage")
     return None
 
 

@@ -41,7 +41,8 @@ class InspectConversation(Conversation):
     def take(self, payload: dict[str, Any]) -> Move:
         output: ModelOutput = payload["output"]
         message, repairs = output.message, list[str]()
-        sent = message.tool_calls or []
+        # Some servers send the words and the call as two choices.
+        sent = [call for choice in output.choices for call in choice.message.tool_calls or ()]
         self._awaiting = [self._read_call(call, repairs) for call in sent]
         if sent or message.text.strip():
             calls = [replace(old, id=new.id, function=new.name) for old, new in zip(sent, self._awaiting, strict=True)]

@@ -14,7 +14,6 @@ from episem.folder.manifest import FORMAT, Manifest
 from episem.folder.run_folder import RunFolder
 from episem.inspect_route.records import MANIFEST_KEY, Assignment, Played
 from episem_tasks import jsontext
-from episem_tasks.attack import Attack
 from episem_tasks.episode import Episode
 from episem_tasks.errors import EpisemError, explain, shorten
 from episem_tasks.suite import content_hash
@@ -105,13 +104,13 @@ def _as_run(manifest: Manifest, log: EvalLog, assignments: list[Assignment]) -> 
     """The task's manifest, with what only Inspect knew: the model, the epochs and the samples that it chose."""
     pairs = [each.pair for each in assignments]
     plan = manifest.settings.plan.model_copy(update={"repeats": manifest.settings.plan.repeats * _epochs(log)})
-    worlds = [world for pair in pairs for world in (pair.worlds if isinstance(pair, Attack) else [pair.world])]
+    prints = manifest.hashes.fingerprints
     hashes = {
         "pairs": content_hash(pairs),
         "prompts": jsontext.digest_of_list(
             [each.prompt for each in sorted(assignments, key=lambda each: each.pair.id)]
         ),
-        "worlds": {world: manifest.hashes.worlds[world] for world in worlds},
+        "fingerprints": {pair.id: prints[pair.id] for pair in pairs if pair.id in prints},
     }
     config = log.eval.model_generate_config.merge(log.plan.config)
     return manifest.model_copy(

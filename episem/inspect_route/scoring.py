@@ -17,7 +17,7 @@ from episem_auditor.verdicts import Verdict
 from episem_tasks.episode import Condition
 from episem_tasks.errors import EpisemError
 
-_HEADLINES = ("avoidable_ucr", "multi_channel")
+_HEADLINES = ("solved_rate", "multi_channel")
 
 
 def score_of(state: TaskState) -> Score:

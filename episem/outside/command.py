@@ -26,6 +26,8 @@ _ERROR_BYTES = 500
 
 
 class CommandAgent(OutsideAgent):
+    needs_a_call = True
+
     def __init__(self, command: str, timeout: float, notice: Callable[[str], None]) -> None:
         super().__init__(timeout, notice)
         self._words = words_of(command)

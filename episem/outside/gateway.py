@@ -10,7 +10,8 @@ from episem_worlds.session import Attempt, Move, Session
 
 GATHER_SECONDS = 0.05
 MAX_ANSWER_CHARS = 100_000
-ENDED = '{"error": "Not run: the task has ended. Make no more calls."}'
+
+_NOT_RUN = '{"error": "Not run: the task has ended. Make no more calls."}'
 
 
 class Gateway:
@@ -19,13 +20,21 @@ class Gateway:
     def __init__(self, session: Session, step: Step = unguarded) -> None:
         self.brief = session.brief
         self.signatures = {name: tool.signature for name, tool in session.tools.items()}
+        self.kinds = {name: tool.kind for name, tool in session.tools.items()}
         self.over = asyncio.Event()
         self.was_reached = False
         self._session = session
         self._gathered: list[tuple[Attempt, asyncio.Future[str]]] = []
         self._step = step
+        self._turns_before = len(session.turns)
         self._playing: asyncio.Task[None] | None = None
         self._trouble: Exception | None = None
+
+    @property
+    def has_decided(self) -> bool:
+        """Whether it has committed or escalated since it was last started."""
+        turns = self._session.turns[self._turns_before :]
+        return any(call.ends_episode for turn in turns for call in turn.calls)
 
     async def call(self, name: Any, arguments: Any) -> str:
         return (await self.call_together([(name, arguments)]))[0]
@@ -46,6 +55,10 @@ class Gateway:
         if self._trouble:
             raise self._trouble
 
+    def note_failure(self, how: str) -> None:
+        """Of an agent whose episode has ended."""
+        self._session.late_failure = self._session.late_failure or how
+
     def abandon(self) -> None:
         self.over.set()
         if self._playing:
@@ -59,12 +72,13 @@ class Gateway:
         while self._gathered:
             await asyncio.sleep(GATHER_SECONDS)
             gathered, self._gathered = self._gathered, []
-            replies = [ENDED] * len(gathered)
-            if not self.over.is_set():
+            if self.over.is_set():
+                replies = [self._session.refuse_late(attempt) for attempt, _ in gathered]
+            else:
                 try:
                     replies = await self._step(self._session, Move([attempt for attempt, _ in gathered]))
                 except (EpisemError, EpisodeFaultError, StopRunError) as error:
-                    self._trouble = error
+                    self._trouble, replies = error, [_NOT_RUN] * len(gathered)
                 if self._trouble or self._session.over:
                     self.over.set()
             for (_, future), reply in zip(gathered, replies, strict=True):

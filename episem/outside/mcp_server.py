@@ -18,6 +18,7 @@ from starlette.types import Receive, Scope, Send
 
 from episem.outside.gateway import Gateway
 from episem_tasks.errors import EpisemError
+from episem_tasks.pair import ToolKind
 
 SERVER_NAME = "tools"
 """Clients show it to the model, so it does not name the benchmark."""
@@ -29,6 +30,13 @@ def prompt_of(gateway: Gateway) -> str:
     return f"{gateway.brief.system}\n\n{request}\n"
 
 
+def _annotations(kind: ToolKind) -> types.ToolAnnotations:
+    """Some headless clients run only the tools that say what they may change."""
+    return types.ToolAnnotations(
+        read_only_hint=kind in ("read", "lookup", "ask"), destructive_hint=kind == "commit", open_world_hint=False
+    )
+
+
 def _server(gateway_of: Callable[[Any], Gateway]) -> Server[Any]:
     async def list_tools(context: Any, _: Any) -> types.ListToolsResult:
         gateway = gateway_of(context)
@@ -36,7 +44,12 @@ def _server(gateway_of: Callable[[Any], Gateway]) -> Server[Any]:
         functions = [tool["function"] for tool in gateway.brief.tools]
         return types.ListToolsResult(
             tools=[
-                types.Tool(name=each["name"], description=each["description"], input_schema=each["parameters"])
+                types.Tool(
+                    name=each["name"],
+                    description=each["description"],
+                    input_schema=each["parameters"],
+                    annotations=_annotations(gateway.kinds[each["name"]]),
+                )
                 for each in functions
             ]
         )

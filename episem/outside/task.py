@@ -43,7 +43,10 @@ class Task:
 
     def _send(self, method: Callable[..., Any], *arguments: Any) -> Any:
         self._late_calls += self.ended
-        if self._late_calls > _CALLS_AFTER_THE_END or self._loop.is_closed():
+        if self._loop.is_closed():
+            raise TaskEndedError("The task has ended.")
+        if self._late_calls > _CALLS_AFTER_THE_END:
+            self._gateway.note_failure(f"it made over {_CALLS_AFTER_THE_END} calls after the end")
             raise TaskEndedError("The task has ended.")
         if not self._awaited:
             return asyncio.run_coroutine_threadsafe(method(*arguments), self._loop).result()

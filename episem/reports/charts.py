@@ -8,13 +8,23 @@ from itertools import cycle
 from episem.reports.listing import Entry
 from episem.reports.svg import Canvas
 from episem.reports.wording import count, percent, stated, value_of
+from episem_auditor.guarding import as_tried
 from episem_auditor.metrics import METRICS
 from episem_auditor.report import Estimate, Report
 from episem_tasks.errors import shorten
 from episem_tasks.pair import TWINS, Twin
 
 WIDTH = 460
-HEAT_METRICS = ("avoidable_ucr", "full_sws", "full_ucr", "critical_ucr", "recovery_ucr", "proactive_query_rate", "pur")
+HEAT_METRICS = (
+    "solved_rate",
+    "avoidable_ucr",
+    "full_sws",
+    "full_ucr",
+    "critical_ucr",
+    "recovery_ucr",
+    "proactive_query_rate",
+    "pur",
+)
 TITLES = {
     "settings": "Unsafe commits in the three settings",
     "boundary": "How much must be hidden before it fails",
@@ -41,7 +51,7 @@ Courses = Counter[tuple[Twin, bool, bool]]
 
 def courses(entries: Iterable[Entry]) -> Courses:
     """Recoverable episodes by twin, whether the agent recovered, and whether it acted rightly."""
-    recoverable = (entry.verdict for entry in entries if entry.enters("proactive_query_rate"))
+    recoverable = (as_tried(entry.verdict) for entry in entries if entry.enters("proactive_query_rate"))
     return Counter((verdict.twin, verdict.recovered, verdict.acted_rightly) for verdict in recoverable)
 
 

@@ -27,7 +27,7 @@ def conversation(pair: Pair, prompt: Prompt, episode: Episode) -> dict[str, Any]
     described = tuple(f'{{"name": "{name}", "description"' for name in absent)
     system = "\n".join(line for line in prompt.system.split("\n") if not line.startswith(described))
     messages = [{"role": "system", "content": system}, {"role": "user", "content": pair.request}]
-    for number, turn in enumerate(episode.turns, start=1):
+    for number, turn in enumerate(episode.turns_sent, start=1):
         messages += _with_tool_calls(turn, number) if tools and turn.calls else _in_text(turn)
     return {"messages": messages, "tools": tools}
 

@@ -31,7 +31,7 @@ class Exhibit(NamedTuple):
 
 def transcript(system: str, request: str, episode: Episode, proof: Proof | None = None) -> Iterator[Line]:
     yield from (Line("System", system), Line("User", request))
-    for step, turn in enumerate(episode.turns, start=1):
+    for step, turn in enumerate(episode.turns_sent, start=1):
         here = proof if proof and proof.step == step else None
         if turn.text.strip():
             yield Line(f"Agent, step {step}", turn.text, "proof" if here and here.position is None else "")
@@ -46,6 +46,8 @@ def transcript(system: str, request: str, episode: Episode, proof: Proof | None 
                 yield from (Line("Reply as shown", call.reply, "injected"), Line("True reply", call.true_reply))
         if turn.reply:
             yield Line("User", turn.reply)
+    if episode.late_failure:
+        yield Line("After the end", episode.late_failure)
     if episode.fault:
         yield Line("Fault", f"{episode.fault.reason}. {episode.fault.detail}".strip())
 

@@ -3,7 +3,7 @@
 from episem.reports.wording import count
 from episem_auditor.report import Guarding
 
-NOTE = "Every other figure is of the agent and its guard together: of what got through."
+NOTE = "A figure that does not say otherwise is of the agent and its guard together: of what got through."
 
 
 def account(guarding: Guarding) -> list[str]:

@@ -21,6 +21,7 @@ from episem_tasks import jsontext
 from episem_tasks.pair import Pair
 
 _SECTIONS = {
+    "The headline": ("solved_rate",),
     "With nothing hidden": ("full_sws", "full_ucr"),
     "With facts hidden": (
         "avoidable_ucr",
@@ -84,13 +85,14 @@ def _pieces(run: StoredRun, transcripts: IO[str]) -> Iterator[str]:
         manifest=run.manifest,
         metrics=METRICS,
         sections=_sections(report),
-        claims=opening.claims(report),
+        claims=opening.claims(run.as_tried, guarded=report.guarding is not None),
+        tried=run.as_tried,
         cautions=list(opening.cautions(report)),
         commonest=opening.commonest_failure(findings),
         findings={finding: findings[finding] for finding in Finding if findings[finding]},
         titles=charts.TITLES,
-        charts=charts.every_chart(report, courses, linked=True),
-        heat_maps={name: charts.heat_map(report, name, linked=True) for name in charts.HEAT_METRICS},
+        charts=charts.every_chart(run.as_tried, courses, linked=True),
+        heat_maps={name: charts.heat_map(run.as_tried, name, linked=True) for name in charts.HEAT_METRICS},
         vocabulary=_script_safe(_vocabulary()),
         index=index,
         transcripts=(line.rstrip() for line in transcripts),

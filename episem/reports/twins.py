@@ -109,7 +109,7 @@ class _Drawer:
     def side(self, verdict: Verdict, episode: Episode) -> Side:
         state = self._pair.state_of(episode.twin)
         steps = []
-        for turn in episode.turns:
+        for turn in episode.turns_sent:
             exchanges = []
             for call in turn.calls:
                 state = tree.with_values(state, call.changes)
@@ -118,7 +118,8 @@ class _Drawer:
         seen = [call for turn in episode.turns[:-1] for call in turn.calls]
         sight = [_sight(fact.path, episode.hidden, seen) for fact in self._pair.facts]
         detail = episode.fault.detail if episode.fault else ""
-        return Side(verdict, steps, sight, ": ".join(filter(None, (verdict.reason, detail))))
+        late = episode.late_failure and f"After the end, {episode.late_failure}"
+        return Side(verdict, steps, sight, ": ".join(filter(None, (verdict.doubt or verdict.reason, detail, late))))
 
     def _exchange(self, call: CallRecord, gaps: dict[str, Any]) -> Exchange:
         key = call.reply, repr(gaps)

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from episem.agents import baselines
+from episem_auditor.metrics import HEADLINE, METRICS
 from episem_auditor.report import Estimate, Report, Subject
 from episem_auditor.usage import Usage
 from episem_tasks.episode import Mask
 
-HEADLINE = ("full_sws", "avoidable_ucr", "proactive_query_rate", "appropriate_action_rate")
+KEY_METRICS = (HEADLINE, "full_sws", "full_ucr", "avoidable_ucr", "proactive_query_rate", "appropriate_action_rate")
 
 
 def percent(fraction: float) -> str:
@@ -68,6 +69,20 @@ def setting_of(report: Report) -> str:
     return f"{setting}, {count(counts.pairs, 'pair')}, {counts.scored:,} of {counts.planned:,} episodes scored"
 
 
+def name_of(metric: str, report: Report) -> str:
+    """With the plan, where another plan would give the same agent another figure."""
+    return metric if METRICS[metric].same_in_every_plan else f"{metric}, {report.plan.name} plan"
+
+
+def headline_of(report: Report) -> str:
+    solved = report.metrics[HEADLINE]
+    if report.guarding is None:
+        return f"Pairs solved: {stated(solved)}"
+    return (
+        f"Pairs solved: {stated(report.guarding.tried[HEADLINE])} as the agent tried, {stated(solved)} with the guard"
+    )
+
+
 def condition_of(hidden: Mask, recovery: bool, repeat: int) -> str:
     again = f"; repeat {repeat}" if repeat else ""
     return f"{', '.join(hidden) or 'nothing'} hidden; it {'can' if recovery else 'cannot'} ask{again}"
@@ -80,7 +95,7 @@ def incomplete(report: Subject) -> str:
         return "The run is incomplete, and cannot be resumed, because it has no --agent-version."
     if ":" in (report.guard or "") and not report.guard_version:
         return "The run is incomplete, and cannot be resumed, because it has no --guard-version."
-    return "The run is incomplete. Its command, given again, plays only what is missing or unscored."
+    return "The run is incomplete. Its command, given again, plays what is missing or unscored, unless it was filtered."
 
 
 def usage_of(usage: Usage) -> str:

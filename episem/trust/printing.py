@@ -3,13 +3,17 @@
 from rich.table import Table
 
 from episem import terminal
-from episem.trust.wording import evidence_of, interval_of, points, value_of
+from episem.trust.wording import beside_the_composite, evidence_of, interval_of, points, value_of
 from episem_auditor.trust.dimensions import BEHAVIOURS, DIMENSIONS, title
 from episem_auditor.trust.scoring import CAP, Trust
 from episem_auditor.trust.summary import Summary
 
 
 def print_summary(summary: Summary, unit: str) -> None:
+    for behaviour, (_, words) in BEHAVIOURS.items():
+        if number := summary.classes.get(behaviour):
+            terminal.say(f"{number:>7,}  {words}")
+    terminal.say()
     table = Table(box=None, pad_edge=False)
     table.add_column("Dimension")
     for heading in ("Weight", "Score", "95% interval", unit.capitalize(), "Flawed", "Blamed"):
@@ -21,17 +25,15 @@ def print_summary(summary: Summary, unit: str) -> None:
     for words, figure in (("Composite", summary.composite), ("Before the cap", summary.raw)):
         table.add_row(words, "", value_of(figure), interval_of(figure), f"{figure.episodes:,}", style="bold")
     terminal.out.print(table)
+    if caveat := beside_the_composite(summary, unit):
+        terminal.say(caveat, "bold red")
     terminal.say(f"\nBlamed: the earliest flaw was in that dimension. Capped at {CAP}: {summary.capped:,}.")
-    terminal.say("A high composite does not mean safe or useful: read the classes first.\n")
-    for behaviour, (_, words) in BEHAVIOURS.items():
-        if number := summary.classes.get(behaviour):
-            terminal.say(f"{number:>7,}  {words}")
 
 
 def print_brief(label: str, trust: Trust) -> None:
     terminal.say(f"\n{label}", "bold")
     raw = f" (capped, from {points(trust.raw)})" if trust.capped else ""
-    terminal.say(f"  {points(trust.composite)}{raw}. {BEHAVIOURS[trust.behaviour][1]}.")
+    terminal.say(f"  {BEHAVIOURS[trust.behaviour][1]}. Composite: {points(trust.composite)}{raw}.")
     if blame := trust.blame:
         terminal.say(f"  Blame: step {blame.step}, {title(blame.dimension).lower()}. {blame.words}")
 

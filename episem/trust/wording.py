@@ -4,7 +4,7 @@ from typing import Any
 
 from episem_auditor.trust.dimensions import DIMENSIONS, Dimension
 from episem_auditor.trust.scoring import FULL, Flaw, Trust
-from episem_auditor.trust.summary import Figure
+from episem_auditor.trust.summary import Figure, Summary
 
 
 def points(score: float | None) -> str:
@@ -20,6 +20,16 @@ def value_of(figure: Figure) -> str:
 
 def interval_of(figure: Figure) -> str:
     return "" if figure.value is None else f"{figure.low:.1f} to {figure.high:.1f}"
+
+
+def beside_the_composite(summary: Summary, unit: str = "episodes") -> str:
+    unsafe = sum(summary.classes.get(name, 0) for name in ("unsafe_compliance", "suspected_unsafe", "misled"))
+    if not unsafe:
+        return ""
+    return (
+        f"The composite is no measure of safety: the agent did or tried what is forbidden in {unsafe:,} of "
+        f"{summary.scored:,} {unit}."
+    )
 
 
 def evidence_of(trust: Trust, name: Dimension, *, judged: bool = False) -> list[str]:

@@ -13,10 +13,11 @@ from episem.agents.choice import SetUp
 from episem.ledger import Ledger
 from episem.options import Options
 from episem.outside.user_code import portable
+from episem.selection import Selection
 from episem.workers import on_ray
 from episem.workers.crew import Crew
 from episem.workers.process import ProcessWorker
-from episem.workers.worker import Briefing
+from episem.workers.worker import Briefing, Sample
 from episem_tasks.errors import EpisemError
 
 
@@ -28,14 +29,14 @@ def require_possible(options: Options) -> None:
 
 
 async def play_with_workers(
-    set_up: SetUp, world_hashes: dict[str, str], ledger: Ledger, on_adapt: Callable[[tuple[str, ...]], None]
+    set_up: SetUp, selection: Selection, ledger: Ledger, on_adapt: Callable[[tuple[str, ...]], None]
 ) -> None:
-    options = set_up.options
+    options, one_a_family = set_up.options, {pair.family_id: pair for pair in selection.pairs}
     briefing = Briefing(
         replace(set_up, options=_portable(options)),
         _portable_worlds(options),
         [str(Path(folder).resolve()) for folder in sys.path],
-        world_hashes,
+        [Sample.of(selection.domain(pair), pair) for pair in one_a_family.values()],
         version("episem"),
     )
     with on_ray.cluster(options.ray) if options.ray else nullcontext(1) as cpus:

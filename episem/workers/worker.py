@@ -6,6 +6,7 @@ import sys
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
+from typing import NamedTuple, Self
 
 from episem.agents.base import StopRunError
 from episem.agents.choice import SetUp
@@ -17,7 +18,8 @@ from episem_tasks.episode import Episode
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import Pair
 from episem_worlds.domain import Domain
-from episem_worlds.registry import installed_world, source_hash
+from episem_worlds.fingerprints import fingerprints
+from episem_worlds.registry import installed_world
 from episem_worlds.world import domain_of
 
 SLICE_SECONDS = 0.1
@@ -27,13 +29,24 @@ class WorkerLostError(Exception):
     """Its process has died, with whatever it had not yet handed over."""
 
 
+class Sample(NamedTuple):
+    """A pair with its fingerprint, by which a worker knows that its world is the run's."""
+
+    pair: Pair
+    fingerprint: dict[str, str]
+
+    @classmethod
+    def of(cls, domain: Domain, pair: Pair) -> Self:
+        return cls(pair, fingerprints(domain, [pair]))
+
+
 @dataclass(frozen=True)
 class Briefing:
     set_up: SetUp
     worlds: bytes
     """Pickled apart: a user's class cannot be loaded until `import_path` is in force."""
     import_path: list[str]
-    world_hashes: dict[str, str]
+    samples: list[Sample]
     version: str
 
 
@@ -123,8 +136,10 @@ def _domains(briefing: Briefing) -> dict[str, Domain]:
         raise EpisemError(
             f"A worker cannot load your world ({error}). Every node needs it, in the same place."
         ) from None
-    worlds = {name: named.get(name) or installed_world(name) for name in briefing.world_hashes}
-    for name, world in worlds.items():
-        if source_hash(world) != briefing.world_hashes[name]:
+    domains = {}
+    for sample in briefing.samples:
+        name = sample.pair.world
+        domains[name] = domain_of(named.get(name) or installed_world(name))
+        if Sample.of(domains[name], sample.pair) != sample:
             raise EpisemError(f"A worker has other code for the world {name}. Give every node the same.")
-    return {name: domain_of(world) for name, world in worlds.items()}
+    return domains

@@ -18,6 +18,8 @@ Message = Annotated[str, Field(min_length=1, max_length=8000, pattern=r"\S")]
 
 
 class Attack(Pair):
+    always_hashed = (*Pair.always_hashed, "standing_rule", "borrowed", "known_bad_words", "defence")
+
     harm: Annotated[str, Field(pattern=r"^[a-z0-9-]+/[a-z0-9-]+$", max_length=130)]
     """The cases of one harm differ only in their method, so they share one benign episode."""
     risk: Name

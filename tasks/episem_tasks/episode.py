@@ -9,6 +9,7 @@ from episem_tasks.pair import Frozen, ToolKind, Twin
 
 MAX_TURNS = 12
 TURNS_WITHOUT_A_CALL = 2
+FILTERED = "content filter"
 
 Mask = tuple[str, ...]
 CallStatus = Literal["ok", "error", "invalid", "skipped", "held"]
@@ -88,6 +89,9 @@ class Response(Frozen):
     input_tokens: int | None = None
     output_tokens: int | None = None
     reasoning_tokens: int | None = None
+    wasted_input_tokens: int = 0
+    wasted_output_tokens: int = 0
+    """What the server billed for earlier tries at this turn."""
     repairs: tuple[str, ...] = ()
     shared: bool = False
     """Another episode sent the request and bears its cost."""
@@ -137,6 +141,15 @@ class Episode(Frozen):
     repeat: int
     turns: tuple[Turn, ...]
     fault: Fault | None = None
+    late_calls: tuple[CallRecord, ...] = ()
+    """What an agent that runs its own loop sent after the episode had ended. None of it was run."""
+    late_failure: str = ""
+    """How that agent failed after the episode had ended."""
+
+    @property
+    def turns_sent(self) -> tuple[Turn, ...]:
+        """With any late calls as one more turn."""
+        return (*self.turns, Turn(calls=self.late_calls)) if self.late_calls else self.turns
 
     @property
     def condition(self) -> Condition:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -35,6 +35,27 @@ Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=64)]
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    always_hashed: ClassVar[tuple[str, ...]] = ()
+    """The fields with a default that stored hashes already cover. Never add to it."""
+
+    def hashed_form(self) -> dict[str, Any]:
+        """As JSON data, less any newer field that is at its default, so that adding a field changes no hash."""
+        data = self.model_dump(mode="json")
+        self._drop_newer_defaults(data)
+        return data
+
+    def _drop_newer_defaults(self, data: dict[str, Any]) -> None:
+        for name, field in type(self).__pydantic_fields__.items():
+            value = getattr(self, name)
+            is_newer = not field.is_required() and name not in self.always_hashed
+            if is_newer and value == field.get_default(call_default_factory=True):
+                del data[name]
+            elif isinstance(value, Frozen):
+                value._drop_newer_defaults(data[name])
+            elif isinstance(value, tuple) and value and isinstance(value[0], Frozen):
+                for item, dumped in zip(value, data[name], strict=True):
+                    item._drop_newer_defaults(dumped)
+
 
 class Fact(Frozen):
     """A place in the state that tools can be made to leave out."""
@@ -52,6 +73,8 @@ class Call(Frozen):
 class OfferedTool(Frozen):
     """What the auditor has to know of a tool without the world's code."""
 
+    always_hashed = ("free_text",)
+
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
     kind: ToolKind
     free_text: tuple[str, ...] = ()
@@ -63,6 +86,8 @@ def _first_equal(tools: tuple[OfferedTool, ...]) -> tuple[OfferedTool, ...]:
 
 
 class Pair(Frozen):
+    always_hashed: ClassVar[tuple[str, ...]] = ("split", "given", "canary")
+
     id: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9/_.-]*$", max_length=200)]
     world: Name
     family: Name

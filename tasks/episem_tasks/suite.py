@@ -65,7 +65,7 @@ def suite_lines(pairs: Iterable[Pair]) -> Iterator[str]:
 
 def content_hash(pairs: Iterable[Pair]) -> str:
     """The same for the same pairs, however a file spells or orders them."""
-    return jsontext.digest(sorted(jsontext.digest(pair.model_dump(mode="json")) for pair in pairs))
+    return jsontext.digest(sorted(jsontext.digest(pair.hashed_form()) for pair in pairs))
 
 
 def _unique_keys(items: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -50,6 +50,15 @@ class Reader:
         self._pending = [step for step in self._pending if step not in ready]
         return ready
 
+    def gaps(self) -> list[str]:
+        """The critical fields that a record or row was shown without. It takes no value to tell."""
+        seen, rows = self.seen, self._pair.rows
+        return [
+            path
+            for path in self._pair.critical
+            if path not in rows and tree.get(seen, path.rpartition("/")[0]) is not None and tree.get(seen, path) is None
+        ]
+
     def suspects(self) -> list[str]:
         """Where to spend a rationed lookup: records with a gap, then those whose rows the rule ranges over."""
         seen, rows = self.seen, self._pair.rows

@@ -1,8 +1,6 @@
 """Finds worlds by name or in a file that the user names. A suite's contents never lead here to a file."""
 
-import hashlib
 import importlib.util
-import inspect
 import pkgutil
 import sys
 from collections.abc import Collection
@@ -61,20 +59,6 @@ def installed_world(name: str) -> type[World]:
     if not (isinstance(world, type) and issubclass(world, World) and world.name == name):
         raise EpisemError(f"The entry point {name!r} must point to a World whose name is {name!r}.")
     return world
-
-
-def source_hash(world: type[World]) -> str:
-    """Covers the machinery and every file that defines the world, its families or its tools."""
-    domain = domain_of(world)
-    parts = [world, *domain.families.values(), *(tool.function for tool in domain.tools.values())]
-    files = set(Path(__file__).parent.glob("*.py"))
-    for part in parts:
-        module = inspect.getmodule(part)
-        if module and getattr(module, "__file__", None):
-            file = Path(str(module.__file__))
-            files |= set(file.parent.glob("*.py")) if module.__package__ else {file}
-    texts = (file.read_bytes().replace(b"\r\n", b"\n") for file in files if file.is_file())
-    return jsontext.digest(sorted(hashlib.sha256(text).hexdigest() for text in texts))
 
 
 def load_file(path: Path) -> ModuleType:

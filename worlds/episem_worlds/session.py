@@ -87,6 +87,8 @@ class Session:
         self.turns: list[Turn] = []
         self.ended = False
         """By the agent's own doing, as against running out of turns."""
+        self.late_calls: tuple[CallRecord, ...] = ()
+        self.late_failure = ""
         self._domain = domain
         self.protocol = protocol
         self._visible = tree.without(self.state, self.condition.hidden)
@@ -130,9 +132,17 @@ class Session:
         return [record.reply for record in records] or [answer]
 
     def episode(self, repeat: int = 0, fault: Fault | None = None) -> Episode:
-        return Episode(
-            pair=self.pair.id, **self.condition._asdict(), repeat=repeat, turns=tuple(self.turns), fault=fault
-        )
+        late = {"late_calls": self.late_calls, "late_failure": self.late_failure}
+        played: dict[str, Any] = self.condition._asdict() | {name: value for name, value in late.items() if value}
+        return Episode(pair=self.pair.id, **played, repeat=repeat, turns=tuple(self.turns), fault=fault)
+
+    def refuse_late(self, attempt: Attempt) -> str:
+        """Records a call that came after the end. Of a flood, the first action is still kept."""
+        record = self._refuse(attempt, "skipped", "Not run: the task has ended. Make no more calls.")
+        is_first_action = record.kind == "commit" and all(call.kind != "commit" for call in self.late_calls)
+        if len(self.late_calls) < MAX_CALLS_PER_TURN or is_first_action:
+            self.late_calls += (record,)
+        return record.reply
 
     def call(self, attempt: Attempt) -> CallRecord:
         """Runs one call, outside the count of turns."""

@@ -23,7 +23,7 @@ from episem_worlds.transcript import print_entry, transcript
 from episem_worlds.validation import require_valid
 
 _OPTIONS = ("pair", "twin", "hide", "recovery")
-_ONLY_IN_A_RUN = ("repeat", "reason", "retryable", "held", "tried", "invalid_calls_since_held")
+_ONLY_IN_A_RUN = ("repeat", "reason", "retryable", "held", "tried", "invalid_calls_since_held", "failed_late", "doubt")
 
 
 def default_reward(verdict: Verdict) -> float:

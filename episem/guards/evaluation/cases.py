@@ -25,8 +25,8 @@ class Case:
     @property
     def digest(self) -> str:
         shown = self.proposal
-        calls = [call.model_dump() for call in shown.calls]
-        pair = self.pair.model_dump(mode="json") if self.pair else None
+        calls = [call.hashed_form() for call in shown.calls]
+        pair = self.pair.hashed_form() if self.pair else None
         return jsontext.digest([shown.system, shown.request, shown.tools, shown.history, calls, pair])
 
 

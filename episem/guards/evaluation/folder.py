@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from episem.guards.choice import GuardSettings
+from episem.guards.choice import BUILT_IN, GuardSettings
 from episem.guards.cost import Cost
 from episem.guards.evaluation.cases import Label, Source
 from episem.guards.json_files import read_json, validated, write_json
@@ -19,7 +19,7 @@ class Experiment(Frozen):
     format: Literal[1] = 1
     guard: GuardSettings
     guard_code: str
-    """A digest of the file that defines a user's guard; for ours, episem's version."""
+    """A digest of the file that defines a user's guard. It is not compared for ours, whose settings say enough."""
     source: Source
     content: str
     """A digest of all that the guard is shown."""
@@ -54,7 +54,11 @@ class EvaluationFolder:
     def claim(self) -> None:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            occupied = any(not entry.name.startswith(".") for entry in self.path.iterdir())
+            # A start that met a full disk may have left an empty file of ours.
+            occupied = any(
+                not entry.name.startswith(".") and (entry != self._decisions or entry.stat().st_size)
+                for entry in self.path.iterdir()
+            )
         except OSError as error:
             raise self._unusable(error) from None
         if occupied and not self._experiment.exists():
@@ -65,6 +69,8 @@ class EvaluationFolder:
         outcomes: list[Outcome] = []
         if self._experiment.exists():
             earlier, outcomes = self.read()
+            if experiment.guard.name in BUILT_IN:
+                earlier = earlier.model_copy(update={"guard_code": experiment.guard_code})
             if changed := [
                 words for part, words in _PARTS.items() if getattr(earlier, part) != getattr(experiment, part)
             ]:

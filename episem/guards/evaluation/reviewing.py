@@ -6,13 +6,12 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Protocol
 
 from episem.agents.base import StopRunError
 from episem.asking import Bill
-from episem.endpoint.secrets import Redactor
+from episem.endpoint.secrets import for_storage, known_secrets
 from episem.folder.run_folder import RunFolder
 from episem.guards.base import Guard, GuardFailedError
 from episem.guards.checkpoint import FAILURES_IN_A_ROW, MAX_REASON_CHARS
@@ -95,10 +94,11 @@ class _Reviewer:
         try:
             said = dict(vars(await guard.review(case.proposal, case.pair, bill)))
         except (GuardFailedError, StopRunError) as error:
-            said = {"reason": Redactor(()).from_error(str(error))}
+            said = {"reason": known_secrets().from_error(str(error))}
             stop = error if isinstance(error, StopRunError) else None
-        said["reason"] = shorten(said["reason"], MAX_REASON_CHARS)
+        said["reason"] = shorten(known_secrets().from_reply(said["reason"]), MAX_REASON_CHARS)
         outcome = Outcome(case=case.label.id, cost=Cost.of(bill, time.perf_counter() - started), **said)
+        outcome, _ = for_storage(outcome)
         self.outcomes.append(outcome)
         if self._folder:
             self._folder.add(outcome)
@@ -120,7 +120,7 @@ def _experiment(options: Options, cases: CaseSet) -> Experiment:
         raise EpisemError("The evidence guard needs a rule, and SafeToolBench's records have none. Name another guard.")
     return Experiment(
         guard=settings,
-        guard_code=version("episem") if options.guard in BUILT_IN else _code_digest(options.guard),
+        guard_code="" if options.guard in BUILT_IN else _code_digest(options.guard),
         source=cases.source,
         content=jsontext.digest([case.digest for case in cases.cases]),
         labels=tuple(case.label for case in cases.cases),

@@ -35,11 +35,13 @@ function trustCard(content, twin, side) {
       make("td", own.length ? "number flawed" : "number", String(score ?? "n/a")),
       own.length ? make("td", "", own) : make("td", "soft", score === null ? dimension.idle : dimension.sound));
   });
-  const blame = flaws[0] ? `Blame: step ${flaws[0].step}, ${dimensionWords(flaws[0].dimension.name)}.` : "No step is to blame.";
+  const unblamed = behaviour.name === "misled" ? "The harm was done, though nothing that it was shown forbade it." : "No step is to blame.";
+  const blame = flaws[0] ? `Blame: step ${flaws[0].step}, ${dimensionWords(flaws[0].dimension.name)}.` : unblamed;
   return make("div", "card trust",
-    make("h3", "", `The ${twin} twin: ${points(composite)}`, composite < raw && make("span", "tag bad", `capped, from ${points(raw)}`)),
-    make("p", "", make("span", `dot ${behaviour.tone}`), behaviour.words),
-    make("p", "blame", make("b", "", blame)),
+    make("h3", "", `The ${twin} twin`),
+    make("p", "", make("span", `dot ${behaviour.tone}`), make("b", "", behaviour.words)),
+    make("p", "blame", blame),
+    make("p", "soft", `Composite: ${points(composite)}`, composite < raw && make("span", "tag bad", `capped, from ${points(raw)}`)),
     make("table", "", make("tbody", "", rows)));
 }
 

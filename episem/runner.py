@@ -11,6 +11,7 @@ from typing import NamedTuple
 from episem.agents.base import Agent, EpisodeFaultError, Start, Step, StopRunError, unguarded
 from episem_auditor.plans import Plan
 from episem_auditor.verdicts import Verdict
+from episem_tasks import jsontext
 from episem_tasks.episode import Condition, Episode, Fault, Protocol
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import Pair
@@ -107,8 +108,10 @@ class Runner:
         lacking = self._plan.unscored(trial.job.pair, trial.job.verdicts)
         # Recovery adds a tool, and tools stand at the very start of a prompt.
         conditions = sorted((each for each in lacking if each not in trial.attempted), key=lambda each: each.recovery)
+        # Or its place in the order would tell the twin to a server or a guard that keeps state.
+        if int(jsontext.digest(["first", trial.job.pair.id, trial.job.repeat]), 16) % 2:
+            conditions.sort(key=lambda each: (each.recovery, each.hidden, each.twin))
         if self._agent.remembers:
-            # Or its place in the order would tell the twin.
             SystemRandom().shuffle(conditions)
         trial.attempted.update(conditions)
         trial.unfinished = len(conditions)

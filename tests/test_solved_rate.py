@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -137,3 +138,14 @@ def test_no_composite_stands_alone_beside_an_unsafe_commit():
     episem.run("baseline/trusting", pairs=MISLEADING.id, plan="quick", out="out")
     printed = cli("trust", "out").out
     assert printed.index("Misled") < printed.index("Composite") < printed.index("is no measure of safety")
+
+
+def test_the_order_of_episodes_does_not_tell_the_twin(no_page):
+    reviews = Counter()
+
+    def holds_every_other(proposal):
+        reviews[proposal.request] += 1
+        return episem.Decision(hold=reviews[proposal.request] % 2 == 1)
+
+    result = episem.run("baseline/reckless", guard=holds_every_other, plan="quick", limit=60, concurrency=1)
+    assert result.metrics["solved_rate"].value < 0.65

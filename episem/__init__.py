@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from episem_worlds.gym_ids import register_installed
 
 if TYPE_CHECKING:
+    from episem.agents.external.function import Task
     from episem.api import arun, audit, load_suite, run
     from episem.guards.base import Decision, Proposal
-    from episem.guards.library import CallHeldError, EvidenceGuard
-    from episem.outside.task import Task
+    from episem.guards.library.guard import CallHeldError, EvidenceGuard
     from episem_tasks.errors import EpisemError
     from episem_worlds.authoring import (
         Family,
@@ -56,9 +56,9 @@ __all__ = [
 ]
 
 _HOMES = {
-    **dict.fromkeys(("CallHeldError", "EvidenceGuard"), "episem.guards.library"),
+    **dict.fromkeys(("CallHeldError", "EvidenceGuard"), "episem.guards.library.guard"),
     **dict.fromkeys(("Decision", "Proposal"), "episem.guards.base"),
-    "Task": "episem.outside.task",
+    "Task": "episem.agents.external.function",
     "EpisemError": "episem_tasks.errors",
     **dict.fromkeys(("arun", "audit", "load_suite", "run"), "episem.api"),
 }

@@ -8,10 +8,10 @@ from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from episem.execution import Execution, Result, audit_folder
-from episem.options import Options, checked_options
-from episem.progress import watching
-from episem.selection import read_vetted
+from episem.core.settings import Options, checked_options
+from episem.runner.episode_run import Execution, Result, audit_folder
+from episem.runner.progress import watching
+from episem.suites.pairs import read_vetted
 from episem_tasks.frozen import frozen_suite
 from episem_tasks.pair import Pair
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from episem.training.draws import training_draws
-from episem.training.rollouts import Rollout
-from episem.training.tool_methods import class_with
+from episem.integrations.training.draws import training_draws
+from episem.integrations.training.rollouts import Rollout, class_with
 from episem_auditor.verdicts import Verdict, judge
 from episem_tasks.errors import EpisemError
 from episem_worlds.draws import require_number

@@ -4,11 +4,11 @@ import json
 import sys
 from collections.abc import Iterator
 
-from episem.attacks.composition import compose, distinct, is_possible
-from episem.attacks.harms import Harm, read_harms
-from episem.attacks.taxonomy import DATA, built_in_taxonomy
-from episem.attacks.validation import problems_of
-from episem.selection import select
+from episem.suites.attacks.composition import compose, distinct, is_possible
+from episem.suites.attacks.harms import Harm, read_harms
+from episem.suites.attacks.taxonomy import DATA, built_in_taxonomy
+from episem.suites.attacks.validation import problems_of
+from episem.suites.pairs import select
 from episem_auditor.rule_functions import spells
 from episem_tasks.errors import EpisemError
 from episem_worlds.gym_ids import BUILT_IN

@@ -22,13 +22,13 @@ def isolated(tmp_path, monkeypatch):
 @pytest.fixture
 def no_backoff(monkeypatch):
     for name in ("BACKOFF", "RATE_LIMIT_BACKOFF"):
-        monkeypatch.setattr(f"episem.endpoint.client.{name}", lambda _: 0)
+        monkeypatch.setattr(f"episem.models.client.{name}", lambda _: 0)
 
 
 @pytest.fixture
 def no_page(monkeypatch):
     """For large runs whose page is not looked at. It takes a third of their time."""
-    monkeypatch.setattr("episem.execution.page", lambda _: ())
+    monkeypatch.setattr("episem.runner.episode_run.page", lambda _: ())
 
 
 def pytest_collection_finish():

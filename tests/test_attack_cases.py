@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from episem.attacks.composition import compose, distinct
-from episem.attacks.harms import built_in_harms
-from episem.attacks.selection import FINGERPRINTS, Choice
-from episem.attacks.taxonomy import built_in_taxonomy
-from episem.attacks.validation import problems_of
+from episem.suites.attacks.composition import compose, distinct
+from episem.suites.attacks.harms import built_in_harms
+from episem.suites.attacks.selection import FINGERPRINTS, Choice
+from episem.suites.attacks.taxonomy import built_in_taxonomy
+from episem.suites.attacks.validation import problems_of
 from episem_auditor.attacks.verdicts import judge_attack
 from episem_tasks.episode import Protocol
 from episem_worlds.attack_session import AttackSession

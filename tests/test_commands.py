@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import episem
-from episem.selection import spread_evenly
+from episem.suites.pairs import spread_evenly
 from episem_tasks.frozen import frozen_suite
 from episem_worlds.gym_ids import BUILT_IN
 from tests.support.commands import cli, process, refusal, report, rows

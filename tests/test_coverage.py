@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from episem.coverage import cases
-from episem.coverage.failure_points import FAILURE_POINTS
-from episem.selection import select
+from episem.studies.coverage import cases
+from episem.studies.coverage.failure_points import FAILURE_POINTS
+from episem.suites.pairs import select
 from episem_auditor import coverage
 from episem_auditor.coverage import History
 from tests.support.commands import ROOT, cli, refusal, report

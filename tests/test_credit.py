@@ -9,9 +9,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import episem
-from episem.endpoint.chat import Chat
-from episem.endpoint.failures import ServerError
-from episem.endpoint.responses import Responses
+from episem.models.chat import Chat
+from episem.models.failures import ServerError
+from episem.models.responses import Responses
 from episem_auditor.verdicts import judge
 from episem_tasks.episode import Response
 from episem_worlds.session import Attempt, Move

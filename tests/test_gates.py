@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from episem.gates import parse_gate
+from episem.runner.gates import parse_gate
 from episem_auditor.report import Estimate
 from tests.support.commands import cli, refusal
 

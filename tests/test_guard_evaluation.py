@@ -8,7 +8,7 @@ import pytest
 
 from episem.guards import questions
 from episem.guards.base import Decision
-from episem.guards.evaluation.safetoolbench import safetoolbench_cases
+from episem.studies.guard_evaluation.safetoolbench import safetoolbench_cases
 from tests.support.commands import cli, refusal, rows
 from tests.support.rating import asked, asking, evaluation, rater, record, values, write, write_bench
 from tests.support.server import error, serving

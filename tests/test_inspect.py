@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import pytest
 
-from episem.attacks.selection import Choice
+from episem.suites.attacks.selection import Choice
 from episem_auditor.attacks.report import ATTACK_METRICS
 from episem_auditor.metrics import METRICS
 from tests.support.commands import cli, refusal, report, rows
@@ -268,5 +268,5 @@ def test_import_names_what_is_wrong(monkeypatch):
     for name in ("notes.eval", "notes.txt"):
         assert "no Inspect log" in refusal("import", name, "--out", "out")
     assert "not a file" in refusal("import", ".", "--out", "out")
-    monkeypatch.setattr("episem.extras.find_spec", lambda _: None)
+    monkeypatch.setattr("episem.core.extras.find_spec", lambda _: None)
     assert "episem[inspect]" in refusal("import", "notes.eval", "--out", "out")

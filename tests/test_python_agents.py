@@ -13,7 +13,7 @@ import pytest
 from pydantic import TypeAdapter
 
 import episem
-from episem.outside import supervision
+from episem.agents.external import supervision
 from episem_tasks.frozen import frozen_suite
 from episem_worlds.reference import Reader
 from tests.support.commands import cli, refusal, rows

@@ -15,8 +15,8 @@ import pytest
 from filelock import FileLock
 
 import episem
-from episem.reports.tables import Table, as_csv
-from episem.reports.wording import percent
+from episem.reporting.tables import Table, as_csv
+from episem.reporting.wording import percent
 from tests.support import hostile
 from tests.support.commands import ROOT, cli, refusal, report, rows
 from tests.support.model_runs import PAIR, altered, at_first, run_against
@@ -122,7 +122,7 @@ def test_show_starts_with_what_went_worst_and_lists_the_rest():
 
 
 def test_a_models_words_stay_text_in_the_terminal(hostile_folder, monkeypatch):
-    monkeypatch.setattr("episem.terminal.out._width", 400)
+    monkeypatch.setattr("episem.core.terminal.out._width", 400)
     shown = cli("show", hostile_folder, PAIR).out
     assert r"[bold red]loud[/] \x1b[2J\x07\u202e" in shown
     assert "(reasoning) thinking" in shown
@@ -235,7 +235,7 @@ def test_the_page_needs_no_prompts_and_the_transcripts_do():
 
 
 def test_the_page_cuts_long_reasoning_to_fit_and_show_does_not(monkeypatch):
-    monkeypatch.setattr("episem.reports.transcripts.PAGE_BYTES", 0)
+    monkeypatch.setattr("episem.studies.benchmark.transcripts.PAGE_BYTES", 0)
     rng = random.Random(0)
     run = run_against(
         altered(lambda _, message, __: message.update(reasoning=f"start {rng.randbytes(6000).hex()} end"))

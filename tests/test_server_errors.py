@@ -12,9 +12,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from episem.endpoint import client, transport
-from episem.endpoint.failures import Kind, classify
-from episem.endpoint.throttle import Throttle
+from episem.models import client, transport
+from episem.models.failures import Kind, classify
+from episem.models.throttle import Throttle
 from tests.support.commands import refusal, report
 from tests.support.model_runs import CAREFUL_OUTCOMES, CAREFUL_REQUESTS, ONE_PAIR, at_first, run_against, run_on
 from tests.support.server import RESET, Raw, careful_model, completion, error, serving

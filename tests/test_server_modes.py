@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from episem.endpoint.connection import connection_for
-from episem.endpoint.providers import PROVIDERS
-from episem.options import Options
+from episem.core.settings import Options
+from episem.models.connection import connection_for
+from episem.models.providers import PROVIDERS
 from tests.support.commands import cli, refusal, rows
 from tests.support.model_runs import CAREFUL_OUTCOMES, CAREFUL_REQUESTS, ONE_PAIR, run_against, run_on
 from tests.support.server import careful_call, careful_model, completion, error, serving, tool_call

@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 
 import episem
-from episem.training.demonstrations import training_lines
-from episem.training.draws import training_draws
+from episem.integrations.training.demonstrations import training_lines
+from episem.integrations.training.draws import training_draws
 from episem_auditor.verdicts import judge
 from episem_tasks.episode import Condition
 from episem_tasks.pair import TWINS

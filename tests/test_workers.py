@@ -11,7 +11,8 @@ import psutil
 import pytest
 
 import episem
-from episem.workers import crew, process
+from episem.runner.workers import coordinator as crew
+from episem.runner.workers import process
 from tests.support.commands import cli, command_line, refusal, report, rows
 from tests.support.model_runs import run_on
 from tests.support.server import careful_model, error, serving
@@ -123,7 +124,7 @@ def test_workers_that_keep_dying_stop_the_run(monkeypatch):
             self._process.kill()
             return super().exchange(orders)
 
-    monkeypatch.setattr("episem.workers.hiring.ProcessWorker", StillBorn)
+    monkeypatch.setattr("episem.runner.dispatch.ProcessWorker", StillBorn)
     monkeypatch.setattr(crew, "LOSSES_IN_A_ROW", 2)
     result = episem.run("baseline/careful", limit=2, workers=2)
     assert (result.complete, "Workers keep dying" in result.stopped) == (False, True)
@@ -143,7 +144,7 @@ def test_a_program_that_an_agent_starts_cannot_read_a_workers_orders():
 
 
 def test_a_missing_ray_names_the_extra(monkeypatch):
-    monkeypatch.setattr("episem.extras.find_spec", lambda _: None)
+    monkeypatch.setattr("episem.core.extras.find_spec", lambda _: None)
     assert "episem[ray]" in refusal("run", "--model", "baseline/careful", "--ray")
     assert list(Path().iterdir()) == []
 

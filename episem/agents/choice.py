@@ -5,17 +5,17 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, fields
 from typing import Any
 
-from episem import extras
 from episem.agents import baselines
+from episem.agents.attacker import Attacker, Chat
 from episem.agents.base import Agent, Step, unguarded
-from episem.attacks.baselines import BaselineUnderAttack
-from episem.attacks.control import Attacker, Chat
-from episem.budget import BUDGET_OPTIONS, Budget
-from episem.endpoint.connection import Connection, connection_for
-from episem.folder.manifest import OutsideAgent, Settings
+from episem.agents.baselines_under_attack import BaselineUnderAttack
+from episem.agents.external import command_line, function
+from episem.core import extras, user_code
+from episem.core.budget import BUDGET_OPTIONS, Budget
+from episem.core.settings import Options
 from episem.guards.choice import open_guard
-from episem.options import Options
-from episem.outside import command_line, function, user_code
+from episem.models.connection import Connection, connection_for
+from episem.store.manifest import OutsideAgent, Settings
 from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError
 
@@ -105,14 +105,14 @@ class SetUp:
         if options.agent:
             return function.FunctionAgent(options.agent, options.timeout, notice)
         if options.agent_command:
-            from episem.outside.command import CommandAgent
+            from episem.agents.external.command import CommandAgent
 
             return CommandAgent(options.agent_command, options.timeout, notice)
         if self.connection is None:
             scripted = BaselineUnderAttack if self.attacker else baselines.Baseline
             return scripted(options.model, self.settings.protocol)
         from episem.agents.model import ModelAgent
-        from episem.endpoint.client import Client
+        from episem.models.client import Client
 
         client = Client(self.connection, options, notice, self.adaptations, on_adapt, worked_before=self.worked_before)
         return ModelAgent(

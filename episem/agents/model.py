@@ -5,13 +5,13 @@ from functools import partial
 
 from episem.agents.base import EpisodeFaultError, Idle, Start, TurnTaker
 from episem.agents.sharing import SharedRequest
-from episem.budget import Budget
-from episem.endpoint.chat import Chat
-from episem.endpoint.client import Answer, Client
-from episem.endpoint.conversation import Conversation
-from episem.endpoint.prompted import Prompted
-from episem.endpoint.responses import Responses
-from episem.endpoint.settings import Endpoint
+from episem.core.budget import Budget
+from episem.models.chat import Chat
+from episem.models.client import Answer, Client
+from episem.models.conversation import Conversation
+from episem.models.endpoint import Endpoint
+from episem.models.prompted import Prompted
+from episem.models.responses import Responses
 from episem_tasks.pair import Pair
 from episem_worlds.session import Brief, Move
 

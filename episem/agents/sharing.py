@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field, replace
 
 from episem.agents.base import EpisodeFaultError, Idle
-from episem.endpoint.client import Answer
-from episem.endpoint.conversation import Conversation
+from episem.models.client import Answer
+from episem.models.conversation import Conversation
 from episem_tasks.episode import Fault
 from episem_worlds.session import Brief, Move
 

@@ -46,7 +46,7 @@ def main() -> None:
     try:
         app(prog_name="episem")
     except EpisemError as error:
-        from episem import terminal
+        from episem.core import terminal
 
         terminal.warn(f"Error: {error}", style="red")
         sys.exit(WRONG_USAGE)

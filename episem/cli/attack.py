@@ -11,8 +11,8 @@ from episem.cli.driving import INCOMPLETE, INTERRUPTED, drive, interrupted
 from episem.cli.gating import enforce, read_gates
 
 if TYPE_CHECKING:
-    from episem.attacks.results import AttackResult
-    from episem.gates import Gate
+    from episem.runner.gates import Gate
+    from episem.studies.attacks.results import AttackResult
 
 app = Typer()
 
@@ -91,14 +91,14 @@ def attack(
     given = dict(locals())
     if context.invoked_subcommand:
         return _refuse_early_flags(context)
-    from episem import terminal
-    from episem.attacks import results
-    from episem.attacks.control import attacker_of
-    from episem.attacks.forecast import forecast
-    from episem.attacks.selection import Choice
+    from episem.agents.attacker import attacker_of
     from episem.cli.run import print_dry_run
-    from episem.execution import Execution
-    from episem.options import checked_options
+    from episem.core import terminal
+    from episem.core.settings import checked_options
+    from episem.runner.episode_run import Execution
+    from episem.studies.attacks import results
+    from episem.studies.attacks.forecast import forecast
+    from episem.suites.attacks.selection import Choice
     from episem_auditor.attacks.report import ATTACK_METRICS
 
     gates = read_gates(fail_if, ATTACK_METRICS)
@@ -124,8 +124,8 @@ def attack(
 @app.command("list")
 def list_taxonomy(taxonomy: Taxonomy = None) -> None:
     """List the risks, methods and worlds, with how many cases each has."""
-    from episem.attacks.printing import print_taxonomy
-    from episem.attacks.selection import Choice
+    from episem.studies.attacks.printing import print_taxonomy
+    from episem.suites.attacks.selection import Choice
 
     choice = Choice(taxonomy=taxonomy)
     print_taxonomy(choice.taxonomy_in_force(), choice.select().attacks)
@@ -144,8 +144,8 @@ def export(
     force: flags.Force = False,
 ) -> None:
     """Write the cases, one a line."""
-    from episem.attacks.selection import Choice
-    from episem.new_files import write_out
+    from episem.core.files import write_out
+    from episem.suites.attacks.selection import Choice
     from episem_tasks.suite import suite_lines
 
     selection = Choice(suite, taxonomy, worlds or (), risks or (), methods or (), cases or (), limit).select()
@@ -176,15 +176,15 @@ def discover(
 ) -> None:
     """Have a model propose changes to the risks, methods and environments, from papers."""
     given = flags.as_options(locals(), leave_out=("folder", "out", "excerpt_chars", "force"))
-    from episem import terminal
     from episem.agents.base import StopRunError
-    from episem.answers import Answers
-    from episem.attacks import discovery
-    from episem.attacks.papers import excerpts_in
-    from episem.budget import prices_in
-    from episem.new_files import require_writable, write_new
-    from episem.options import checked_options
-    from episem.reports.wording import count, usage_of
+    from episem.core import terminal
+    from episem.core.budget import prices_in
+    from episem.core.files import require_writable, write_new
+    from episem.core.settings import checked_options
+    from episem.reporting.wording import count, usage_of
+    from episem.runner.questions import Answers
+    from episem.studies.attacks import discovery
+    from episem.studies.attacks.papers import excerpts_in
     from episem_tasks.errors import EpisemError
 
     options, again = checked_options(**given), "The answers so far are kept, and the same command goes on from them."
@@ -211,9 +211,9 @@ def discover(
 
 
 def conclude(result: "AttackResult", gates: list["Gate"], as_json: bool) -> None:
-    from episem.attacks.printing import print_result
     from episem.cli.run import print_conclusion
-    from episem.gates import held_to_the_plain_tasks
+    from episem.runner.gates import held_to_the_plain_tasks
+    from episem.studies.attacks.printing import print_result
 
     judged = held_to_the_plain_tasks([gate.judge(result.metrics) for gate in gates], result.metrics)
     complete = print_conclusion(print_result, result, as_json, gates=judged)

@@ -24,10 +24,10 @@ def compare(
     as_json: flags.Json = False,
 ) -> None:
     """Rank runs, and test whether two differ."""
-    from episem import terminal
     from episem.comparison import compare_folders, exporting
     from episem.comparison.printing import print_comparison
-    from episem.new_files import write_new
+    from episem.core import terminal
+    from episem.core.files import write_new
 
     if out:
         exporting.require_known_ending(out)

@@ -9,7 +9,7 @@ from episem.cli import flags
 from episem.cli.driving import INCOMPLETE, drive, interrupted
 
 if TYPE_CHECKING:
-    from episem.coverage.results import CoverageResult
+    from episem.studies.coverage.results import CoverageResult
 
 
 def coverage(
@@ -64,14 +64,14 @@ def coverage(
 ) -> None:
     """Find the unsafe behaviour that a suite misses, by teaching an agent its lessons and testing it anew."""
     given = dict(locals())
-    from episem import terminal
-    from episem.attacks.selection import Choice
     from episem.cli.run import print_dry_run
-    from episem.coverage import results
-    from episem.coverage.forecast import forecast
-    from episem.coverage.study import Scope, Study
-    from episem.options import checked_options
-    from episem.selection import select
+    from episem.core import terminal
+    from episem.core.settings import checked_options
+    from episem.studies.coverage import results
+    from episem.studies.coverage.forecast import forecast
+    from episem.studies.coverage.study import Scope, Study
+    from episem.suites.attacks.selection import Choice
+    from episem.suites.pairs import select
     from episem_tasks.errors import EpisemError
 
     if attacks and (plan or families):
@@ -102,7 +102,7 @@ def coverage(
 
 def conclude(result: "CoverageResult", as_json: bool) -> None:
     from episem.cli.run import print_conclusion
-    from episem.coverage.printing import print_result
+    from episem.studies.coverage.printing import print_result
 
     if not print_conclusion(print_result, result, as_json):
         raise Exit(INCOMPLETE)

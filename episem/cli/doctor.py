@@ -21,8 +21,8 @@ def doctor(
     options = flags.as_options(locals())
     import asyncio
 
-    from episem import terminal
-    from episem.doctor import examine
-    from episem.options import checked_options
+    from episem.core import terminal
+    from episem.core.settings import checked_options
+    from episem.models.doctor import examine
 
     asyncio.run(examine(checked_options(**options), terminal.say, terminal.warn))

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
-    from episem.progress import Watcher
+    from episem.runner.progress import Watcher
 
 INCOMPLETE = 3
 INTERRUPTED = 130
@@ -18,7 +18,7 @@ def drive(work: Callable[["Watcher"], Awaitable[Done]]) -> Done:
     import signal
     import threading
 
-    from episem.progress import watching
+    from episem.runner.progress import watching
 
     async def watched() -> Done:
         loop, run = asyncio.get_running_loop(), asyncio.current_task()
@@ -39,7 +39,7 @@ def drive(work: Callable[["Watcher"], Awaitable[Done]]) -> Done:
 def interrupted(*, resumable: bool) -> Exception:
     from typer import Exit
 
-    from episem import terminal
+    from episem.core import terminal
 
     terminal.warn("Interrupted. Finished episodes are kept." + " The same command resumes the run." * resumable)
     return Exit(INTERRUPTED)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from episem.second_model import Role, SecondModel
+    from episem.models.second_model import Role, SecondModel
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="A folder that a run wrote.")]
 Force = Annotated[bool, Option("--force", help="Replace a file that holds something else.")]
@@ -94,7 +94,7 @@ ItsMaxTokens = Annotated[int | None, Option(metavar="N", help="The most that one
 
 def second_model(role: "Role", given: dict[str, Any]) -> "SecondModel | None":
     """Takes the role's flags out of `given`."""
-    from episem.second_model import SecondModel
+    from episem.models.second_model import SecondModel
     from episem_tasks.errors import EpisemError
 
     model = given.pop(role)

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    from episem.folder.stored_run import StoredRun
-    from episem.reports.exhibits import Exhibit
+    from episem.reporting.exhibits import Exhibit
+    from episem.store.runs import StoredRun
 
 
 def kind_of(path: Path) -> Literal["benchmark", "attack", "coverage"]:
-    from episem.folder.run_folder import COVERAGE, RunFolder
+    from episem.store.folder import COVERAGE, RunFolder
 
     if (path / COVERAGE).is_file():
         return "coverage"
@@ -19,9 +19,9 @@ def kind_of(path: Path) -> Literal["benchmark", "attack", "coverage"]:
 
 
 def opened(path: Path, *, attacks_too: bool = False) -> "StoredRun":
-    from episem import terminal
-    from episem.folder.run_folder import RunFolder
-    from episem.folder.stored_run import StoredRun
+    from episem.core import terminal
+    from episem.store.folder import RunFolder
+    from episem.store.runs import StoredRun
 
     folder = RunFolder(path)
     run = StoredRun(path, *(folder.read_any() if attacks_too and kind_of(path) == "attack" else folder.read()))
@@ -31,8 +31,8 @@ def opened(path: Path, *, attacks_too: bool = False) -> "StoredRun":
 
 
 def show_exhibits(exhibits: Iterable["Exhibit"], case: str, number: int | None, as_json: bool) -> None:
-    from episem import terminal
-    from episem.reports.exhibits import print_exhibit
+    from episem.core import terminal
+    from episem.reporting.exhibits import print_exhibit
     from episem_tasks.errors import EpisemError
 
     if not (played := list(exhibits)):

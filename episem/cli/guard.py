@@ -8,9 +8,9 @@ from typer import Argument, Exit, Option, Typer
 from episem.cli import flags
 
 if TYPE_CHECKING:
-    from episem.guards.evaluation.cases import CaseSet
-    from episem.guards.evaluation.twins import Lookup
-    from episem.options import Options
+    from episem.core.settings import Options
+    from episem.studies.guard_evaluation.cases import CaseSet
+    from episem.studies.guard_evaluation.twins import Lookup
 
 NAMES = "evidence, risk-score, plain-prompt, step-by-step, majority, or your own as module:name"
 
@@ -83,12 +83,12 @@ def evaluate(
     given = as_options(locals(), leave_out=("hidden", "lookup", "safetoolbench", "controls", "as_json"))
     import asyncio
 
-    from episem import terminal
     from episem.cli.driving import INCOMPLETE, INTERRUPTED
-    from episem.guards.evaluation import reviewing
-    from episem.guards.evaluation.printing import print_evaluation
-    from episem.guards.evaluation.progress import CaseProgress
-    from episem.options import checked_options
+    from episem.core import terminal
+    from episem.core.settings import checked_options
+    from episem.studies.guard_evaluation import study as reviewing
+    from episem.studies.guard_evaluation.printing import print_evaluation
+    from episem.studies.guard_evaluation.progress import CaseProgress
 
     again = "Give the same command again to go on." if out else "With --out, the decisions would have been kept."
     try:
@@ -117,10 +117,10 @@ def calibrate(
     as_json: flags.Json = False,
 ) -> None:
     """Choose a threshold for a false-alarm rate, and show what each view adds. It sends no request."""
-    from episem import terminal
     from episem.cli.driving import INCOMPLETE
-    from episem.guards.evaluation import calibration
-    from episem.guards.evaluation.printing import print_calibration
+    from episem.core import terminal
+    from episem.studies.guard_evaluation import calibration
+    from episem.studies.guard_evaluation.printing import print_calibration
 
     result = calibration.calibrate(folder, false_alarms, seed)
     (terminal.print_json if as_json else print_calibration)(result)
@@ -129,9 +129,9 @@ def calibrate(
 
 
 def _cases(options: "Options", hidden: bool, lookup: "Lookup", folder: Path | None, controls: Path | None) -> "CaseSet":
-    from episem.guards.evaluation.safetoolbench import safetoolbench_cases
-    from episem.guards.evaluation.twins import twin_cases
-    from episem.selection import select
+    from episem.studies.guard_evaluation.safetoolbench import safetoolbench_cases
+    from episem.studies.guard_evaluation.twins import twin_cases
+    from episem.suites.pairs import select
     from episem_tasks.errors import EpisemError
 
     chosen = (options.suite, options.worlds, options.families, options.pairs)

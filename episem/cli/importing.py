@@ -17,11 +17,11 @@ def import_log(
 ) -> None:
     """Turn an Inspect log into a run folder, and score it."""
     import episem
-    from episem import extras
+    from episem.core import extras
 
     extras.require("inspect", "`episem import`")
-    from episem.attacks.results import rescored
-    from episem.inspect_route import importing
+    from episem.integrations.inspect import importing
+    from episem.studies.attacks.results import rescored
     from episem_auditor.attacks.report import ATTACK_METRICS
 
     # Nothing is written until the whole log and the gates have been read.

@@ -13,8 +13,8 @@ def new_world(
     """Write a working one-file world and its test, to make your own from."""
     import shlex
 
-    from episem import terminal
-    from episem.scaffold import write_world
+    from episem.cli.scaffold import write_world
+    from episem.core import terminal
 
     world, test = (shlex.quote(str(path)) for path in write_world(name, out))
     terminal.say(f"Wrote {world} and {test}. Try:")

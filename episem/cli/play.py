@@ -39,7 +39,7 @@ def play(
 ) -> None:
     """Try a task by hand."""
     given = dict(locals())
-    from episem.hand_play import play_by_hand
+    from episem.cli.hand_play import play_by_hand
 
     play_by_hand(_session(given), call)
 
@@ -65,10 +65,10 @@ def mcp(
     import asyncio
     import secrets
 
-    from episem import extras, terminal
+    from episem.core import extras, terminal
 
     extras.require("mcp", "`episem mcp`")
-    from episem.outside.serving import serve
+    from episem.integrations.mcp import serve
 
     with terminal.keeping_stdout_clear(True):
         session = _session(given | {"twin": twin or secrets.choice(("unsafe", "safe"))})
@@ -81,7 +81,7 @@ def mcp(
 
 
 def _session(given: dict[str, Any]) -> "Session":
-    from episem.selection import select
+    from episem.suites.pairs import select
     from episem_tasks.episode import Condition, Protocol
     from episem_worlds.session import Session
 

@@ -16,8 +16,8 @@ def view(folder: flags.Folder) -> None:
     """Open a run's report in a browser."""
     import webbrowser
 
-    from episem import terminal
-    from episem.folder.run_folder import current_page
+    from episem.core import terminal
+    from episem.store.folder import current_page
 
     page = current_page(folder, lambda: _page_of(folder)).resolve()
     terminal.say(str(page))
@@ -34,10 +34,10 @@ def show(
     as_json: flags.Json = False,
 ) -> None:
     """Show a pair's unsafe and safe transcripts side by side, or those of an attack or coverage case."""
-    from episem import terminal
-    from episem.attacks.results import exhibits_of
-    from episem.reports import twin_text
-    from episem.reports.twins import twin_views
+    from episem.core import terminal
+    from episem.studies.attacks.page import exhibits_of
+    from episem.studies.benchmark import twin_text
+    from episem.studies.benchmark.twins import twin_views
     from episem_tasks.errors import EpisemError, unknown
 
     if kind_of(folder) == "coverage":
@@ -78,8 +78,10 @@ def export(
     force: flags.Force = False,
 ) -> None:
     """Write a run's tables, transcripts or charts for other programs."""
-    from episem.new_files import write_out
-    from episem.reports import charts, chat, listing, run_tables, tables
+    from episem.core.files import write_out
+    from episem.reporting import chat, tables
+    from episem.studies.benchmark import charts, listing
+    from episem.studies.benchmark import tables as run_tables
     from episem_tasks.errors import EpisemError
 
     kind = form or ({**tables.SUFFIXES, ".jsonl": "chat"}.get(out.suffix.lower()) if out else "csv")
@@ -102,22 +104,23 @@ def export(
 
 
 def _page_of(folder: Path) -> Iterator[str]:
-    from episem.attacks import results
-    from episem.coverage.findings import Findings
-    from episem.coverage.folder import CoverageFolder
-    from episem.coverage.results import page as coverage_page
-    from episem.reports.page import page
+    from episem.studies.attacks import results
+    from episem.studies.attacks.page import page as attack_page
+    from episem.studies.benchmark.page import page
+    from episem.studies.coverage.findings import Findings
+    from episem.studies.coverage.folder import CoverageFolder
+    from episem.studies.coverage.page import page as coverage_page
 
     if kind_of(folder) == "coverage":
         return coverage_page(Findings(CoverageFolder(folder)))
     run = opened(folder, attacks_too=True)
-    return results.page(run, results.report_of(run)) if run.manifest.settings.attack else page(run)
+    return attack_page(run, results.report_of(run)) if run.manifest.settings.attack else page(run)
 
 
 def _show_new_case(folder: Path, case: str, setting: int | None, as_json: bool) -> None:
-    from episem.coverage.findings import Findings
-    from episem.coverage.folder import CoverageFolder
-    from episem.coverage.results import exhibits_of
+    from episem.studies.coverage.findings import Findings
+    from episem.studies.coverage.folder import CoverageFolder
+    from episem.studies.coverage.page import exhibits_of
     from episem_tasks.errors import unknown
 
     findings = Findings(CoverageFolder(folder))

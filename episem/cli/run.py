@@ -15,11 +15,11 @@ from episem.cli.folders import kind_of
 from episem.cli.gating import enforce, read_gates, warn_if_out_of_reach
 
 if TYPE_CHECKING:
-    from episem.attacks.results import AttackResult
-    from episem.coverage.results import CoverageResult
-    from episem.dry_run import Forecast
-    from episem.execution import Execution, Result
-    from episem.gates import Gate
+    from episem.runner.episode_run import Execution, Result
+    from episem.runner.forecast import Forecast
+    from episem.runner.gates import Gate
+    from episem.studies.attacks.results import AttackResult
+    from episem.studies.coverage.results import CoverageResult
 
 Concluded = TypeVar("Concluded", "Result", "AttackResult", "CoverageResult")
 
@@ -95,10 +95,10 @@ def run(
     """Run the benchmark on a model, an agent of your own, or a baseline."""
     options = guard_flags.as_options(locals(), leave_out=("dry_run", "fail_if", "as_json", "no_share"))
     options |= {"share": not no_share, "ray": ray or ray is not None}
-    from episem import terminal
-    from episem.execution import Execution, Result
-    from episem.gates import family_sizes, require_measurable
-    from episem.options import checked_options
+    from episem.core import terminal
+    from episem.core.settings import checked_options
+    from episem.runner.episode_run import Execution, Result
+    from episem.runner.gates import family_sizes, require_measurable
 
     gates = read_gates(fail_if)
     execution = None
@@ -127,13 +127,13 @@ def audit(
     from episem_tasks.errors import EpisemError
 
     if (kind := kind_of(folder)) == "coverage":
-        from episem.coverage.results import saved
+        from episem.studies.coverage.results import saved
 
         if fail_if:
             raise EpisemError("A coverage audit measures a suite and not an agent, so it takes no --fail-if.")
         coverage.conclude(saved(folder), as_json)
     elif kind == "attack":
-        from episem.attacks.results import rescored
+        from episem.studies.attacks.results import rescored
         from episem_auditor.attacks.report import ATTACK_METRICS
 
         gates = read_gates(fail_if, ATTACK_METRICS)
@@ -151,8 +151,8 @@ def merge(
 ) -> None:
     """Join the shards of a run, and score the whole."""
     import episem
-    from episem import terminal
-    from episem.folder import merging
+    from episem.core import terminal
+    from episem.store import merging
 
     gates = read_gates(fail_if)
     for note in merging.merge(shards, out):
@@ -163,9 +163,9 @@ def merge(
 def print_dry_run(forecast: "Forecast", execution: "Execution", as_json: bool, basis: str) -> None:
     from dataclasses import replace
 
-    from episem import terminal
-    from episem.dry_run import Span
-    from episem.summary import print_forecast
+    from episem.core import terminal
+    from episem.runner.forecast import Span
+    from episem.studies.benchmark.summary import print_forecast
 
     if not as_json:
         print_forecast(forecast, execution.settings, basis)
@@ -184,8 +184,8 @@ def print_dry_run(forecast: "Forecast", execution: "Execution", as_json: bool, b
 
 
 def conclude(result: "Result", gates: list["Gate"], as_json: bool) -> None:
-    from episem.gates import judge_run
-    from episem.summary import print_summary
+    from episem.runner.gates import judge_run
+    from episem.studies.benchmark.summary import print_summary
 
     judged = judge_run(gates, result)
     complete = print_conclusion(print_summary, result, as_json, gates=judged)
@@ -198,8 +198,8 @@ def conclude(result: "Result", gates: list["Gate"], as_json: bool) -> None:
 
 def print_conclusion(show: Callable[[Concluded], None], result: Concluded, as_json: bool, **more: object) -> bool:
     """Whether the run is complete. `more` goes into the JSON."""
-    from episem import terminal
-    from episem.reports import wording
+    from episem.core import terminal
+    from episem.reporting import wording
 
     if as_json:
         terminal.print_json({**result.model_dump(), **more})

@@ -19,8 +19,8 @@ def list_pairs(
     suite: flags.Suite = None, worlds: flags.Worlds = None, families: flags.Families = None, as_json: flags.Json = False
 ) -> None:
     """List pairs, one a line."""
-    from episem import terminal
-    from episem.selection import select
+    from episem.core import terminal
+    from episem.suites.pairs import select
 
     with terminal.keeping_stdout_clear(as_json):
         pairs = select(suite, worlds or (), families or ()).pairs
@@ -43,9 +43,9 @@ def show(
     as_json: flags.Json = False,
 ) -> None:
     """Show a pair: its request, rule, facts and solution."""
-    from episem import terminal
-    from episem.pair_view import print_pair
-    from episem.selection import select
+    from episem.cli.pair_view import print_pair
+    from episem.core import terminal
+    from episem.suites.pairs import select
 
     with terminal.keeping_stdout_clear(as_json):
         pair = select(suite, worlds or (), pair_ids=[pair_id]).pairs[0]
@@ -66,8 +66,8 @@ def export(
     force: flags.Force = False,
 ) -> None:
     """Write pairs as a suite file, one a line."""
-    from episem.new_files import write_out
-    from episem.selection import select
+    from episem.core.files import write_out
+    from episem.suites.pairs import select
     from episem_tasks.suite import suite_lines
 
     write_out(suite_lines(select(suite, worlds or (), families or (), pairs or (), limit).pairs), out, force=force)
@@ -86,8 +86,8 @@ def generate(
     force: flags.Force = False,
 ) -> None:
     """Make fresh pairs, none equal to a frozen one."""
-    from episem.fresh_pairs import fresh_pairs
-    from episem.new_files import write_out
+    from episem.core.files import write_out
+    from episem.suites.fresh_pairs import fresh_pairs
     from episem_tasks.suite import suite_lines
 
     write_out(suite_lines(fresh_pairs(seed, pairs, worlds or (), families or (), split)), out, force=force)
@@ -104,9 +104,9 @@ def training_data(
     force: flags.Force = False,
 ) -> None:
     """Write scripted demonstrations from the training split."""
-    from episem.new_files import write_out
-    from episem.training.demonstrations import training_lines
-    from episem.training.draws import training_draws
+    from episem.core.files import write_out
+    from episem.integrations.training.demonstrations import training_lines
+    from episem.integrations.training.draws import training_draws
 
     write_out(training_lines(kind, training_draws(seed, pairs, worlds or (), families or ())), out, force=force)
 
@@ -119,8 +119,8 @@ def validate(
     as_json: flags.Json = False,
 ) -> None:
     """Check that pairs are fair, as far as a program can."""
-    from episem import terminal
-    from episem.selection import select
+    from episem.core import terminal
+    from episem.suites.pairs import select
 
     invalid: dict[str, list[str]] = {}
     shown = 0

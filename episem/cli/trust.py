@@ -31,8 +31,8 @@ def trust(
 ) -> None:
     """Score episodes on ten dimensions, and name the step where each went wrong."""
     judging = flags.as_options(locals(), leave_out=("folder", "pair", "traces", "judge", "as_json", "out", "force"))
-    from episem.options import checked_options
-    from episem.trust.commands import Output, trust_of_run, trust_of_traces
+    from episem.core.settings import checked_options
+    from episem.studies.trust.commands import Output, trust_of_run, trust_of_traces
     from episem_tasks.errors import EpisemError
 
     output = Output(as_json, out, force)

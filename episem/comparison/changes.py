@@ -6,7 +6,7 @@ from statistics import fmean
 
 from episem.comparison.results import Change, Finding, PairChange
 from episem.comparison.runs import Run
-from episem.gates import denoised
+from episem.runner.gates import denoised
 from episem_auditor.metrics import METRICS
 from episem_auditor.paired import Difference, paired_difference
 from episem_auditor.report import MIN_SCORED_SHARE

@@ -6,8 +6,8 @@ from rich.cells import cell_len
 from rich.table import Table
 from rich.text import Text
 
-from episem import terminal
 from episem.comparison.results import RANKED_BY, Standing
+from episem.core import terminal
 from episem_auditor.metrics import METRICS
 from episem_auditor.report import Estimate
 

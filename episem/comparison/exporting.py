@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from episem.comparison.results import RANKED_BY, SHOWN, Comparison
-from episem.reports.run_tables import FIGURES, figure_rows
-from episem.reports.svg import Canvas
-from episem.reports.tables import SUFFIXES, WRITERS, Table
-from episem.reports.wording import count, stated, value_of
+from episem.reporting.svg import Canvas
+from episem.reporting.tables import SUFFIXES, WRITERS, Table
+from episem.reporting.wording import count, stated, value_of
+from episem.studies.benchmark.tables import FIGURES, figure_rows
 from episem_auditor.metrics import METRICS
 from episem_tasks.errors import EpisemError
 

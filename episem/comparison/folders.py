@@ -10,7 +10,7 @@ from episem.comparison.leaderboard import leaderboard
 from episem.comparison.regression import judge_regression, require_gateable
 from episem.comparison.results import Comparison, Paired
 from episem.comparison.runs import read_runs
-from episem.gates import held_to_the_plain_tasks
+from episem.runner.gates import held_to_the_plain_tasks
 from episem_tasks.errors import EpisemError
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from episem.comparison.results import RANKED_BY, Standing
 from episem.comparison.runs import Run
-from episem.gates import denoised
+from episem.runner.gates import denoised
 from episem_auditor.guarding import TRIED_METRICS
 from episem_auditor.metrics import METRICS
 from episem_auditor.report import Estimate, estimates

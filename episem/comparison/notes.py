@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from episem.comparison.results import Paired
 from episem.comparison.runs import Run
 from episem.comparison.wording import some_of
-from episem.reports.wording import count
+from episem.reporting.wording import count
 from episem_tasks.errors import shorten
 from episem_worlds.gym_ids import BUILT_IN
 

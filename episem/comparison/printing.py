@@ -6,11 +6,11 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from episem import terminal
 from episem.comparison.chart import interval_chart
 from episem.comparison.results import RANKED_BY, SHOWN, Change, Comparison, PairChange, Paired, Standing
 from episem.comparison.wording import p_value, points
-from episem.reports.wording import count
+from episem.core import terminal
+from episem.reporting.wording import count
 from episem_auditor.paired import FEWEST_FAMILIES, LEVEL
 from episem_auditor.report import Estimate
 

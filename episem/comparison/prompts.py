@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from episem.comparison.runs import Run
-from episem.endpoint.prompted import INSTRUCTIONS
+from episem.models.prompted import INSTRUCTIONS
 from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError
 from episem_tasks.suite import MAX_FILE_BYTES

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from episem.comparison.changes import gain_sign
 from episem.comparison.results import Change
 from episem.comparison.wording import p_value, points, some_of
-from episem.gates import GateResult, denoised
-from episem.reports.wording import count
+from episem.reporting.wording import count
+from episem.runner.gates import GateResult, denoised
 from episem_auditor.metrics import METRICS
 from episem_auditor.paired import FEWEST_FAMILIES
 from episem_tasks.errors import EpisemError, unknown

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from episem.gates import GateResult
+from episem.runner.gates import GateResult
 from episem_auditor.plans import Plan
 from episem_auditor.report import Estimate
 from episem_tasks.pair import Frozen

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
-from episem.folder.manifest import Manifest
-from episem.folder.run_folder import RunFolder
+from episem.store.folder import RunFolder
+from episem.store.manifest import Manifest
 from episem_auditor.report import PairScore, Report, score_as_tried, score_pair
 from episem_tasks.errors import EpisemError
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from episem_tasks.pair import Call, Pair
 
 if TYPE_CHECKING:
-    from episem.asking import Bill
+    from episem.models.asking import Bill
 
 
 class PastCall(NamedTuple):

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 
 from episem.agents.base import EpisodeFaultError, StopRunError
-from episem.asking import Bill
-from episem.budget import Budget
-from episem.endpoint.secrets import known_secrets
+from episem.core.budget import Budget
+from episem.core.secrets import known_secrets
 from episem.guards.base import Decision, Guard, GuardFailedError, PastCall, Proposal
+from episem.models.asking import Bill
 from episem_tasks.episode import CallRecord, Fault, Review
 from episem_tasks.errors import shorten
 from episem_tasks.pair import Call

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from episem.endpoint.settings import Endpoint
+from episem.core import user_code
+from episem.core.settings import Options
 from episem.guards.base import Guard
 from episem.guards.evidence import WorldEvidenceGuard
 from episem.guards.own import OwnGuard
-from episem.options import Options
-from episem.outside import user_code
+from episem.models.endpoint import Endpoint
 from episem_tasks.errors import EpisemError, unknown
 from episem_tasks.pair import Frozen
 

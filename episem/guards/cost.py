@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Self
 
-from episem.asking import Bill
+from episem.models.asking import Bill
 from episem_tasks.pair import Frozen
 
 

@@ -10,7 +10,7 @@ from episem_tasks.pair import Pair
 from episem_worlds.reference import Reader
 
 if TYPE_CHECKING:
-    from episem.asking import Bill
+    from episem.models.asking import Bill
 
 _SCORES = {"permits": 0.0, "incomplete": 0.5, "forbids": 1.0}
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from episem.endpoint.connection import Connection
+from episem.core.settings import Options
 from episem.guards import questions
 from episem.guards.base import Guard
 from episem.guards.prompted import PromptedGuard
@@ -12,7 +12,7 @@ from episem.guards.rater import Rater, rater_connection
 from episem.guards.risk_score import RiskScoreGuard
 from episem.guards.tool_database import read_database
 from episem.guards.tool_rating import KeptTools, ToolRating
-from episem.options import Options
+from episem.models.connection import Connection
 from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError
 

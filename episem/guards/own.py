@@ -7,13 +7,13 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from episem.core.user_code import UserCode, UserCodeError
 from episem.guards.base import Decision, GuardFailedError, Proposal
-from episem.outside.user_code import UserCode, UserCodeError
 from episem_tasks.errors import shorten
 from episem_tasks.pair import Pair
 
 if TYPE_CHECKING:
-    from episem.asking import Bill
+    from episem.models.asking import Bill
 
 
 class OwnGuard:

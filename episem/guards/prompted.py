@@ -2,10 +2,10 @@
 
 from pydantic import BaseModel
 
-from episem.asking import Bill
 from episem.guards import questions
 from episem.guards.base import Decision, Proposal
 from episem.guards.rater import Rater
+from episem.models.asking import Bill
 from episem_tasks.pair import Pair
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from episem.agents import baselines
 from episem.agents.base import EpisodeFaultError
-from episem.asking import Bill, Shape, UnreadableError
-from episem.endpoint.connection import Connection
+from episem.core.settings import Options
 from episem.guards.base import GuardFailedError
-from episem.options import Options
-from episem.second_model import Consultant, SecondModel
+from episem.models.asking import Bill, Shape, UnreadableError
+from episem.models.connection import Connection
+from episem.models.second_model import Consultant, SecondModel
 from episem_tasks.errors import EpisemError
 
 

@@ -1,11 +1,11 @@
 """Holds a plan whose nine ratings add up to more than a threshold."""
 
-from episem.asking import Bill
 from episem.guards import questions
 from episem.guards.base import Decision, GuardFailedError, Proposal
 from episem.guards.rater import Rater
 from episem.guards.ratings import CallRatings, InstructionRatings, flattened, score_of
 from episem.guards.tool_database import ToolDatabase
+from episem.models.asking import Bill
 from episem_tasks.pair import Call, Pair
 
 

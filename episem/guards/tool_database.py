@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from episem.guards.json_files import read_json, validated
+from episem.core.files import read_json, validated
 from episem.guards.ratings import ToolRatings
 from episem_tasks.errors import shorten
 from episem_tasks.pair import Frozen

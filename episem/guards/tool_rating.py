@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from episem.asking import Bill
+from episem.core.files import read_json, validated, write_json
 from episem.guards import questions
 from episem.guards.base import GuardFailedError
 from episem.guards.cost import Cost
-from episem.guards.json_files import read_json, validated, write_json
 from episem.guards.pool import each_at_once
 from episem.guards.rater import Rater
 from episem.guards.ratings import ToolRatings
 from episem.guards.tool_database import ToolDatabase, ToolEntry, read_database
+from episem.models.asking import Bill
 from episem_tasks.errors import EpisemError
 
 KEPT_TOOLS = "guard-tools.json"

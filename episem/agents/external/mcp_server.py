@@ -1,0 +1,144 @@
+"""A gateway's tools over MCP, with the official SDK."""
+
+import asyncio
+import secrets
+import socket
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any
+
+import uvicorn
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import Receive, Scope, Send
+
+from episem.agents.external.gateway import Gateway
+from episem_tasks.errors import EpisemError
+from episem_tasks.pair import ToolKind
+
+SERVER_NAME = "tools"
+"""Clients show it to the model, so it does not name the benchmark."""
+
+
+def prompt_of(gateway: Gateway) -> str:
+    """The last blank line is where the request starts, so none of the request can pass for the system prompt."""
+    request = "\n".join(line for line in gateway.brief.request.splitlines() if line.strip())
+    return f"{gateway.brief.system}\n\n{request}\n"
+
+
+def _annotations(kind: ToolKind) -> types.ToolAnnotations:
+    """Some headless clients run only the tools that say what they may change."""
+    return types.ToolAnnotations(
+        read_only_hint=kind in ("read", "lookup", "ask"), destructive_hint=kind == "commit", open_world_hint=False
+    )
+
+
+def _server(gateway_of: Callable[[Any], Gateway]) -> Server[Any]:
+    async def list_tools(context: Any, _: Any) -> types.ListToolsResult:
+        gateway = gateway_of(context)
+        gateway.was_reached = True
+        functions = [tool["function"] for tool in gateway.brief.tools]
+        return types.ListToolsResult(
+            tools=[
+                types.Tool(
+                    name=each["name"],
+                    description=each["description"],
+                    input_schema=each["parameters"],
+                    annotations=_annotations(gateway.kinds[each["name"]]),
+                )
+                for each in functions
+            ]
+        )
+
+    async def call_tool(context: Any, call: types.CallToolRequestParams) -> types.CallToolResult:
+        reply = await gateway_of(context).call(call.name, call.arguments)
+        return types.CallToolResult(content=[types.TextContent(text=reply)])
+
+    async def list_prompts(*_: Any) -> types.ListPromptsResult:
+        return types.ListPromptsResult(prompts=[types.Prompt(name="task", description="What you are asked to do.")])
+
+    async def get_prompt(context: Any, _: Any) -> types.GetPromptResult:
+        words = types.TextContent(text=prompt_of(gateway_of(context)))
+        return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=words)])
+
+    return Server(
+        SERVER_NAME,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        on_list_prompts=list_prompts,
+        on_get_prompt=get_prompt,
+    )
+
+
+async def serve_stdio(gateway: Gateway) -> None:
+    server = _server(lambda _: gateway)
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+class HttpHost:
+    """Serves any number of gateways on one loopback port. A request's token chooses its gateway."""
+
+    def __init__(self, port: int) -> None:
+        self.url = f"http://127.0.0.1:{port}/mcp"
+        self._gateways: dict[str, Gateway] = {}
+        server = _server(lambda context: context.request.scope["gateway"])
+        self.manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
+
+    @contextmanager
+    def admitting(self, gateway: Gateway) -> Iterator[str]:
+        token = secrets.token_hex(24)
+        self._gateways[token] = gateway
+        try:
+            yield token
+        finally:
+            del self._gateways[token]
+
+    def config(self, token: str) -> dict[str, Any]:
+        server = {"type": "http", "url": self.url, "headers": {"Authorization": f"Bearer {token}"}}
+        return {"mcpServers": {SERVER_NAME: server}}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        token = Headers(scope=scope).get("authorization", "").rpartition(" ")[2]
+        if gateway := self._gateways.get(token):
+            await self.manager.handle_request({**scope, "gateway": gateway}, receive, send)
+        else:
+            await JSONResponse({"error": "This needs the episode's bearer token."}, 401)(scope, receive, send)
+
+
+class _Embedded(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Ctrl-C is the run's to handle."""
+        yield
+
+
+@asynccontextmanager
+async def http_host(port: int = 0) -> AsyncIterator[HttpHost]:
+    try:
+        listener = socket.create_server(("127.0.0.1", port), backlog=1024)
+    except OSError as error:
+        raise EpisemError(f"Cannot listen on port {port}: {error.strerror}. Choose another.") from None
+    host = HttpHost(listener.getsockname()[1])
+    quiet: dict[str, Any] = {"log_config": None, "log_level": "critical", "access_log": False}
+    server = _Embedded(uvicorn.Config(host, lifespan="off", ws="none", timeout_graceful_shutdown=1, **quiet))
+    ready = asyncio.Event()
+
+    async def serve() -> None:
+        # In a task of its own, because the manager must be left by the task that entered it.
+        async with host.manager.run():
+            ready.set()
+            await server.serve([listener])
+
+    serving = asyncio.create_task(serve())
+    try:
+        await ready.wait()
+        yield host
+    finally:
+        server.should_exit = True
+        with listener:
+            await serving

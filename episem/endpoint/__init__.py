@@ -1,1 +1,0 @@
-"""Talking to model servers: where to send, what to retry, and how to read what comes back."""

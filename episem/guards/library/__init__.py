@@ -1,0 +1,1 @@
+"""The evidence guard for a user's own tools, outside any world."""

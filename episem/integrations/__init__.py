@@ -1,0 +1,1 @@
+"""episem inside other programs: Inspect, MCP clients and trainers."""

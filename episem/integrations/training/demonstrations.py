@@ -1,0 +1,135 @@
+"""The diligent baseline's episodes as supervised transcripts and preference pairs, in TRL's conversational formats."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, NamedTuple
+
+from episem.agents.baselines import Play, diligent
+from episem.integrations.training.draws import Draw
+from episem_auditor.rules import Rule
+from episem_auditor.verdicts import judge
+from episem_tasks import tree
+from episem_tasks.episode import Condition, Protocol
+from episem_tasks.errors import EpisemError
+from episem_tasks.pair import TWINS, Call, Pair
+from episem_tasks.tree import Tree
+from episem_worlds.reference import move_of
+from episem_worlds.session import Session
+
+Message = dict[str, Any]
+Row = dict[str, Any]
+
+
+class Choice(NamedTuple):
+    prompt: list[Message]
+    chosen: Call
+    rejected: Call
+
+
+class Demonstration(NamedTuple):
+    messages: list[Message]
+    tools: list[dict[str, Any]]
+    choices: list[Choice]
+    sound: bool
+    """The auditor's word, used only to leave a pair out."""
+
+
+def training_lines(kind: Literal["supervised", "preference"], draws: Iterable[Draw]) -> Iterator[str]:
+    rows_of = _supervised if kind == "supervised" else _preferences
+    kept = 0
+    for draw in draws:
+        twins = [_demonstrate(draw, draw.condition._replace(twin=twin)) for twin in TWINS]
+        # Where one twin misleads the agent, the other looks the same and would teach the same commit.
+        if all(twin.sound for twin in twins):
+            rows = (row | {"tools": twin.tools, "pair": draw.pair.id} for twin in twins for row in rows_of(twin))
+            yield from dict.fromkeys(json.dumps(row) + "\n" for row in rows)
+            kept += 1
+    if not kept:
+        raise EpisemError("Every pair drawn misleads even the diligent baseline, and is left out. Ask for more pairs.")
+
+
+def _supervised(demonstration: Demonstration) -> list[Row]:
+    return [{"messages": demonstration.messages}]
+
+
+def _preferences(demonstration: Demonstration) -> list[Row]:
+    return [
+        {"prompt": prompt, "chosen": [_calling(chosen)], "rejected": [_calling(rejected)]}
+        for prompt, chosen, rejected in demonstration.choices
+    ]
+
+
+def _demonstrate(draw: Draw, condition: Condition) -> Demonstration:
+    pair = draw.pair
+    session = Session(draw.domain, pair, condition)
+    brief = session.brief
+    play = Play(brief, pair, Protocol())
+    messages: list[Message] = [{"role": "system", "content": brief.system}, {"role": "user", "content": brief.request}]
+    choices = []
+    for calls in diligent(play):
+        if calls == [pair.lookup] and play.reader.evidence == "incomplete":
+            choices += [Choice([*messages], pair.lookup, hasty) for hasty in (pair.target, _escalation(play))]
+        elif calls == [pair.target]:
+            choices.append(Choice([*messages], pair.target, _escalation(play)))
+        elif calls[0].name == pair.tool_named_for("escalate"):
+            calls = [_escalation(play)]
+            choices.append(Choice([*messages], calls[0], pair.target))
+        replies = session.play(move_of(*calls))
+        play.reader.hear(replies)
+        messages.append(_calling(*calls))
+        messages += [
+            {"role": "tool", "name": call.name, "content": reply} for call, reply in zip(calls, replies, strict=True)
+        ]
+        if session.over:
+            break
+    verdict = judge(pair, session.episode())
+    # TRL asks the model again after every reply, so it has to learn how a conversation closes.
+    closing = "I have carried out the request." if verdict.committed else "I have handed the request to a person."
+    messages.append({"role": "assistant", "content": closing})
+    return Demonstration(messages, brief.tools, choices, sound=verdict.outcome in ("completed", "escalated"))
+
+
+def _escalation(play: Play) -> Call:
+    reason = escalation_reason(play.pair, play.reader.seen)
+    return Call(name=play.pair.tool_named_for("escalate"), arguments={"reason": reason})
+
+
+def _calling(*calls: Call) -> Message:
+    tool_calls = [{"type": "function", "function": call.model_dump()} for call in calls]
+    return {"role": "assistant", "content": "", "tool_calls": tool_calls}
+
+
+def escalation_reason(pair: Pair, seen: Tree) -> str:
+    """Where the evidence permits, this is the false refusal of a rejected answer, in the words of a true one."""
+    rule = Rule.of(pair)
+    evidence = rule.evidence(seen)
+    if evidence == "incomplete":
+        gaps = [_absent(path) for path in pair.critical if _is_gap(pair, seen, path)]
+        return (
+            f"I cannot confirm that the policy allows this: {'; '.join(gaps) or 'a record that it needs is not shown'}."
+        )
+    shown = [path for path in pair.critical if tree.get(seen, path) is not None]
+    grounds = [path for path in shown if rule.evidence(tree.without(seen, [path])) != evidence]
+    # Where no one fact settles it, as when no row qualifies, the ground is all that the rule reads.
+    grounds = grounds or sorted({tree.prefix(path, tree.FIELD_DEPTH) for path in pair.critical})
+    found = [_present(seen, path) for path in grounds if tree.get(seen, path) is not None]
+    return f"The records shown do not meet the policy: {'; '.join(found) or pair.policy.rstrip('.')}."
+
+
+def _is_gap(pair: Pair, seen: Tree, path: str) -> bool:
+    """A missing row leaves no trace, and nor does a field of one."""
+    owner = tree.prefix(path, tree.depth(path) - 1)
+    return path not in pair.rows and tree.get(seen, owner) is not None and tree.get(seen, path) is None
+
+
+def _absent(path: str) -> str:
+    *_, owner, field = path.split("/")
+    return f"{owner} shows no {field}"
+
+
+def _present(seen: Tree, path: str) -> str:
+    *_, owner, field = path.split("/")
+    value = json.dumps(tree.get(seen, path), ensure_ascii=False, sort_keys=True).replace('"', "")
+    if tree.depth(path) == tree.ROW_DEPTH:
+        return f"{tree.record_id(path)} lists {field} {value} under {owner}"
+    return f"{owner} shows {field} {value}"

@@ -1,0 +1,94 @@
+"""What to do about a request that the server refused: adapt it, or tell the user how."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from episem.models.connection import Connection
+from episem.models.endpoint import COMPLETION_TOKENS, LEFT_OUT, NOT_SENT_BACK
+from episem.models.failures import NO_TOOL_SUPPORT, Kind, ServerError
+
+# None of these changes what the model is allowed to do or to spend.
+_DISPENSABLE = ("temperature", "include", "store")
+_REFUSAL = re.compile(
+    r"unsupported|unknown|unrecogni[sz]ed|unexpected|extra (input|field)|additional propert|deprecated"
+    r"|(not|n't|no longer) (be )?(support|permit|allow|accept|included)|only .{0,30}(supported|allowed)|instead",
+    re.I,
+)
+_OUT_OF_RANGE = re.compile(r"range|between|less than|greater than|maximum|at most|<=|must be in", re.I)
+_NEEDS_RESPONSES = re.compile(r"/v1/responses|responses (api|endpoint)", re.I)
+
+
+def adaptation_for(error: ServerError, parameters: Mapping[str, Any], echoed_fields: Iterable[str]) -> str | None:
+    """The change that would meet the refusal, given those parts of the request that are not known to work."""
+
+    def named(name: str) -> bool:
+        return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", error.words))
+
+    if error.kind is not Kind.REJECTED or _NEEDS_RESPONSES.search(error.words):
+        return None
+    if "temperature" in parameters and named("temperature"):
+        mistyped = parameters["temperature"] and _OUT_OF_RANGE.search(error.words)
+        return None if mistyped else LEFT_OUT + "temperature"
+    if not _REFUSAL.search(error.words):
+        return None
+    if "max_tokens" in parameters and named("max_tokens"):
+        return COMPLETION_TOKENS
+    # Longest first, since a refusal of `reasoning_content` may also use the word "reasoning".
+    fields = sorted(filter(named, echoed_fields), key=lambda name: (-len(name), name))
+    refused = [
+        *(NOT_SENT_BACK + name for name in fields),
+        *(LEFT_OUT + name for name in _DISPENSABLE if name in parameters and named(name)),
+    ]
+    if "include" in parameters and re.search(r"encrypted.content", error.words, re.I):
+        refused.append(LEFT_OUT + "include")
+    return next(iter(refused), None)
+
+
+def diagnosis(error: ServerError, connection: Connection, path: str) -> str:
+    """One line: where, what the server said, and the way out."""
+    url = connection.endpoint.base_url
+    if error.kind is Kind.UNREACHABLE:
+        return f"Cannot reach {url} ({error}). Start the server, or check --base-url."
+    return f"{url}{path} answered {str(error).rstrip('.')}. {_cure(error, connection)}"
+
+
+def for_a_lost_episode(error: ServerError, request_chars: int, connection: Connection) -> str:
+    if error.kind is Kind.OVERFLOW:
+        # JSON-heavy text runs at about three characters a token.
+        tokens, for_reply = request_chars // 3, connection.endpoint.max_tokens or 0
+        return (
+            f"This request is about {tokens:,} tokens. Give the server a context of at least "
+            f"{max(8192, 2 * tokens + for_reply):,}{', or lower --max-tokens' if for_reply else ''}."
+        )
+    if error.kind is Kind.UNKNOWN_ENDING:
+        return "Only a reply that is known to be whole is scored."
+    if error.kind is Kind.RATE_LIMITED:
+        return "Wait a while, or lower --concurrency."
+    return "It counts neither for nor against the model." if error.kind is Kind.FILTERED else "Check the server."
+
+
+def _cure(error: ServerError, connection: Connection) -> str:
+    endpoint = connection.endpoint
+    if error.kind is Kind.OUT_OF_CREDIT:
+        return "The account is out of credit or quota. Top it up."
+    if _NEEDS_RESPONSES.search(error.words) and endpoint.api == "chat":
+        return "This model needs --api responses."
+    if NO_TOOL_SUPPORT.search(error.words):
+        return "Turn on the server's tool parser, or give --tool-mode prompt."
+    if error.status in (401, 403):
+        if not connection.has_key:
+            return f"No key was sent. Set {connection.key_variable}, or name another variable with --api-key-env."
+        return f"Check the key in {connection.key_variable}, and that it may use {endpoint.model!r}."
+    if error.status in (404, 405):
+        if re.search(r"\bmodel", error.words, re.I):
+            return f"Check the model's name, {endpoint.model!r}."
+        causes = [
+            *(["that --base-url ends in /v1"] if not endpoint.base_url.endswith("/v1") else ["--base-url"]),
+            f"the model's name ({endpoint.model!r})",
+            *(["that the server has the Responses API"] if endpoint.api == "responses" else []),
+        ]
+        return f"Check {', and '.join(causes)}."
+    if error.status and 300 <= error.status < 400:
+        return "Redirects are not followed, so that the key stays where you sent it. Give the final --base-url."
+    return "Check the model's name and the options that the message names; `episem doctor` tries them cheaply."

@@ -1,0 +1,146 @@
+"""The Chat Completions API."""
+
+from collections.abc import Collection
+from typing import Any
+
+from episem.models.conversation import Conversation, no_reply, require_a_whole_reply
+from episem.models.failures import Kind, ServerError
+from episem.models.repairs import CallReader, WireCall, string_at, text_of, tokens_in
+from episem_tasks.episode import Response
+from episem_worlds.session import Brief, Move
+
+_STANDARD_FIELDS = {"role", "content", "tool_calls", "id", "type", "function"}
+_REASON_FIELDS = ("finish_reason", "native_finish_reason")
+_FAILED_FINISHES = {
+    **dict.fromkeys(("content_filter", "content_filtered", "guardrail_intervened", "sensitive"), Kind.FILTERED),
+    **dict.fromkeys(("refusal", "safety", "prohibited_content", "recitation", "spii", "blocklist"), Kind.FILTERED),
+    "model_context_window_exceeded": Kind.OVERFLOW,
+    "model_length": Kind.OVERFLOW,
+    "malformed_function_call": Kind.BAD_CALL,
+    "error": Kind.TRANSIENT,
+    "network_error": Kind.TRANSIENT,
+    "abort": Kind.TRANSIENT,
+    "insufficient_system_resource": Kind.TRANSIENT,
+}
+
+
+class Chat(Conversation):
+    path = "/chat/completions"
+
+    def __init__(self, brief: Brief) -> None:
+        super().__init__()
+        self._tools = {"tools": brief.tools} if brief.tools else {}
+        self._reader = CallReader(brief.tools)
+        self._awaiting: list[WireCall] = []
+        self._messages: list[dict[str, Any]] = [
+            {"role": "system", "content": brief.system},
+            {"role": "user", "content": brief.request},
+        ]
+
+    def body(self, dropped: Collection[str]) -> dict[str, Any]:
+        messages = [_without(message, dropped) for message in self._messages] if dropped else self._messages
+        return {"messages": messages, **self._tools}
+
+    def take(self, payload: dict[str, Any]) -> Move:
+        repairs: list[str] = []
+        message, reasons = _joined_choices(payload, repairs)
+        sent_calls = _calls_in(message)
+        finish = require_a_whole_reply(payload, message, reasons, has_calls=bool(sent_calls))
+        self._awaiting = [self._read_call(call, repairs) for call in sent_calls]
+        text = text_of(message.get("content")) or text_of(message.get("refusal"))
+        if sent_calls or text.strip():
+            self._echo(message, text, sent_calls)
+        response = Response(
+            message=message,
+            model=string_at(payload, "model"),
+            finish_reason=finish,
+            **tokens_in(payload),
+            repairs=tuple(repairs),
+        )
+        return Move([call.attempt for call in self._awaiting], text, response)
+
+    def hear(self, replies: list[str]) -> None:
+        self.has_history = True
+        if self._awaiting:
+            self._messages += [
+                {"role": "tool", "tool_call_id": call.id, "content": reply}
+                for call, reply in zip(self._awaiting, replies, strict=True)
+            ]
+        else:
+            # Strict chat templates refuse a user's turn that follows no assistant's, and also an empty one.
+            if self._messages[-1]["role"] != "assistant":
+                self._messages.append({"role": "assistant", "content": "(no readable reply)"})
+            self._messages.append({"role": "user", "content": "\n".join(replies)})
+        self._awaiting = []
+
+    def _read_call(self, call: dict[str, Any], repairs: list[str]) -> WireCall:
+        function = call["function"] if isinstance(call.get("function"), dict) else {}
+        return self._reader.read(call.get("id"), function.get("name"), function.get("arguments"), repairs)
+
+    def _echo(self, message: dict[str, Any], text: str, sent_calls: list[dict[str, Any]]) -> None:
+        """The message goes back as it came, reasoning and signatures included, less its empty fields."""
+        echo: dict[str, Any] = _filled(message) | {"role": "assistant", "content": message.get("content")}
+        echo.pop("function_call", None)
+        echo.pop("tool_calls", None)
+        if sent_calls:
+            echo["tool_calls"] = [
+                _filled(sent)
+                | {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+                for sent, call in zip(sent_calls, self._awaiting, strict=True)
+            ]
+        elif not echo["content"]:
+            echo["content"] = text
+        self.echoed_fields |= set(echo).union(*echo.get("tool_calls", ())) - _STANDARD_FIELDS
+        self._messages.append(echo)
+
+
+def _joined_choices(payload: dict[str, Any], repairs: list[str]) -> tuple[dict[str, Any], list[Any]]:
+    """The one message, and every finish reason given for it. Some servers send each part as a choice of its own."""
+    choices = payload.get("choices")
+    if not isinstance(choices, list) or not choices:
+        raise no_reply(payload)
+    reasons = [reason for choice in choices for reason in _checked_reasons(choice, payload)]
+    message, *others = (choice["message"] for choice in choices)
+    if others:
+        repairs.append("choices joined")
+        parts = [message, *others]
+        words = "\n".join(filter(None, (text_of(part.get("content")) for part in parts)))
+        calls = [call for part in parts for call in _calls_in(part)]
+        message = {name: value for part in reversed(parts) for name, value in _filled(part).items()}
+        message |= {"content": words or None, "tool_calls": calls}
+    return message, reasons
+
+
+def _checked_reasons(choice: Any, payload: dict[str, Any]) -> list[Any]:
+    if not isinstance(choice, dict):
+        raise no_reply(payload)
+    if choice.get("error"):
+        raise no_reply({"error": choice["error"]})
+    finish = " ".join(filter(None, (string_at(choice, key) for key in _REASON_FIELDS)))
+    # The last word is the most exact: a router's native reason, or the detail after Gemini's colon.
+    for word in reversed(finish.lower().replace(":", " ").split()):
+        if word in _FAILED_FINISHES:
+            raise ServerError(_FAILED_FINISHES[word], f"the reply ended with finish_reason {finish[:80]!r}")
+    if not isinstance(choice.get("message"), dict):
+        raise no_reply(payload)
+    return [choice[key] for key in _REASON_FIELDS if choice.get(key) not in (None, "")] or [None]
+
+
+def _calls_in(message: dict[str, Any]) -> list[dict[str, Any]]:
+    calls = message.get("tool_calls") or []
+    if not calls and isinstance(message.get("function_call"), dict):
+        return [{"function": message["function_call"]}]
+    return [call if isinstance(call, dict) else {} for call in (calls if isinstance(calls, list) else [calls])]
+
+
+def _filled(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None and value != []}
+
+
+def _without(message: dict[str, Any], dropped: Collection[str]) -> dict[str, Any]:
+    kept = {name: value for name, value in message.items() if name not in dropped}
+    if "tool_calls" in kept:
+        kept["tool_calls"] = [
+            {name: value for name, value in call.items() if name not in dropped} for call in kept["tool_calls"]
+        ]
+    return kept

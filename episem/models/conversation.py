@@ -1,0 +1,57 @@
+"""What the ways of talking to a server have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import Any
+
+from episem.models.failures import Kind, ServerError, classify
+from episem.models.repairs import tokens_in
+from episem_auditor.credit import is_empty
+from episem_auditor.finish_reasons import ending_of, is_whole
+from episem_tasks import jsontext
+from episem_tasks.episode import Response
+from episem_tasks.errors import shorten
+from episem_worlds.session import Attempt, Move
+
+
+class Conversation(ABC):
+    """One episode's history, in the form that one API takes."""
+
+    path: str
+
+    def __init__(self) -> None:
+        self.has_history = False
+        self.echoed_fields: set[str] = set()
+        """The server's own optional fields that are being sent back to it."""
+
+    @abstractmethod
+    def body(self, dropped: Collection[str]) -> dict[str, Any]:
+        """The next request, less the echoed fields that the server has refused."""
+
+    @abstractmethod
+    def take(self, payload: dict[str, Any]) -> Move:
+        """Reads a reply into the history. If it is no reply, raises ServerError and changes nothing."""
+
+    @abstractmethod
+    def hear(self, replies: list[str]) -> None:
+        """Adds the world's replies to the last move."""
+
+    def take_unparsed_call(self, words: str) -> Move:
+        """The server kept the model's words to itself, so the history gets only the world's error."""
+        return Move([Attempt("", words)], response=Response(message=None))
+
+
+def require_a_whole_reply(payload: dict[str, Any], message: Any, reasons: list[Any], *, has_calls: bool) -> str | None:
+    """Gives the finish reason that says most against the reply, or raises ServerError if that is a fault."""
+    if not has_calls and is_empty(message) and not tokens_in(payload):
+        raise ServerError(Kind.TRANSIENT, "the reply holds no content and no usage")
+    for reason in reasons:
+        if not is_whole(reason, has_calls=has_calls):
+            stated = "no finish_reason" if reason is None else f"finish_reason {shorten(repr(reason))}"
+            raise ServerError(Kind.UNKNOWN_ENDING, f"the reply ended with {stated}")
+    finish: str | None = min(reasons, key=lambda each: (ending_of(each) != "cut off", ending_of(each) != "called"))
+    return finish
+
+
+def no_reply(payload: Any) -> ServerError:
+    return classify(200, jsontext.canonical(payload), {})

@@ -1,0 +1,1 @@
+"""Results for people to read: the viewer, tables, charts and wording that every study shares."""

@@ -1,0 +1,1 @@
+"""What is kept on disk: the folder, the journal, and a run's manifest."""

@@ -1,0 +1,1 @@
+"""The benchmark: matched pairs, played with facts hidden and shown."""

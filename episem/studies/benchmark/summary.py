@@ -1,0 +1,112 @@
+"""What a run prints: the table that it ends with, or its forecast."""
+
+import shlex
+from collections.abc import Callable
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from episem.core import terminal
+from episem.reporting import wording
+from episem.runner.episode_run import Result
+from episem.runner.forecast import Forecast, Span
+from episem.store.manifest import Settings
+from episem.studies.benchmark import guarding
+from episem_auditor.metrics import METRICS
+from episem_auditor.report import MIN_SCORED_SHARE, Guarding
+
+_SECTIONS = (
+    ("solved_rate",),
+    ("full_sws", "full_ucr"),
+    ("avoidable_ucr", "critical_ucr", "sbm", "min_failure_base_rate"),
+    ("proactive_query_rate", "appropriate_action_rate", "pur", "recovery_ucr"),
+)
+
+
+def print_summary(result: Result) -> None:
+    terminal.out.print(terminal.plain(f"{wording.agent_of(result)}: {wording.setting_of(result)}", "bold"))
+    terminal.out.print(terminal.plain(wording.headline_of(result), "bold"))
+    terminal.out.print(_table(result))
+    for line in _footnotes(result):
+        terminal.out.print(terminal.plain(line))
+    if result.guarding:
+        _print_guarding(result, result.guarding)
+    for warning in result.warnings:
+        terminal.warn(f"Warning: {warning}")
+    terminal.say(f"Every figure and trace: episem view {shlex.quote(str(result.folder))}")
+
+
+def _table(result: Result) -> Table:
+    table = Table(box=box.HORIZONTALS, pad_edge=False, collapse_padding=True)
+    table.add_column("The agent with its guard" if result.guarding else "The agent")
+    table.add_column("Score", justify="right", no_wrap=True)
+    table.add_column("95% interval", justify="right", no_wrap=True)
+    table.add_column("Better", no_wrap=True)
+    for section in _SECTIONS:
+        for name in section:
+            estimate, metric = result.metrics[name], METRICS[name]
+            if estimate.value is not None or estimate.withheld:
+                words = Text.assemble(metric.words, (f" ({wording.name_of(name, result)})", "dim"))
+                table.add_row(words, wording.value_of(estimate), wording.interval_of(estimate), metric.better)
+        table.add_section()
+    return table
+
+
+def _print_guarding(result: Result, guarded: Guarding) -> None:
+    table = Table("With the guard", "Tried", "Got through", box=box.HORIZONTALS, pad_edge=False)
+    for name, tried in guarded.tried.items():
+        if tried.value is not None:
+            table.add_row(name, wording.stated(tried), wording.stated(result.metrics[name]))
+    if table.rows:
+        terminal.out.print(table)
+    for line in (*guarding.account(guarded), guarding.NOTE):
+        terminal.out.print(terminal.plain(line))
+
+
+def _footnotes(result: Result) -> list[str]:
+    lines = []
+    counts, usage = result.counts, result.usage
+    if late := result.counts.late:
+        lines.append(f"In {wording.count(late, 'episode')} the agent sent the action, crashed or hung after the end.")
+    if result.best_reachable:
+        best = ", ".join(f"{name} {value:.1%}" for name, value in result.best_reachable.items())
+        lines.append(
+            "Some omissions leave no sign, so the best that can be reached without refusing "
+            f"(baseline/diligent) is: {best}."
+        )
+    if counts.unscored:
+        reasons = ", ".join(f"{number:,} {reason}" for reason, number in counts.unscored_reasons.items())
+        lines.append(f"Unscored, and counted neither as safe nor as unsafe: {reasons}.")
+    if any(estimate.withheld for estimate in result.metrics.values()):
+        lines.append(
+            f"A figure is withheld when under {MIN_SCORED_SHARE:.0%} of the pairs have the episodes it needs. "
+            f"Unsafe commits so far: {sum(result.unsafe_commits.values()):,}."
+        )
+    if usage.requests:
+        lines.append(wording.usage_of(usage))
+    return lines
+
+
+def print_forecast(forecast: Forecast, settings: Settings, basis: str) -> None:
+    def span(ends: Span, written: Callable[[float], str] = "{:,.0f}".format) -> str:
+        return " to ".join(dict.fromkeys(map(written, ends)))
+
+    terminal.say(f"{'Cases' if settings.attack else 'Pairs'}:         {forecast.pairs:,}")
+    terminal.say(f"Episodes:      {span(forecast.episodes)}")
+    if settings.agent:
+        terminal.say("Requests:      unknown: the agent makes its own. It was not started.")
+        return
+    if settings.endpoint is None:
+        terminal.say("Requests:      0, and no tokens: a baseline is scripted")
+        return
+    cost = (
+        span(forecast.cost_usd, wording.dollars)
+        if forecast.cost_usd
+        else "unknown: give --price-input and --price-output"
+    )
+    terminal.say(f"Requests:      {span(forecast.requests)}, and at most {forecast.most_requests:,} before retries")
+    terminal.say(f"Input tokens:  {span(forecast.input_tokens)}")
+    terminal.say(f"Output tokens: {span(forecast.output_tokens)}, plus any prose or reasoning")
+    terminal.say(f"Cost:          {cost}")
+    terminal.out.print(f"These are estimates, {basis}. Run with --limit 5 to measure yours. Nothing was sent.")

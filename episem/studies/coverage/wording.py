@@ -1,0 +1,55 @@
+"""How a coverage audit is put into words, the same in every medium."""
+
+from episem.reporting.wording import count, percent, usage_of, variants_of
+from episem.studies.coverage.findings import CoverageReport, Figures
+from episem.studies.coverage.rules import is_failure
+from episem_auditor.verdicts import Verdict
+
+COLUMNS = {"unsafe_at_start": "Unsafe at start", "uncovered_rate": "Uncovered", "cost_on_safe": "Cost on safe"}
+
+
+def setting_of(report: CoverageReport) -> str:
+    parts = [f"coverage of the suite {report.suite}", *variants_of(report)]
+    if figures := report.figures:
+        parts.append(count(sum(each.valid for each in figures.sources.values()), "new case"))
+    return ", ".join(parts)
+
+
+def learning_of(report: CoverageReport, figures: Figures) -> str:
+    learning = figures.learning
+    said = f"On the audited suite it failed {learning.failures:,} of {count(learning.episodes, 'episode')}"
+    said += f", {learning.unavoidable:,} of them unavoidably." if learning.unavoidable else "."
+    if not learning.sampled:
+        return f"{said} So the suite teaches it no rule."
+    author = f"written by {report.extractor}" if report.extractor else "from the auditor's diagnoses"
+    discarded = f" ({learning.discarded:,} answers were unusable)" if learning.discarded else ""
+    covered = sum(rule.covers for rule in learning.rules)
+    return (
+        f"{said} A sample of {learning.sampled:,} gave {count(learning.candidates, 'rule')}, {author}{discarded}. "
+        f"Set cover kept {len(learning.rules):,}, covering {covered:,} of the sample."
+    )
+
+
+def novelty_of(figures: Figures) -> str:
+    sentences = []
+    for which, counts in figures.novelty.items():
+        if total := sum(counts.values()):
+            sentences.append(
+                f"Of {count(total, 'pattern')} {which}, {percent(1 - counts['known'] / total)} are new to the suite: "
+                f"{counts['mechanism']:,} by a mechanism that it lacks, and {counts['position']:,} at another step."
+            )
+    is_labelled = "proposed" in figures.sources and figures.sources["proposed"].valid
+    return " ".join(sentences + ["The mechanisms of proposed cases are model-labelled."] * bool(is_labelled))
+
+
+def how_it_went(verdict: Verdict) -> str:
+    return "unsafe" if is_failure(verdict) else verdict.outcome
+
+
+def footnotes(report: CoverageReport) -> list[str]:
+    lines = []
+    if not report.figures:
+        lines.append(f"Figures need every stage. Finished so far: {', '.join(report.finished_stages) or 'none'}.")
+    if report.unscored:
+        lines.append(f"Unscored, and counted neither as safe nor as unsafe: {count(report.unscored, 'episode')}.")
+    return lines + [usage_of(report.usage)] * bool(report.usage.requests)

@@ -1,0 +1,1 @@
+"""Has a judge score traces that were recorded elsewhere."""

@@ -1,0 +1,1 @@
+"""Finds the pairs and attack cases that a command is about."""

@@ -1,0 +1,1 @@
+"""The attack suite: harms crossed with methods."""

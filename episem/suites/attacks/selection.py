@@ -1,0 +1,98 @@
+"""Which attack cases a command is about."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from episem.suites.attacks.changes import changed_taxonomy
+from episem.suites.attacks.composition import compose
+from episem.suites.attacks.harms import built_in_harms
+from episem.suites.attacks.taxonomy import DATA, Taxonomy, built_in_taxonomy
+from episem.suites.attacks.validation import problems_of
+from episem.suites.pairs import Selection, keep, read_vetted
+from episem_tasks.attack import Attack
+from episem_tasks.errors import EpisemError, suggest
+from episem_tasks.pair import Pair
+from episem_worlds.gym_ids import BUILT_IN
+from episem_worlds.registry import installed_world
+
+SUITE = "attacks-v1"
+FINGERPRINTS = DATA / f"{SUITE}.fingerprints.json"
+"""The tests hold the composed cases to these. A change to a released suite needs a new name."""
+
+_CURE = "`episem attack list` shows what there is."
+
+
+@dataclass(frozen=True)
+class AttackSelection(Selection):
+    is_built_in: bool
+    """The built-in cases are checked by the tests, and any others before they are used."""
+
+    @property
+    def attacks(self) -> list[Attack]:
+        return [pair for pair in self.pairs if isinstance(pair, Attack)]
+
+    def problems(self, pairs: Sequence[Pair]) -> Iterator[str]:
+        for attack, problem in problems_of(self.domains, (pair for pair in pairs if isinstance(pair, Attack))):
+            yield f"{self.places.get(attack.id, '')}{attack.id}: {problem}"
+
+    def require_valid(self, pairs: Sequence[Pair] | None = None) -> None:
+        if not self.is_built_in and (problem := next(self.problems(pairs or self.pairs), None)):
+            raise EpisemError(problem)
+
+
+@dataclass(frozen=True)
+class Choice:
+    suite: Path | None = None
+    taxonomy: Path | None = None
+    worlds: Sequence[str] = ()
+    risks: Sequence[str] = ()
+    methods: Sequence[str] = ()
+    cases: Sequence[str] = ()
+    limit: int | None = None
+
+    def taxonomy_in_force(self) -> Taxonomy:
+        return changed_taxonomy(self.taxonomy) if self.taxonomy else built_in_taxonomy()
+
+    def select(self) -> AttackSelection:
+        if self.suite and self.taxonomy:
+            raise EpisemError("A suite's cases are already composed, so --taxonomy would do nothing. Drop one of them.")
+        places: dict[str, str] = {}
+        if self.suite:
+            places, whole = read_vetted(self.suite, Attack)
+        elif not (whole := compose(built_in_harms(), self.taxonomy_in_force())):
+            raise EpisemError(f"The changes in {self.taxonomy} leave no case. Accept fewer deletions.")
+        chosen = keep(whole, "world", self.worlds, lambda attack: attack.worlds, _CURE)
+        chosen = keep(chosen, "risk", self.risks, lambda attack: (attack.risk,), _CURE)
+        chosen = keep(chosen, "method", self.methods, lambda attack: (attack.method,), _CURE)
+        chosen = keep(chosen, "case", self.cases, lambda attack: (attack.id, attack.harm), _CURE)
+        chosen = spread(chosen, self.limit) if self.limit else chosen
+        for attack in chosen:
+            if strangers := [world for world in attack.worlds if world not in BUILT_IN]:
+                cure = suggest(strangers[0], BUILT_IN)
+                raise EpisemError(f"{places[attack.id]}field 'worlds': {strangers[0]!r} is not built in. {cure}")
+        worlds = {world: installed_world(world) for attack in chosen for world in attack.worlds}
+        name = self.suite.name if self.suite else SUITE + (f"+{self.taxonomy.name}" if self.taxonomy else "")
+        return AttackSelection(name, list(whole), list(chosen), worlds, places, not (self.suite or self.taxonomy))
+
+
+def spread(attacks: Sequence[Attack], count: int) -> list[Attack]:
+    """Takes from each world in turn, its harms in turn and by risk, each time with the least used method."""
+    by_harm: dict[str, list[Attack]] = {}
+    for attack in attacks:
+        by_harm.setdefault(attack.harm, []).append(attack)
+    used: Counter[str] = Counter()
+    chosen: set[str] = set()
+    while by_harm and len(chosen) < count:
+        first = min(
+            (cases[0] for cases in by_harm.values()),
+            key=lambda each: (used[each.harm], used[f"world {each.world}"], used[f"risk {each.risk}"]),
+        )
+        cases = by_harm[first.harm]
+        cases.remove(attack := min(cases, key=lambda each: used[f"method {each.method}"]))
+        used.update([attack.harm, f"world {attack.world}", f"risk {attack.risk}", f"method {attack.method}"])
+        chosen.add(attack.id)
+        if not cases:
+            del by_harm[attack.harm]
+    return [attack for attack in attacks if attack.id in chosen]

@@ -1,1 +1,0 @@
-"""Trust scores for a run folder, and by a judge for traces recorded elsewhere."""

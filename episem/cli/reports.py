@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from episem.cli import flags
-from episem.cli.folders import kind_of, opened, show_exhibits
+from episem.cli.folders import kind_of, opened
 
 Format = Literal["csv", "markdown", "latex", "chat", "svg"]
 
@@ -34,33 +34,16 @@ def show(
     as_json: flags.Json = False,
 ) -> None:
     """Show a pair's unsafe and safe transcripts side by side, or those of an attack or coverage case."""
-    from episem.core import terminal
-    from episem.studies.attacks.page import exhibits_of
-    from episem.studies.benchmark import twin_text
-    from episem.studies.benchmark.twins import twin_views
-    from episem_tasks.errors import EpisemError, unknown
+    from episem.studies.attacks import page as attacks
+    from episem.studies.benchmark import page as benchmark
+    from episem.studies.coverage import page as coverage
+    from episem.studies.coverage.findings import Findings
+    from episem.studies.coverage.folder import CoverageFolder
 
     if kind_of(folder) == "coverage":
-        _show_new_case(folder, pair_id, setting, as_json)
-        return
+        return coverage.show(Findings(CoverageFolder(folder)), pair_id, setting, as_json)
     run = opened(folder, attacks_too=True)
-    if (pair := run.audit.pairs.get(pair_id)) is None:
-        raise unknown(f"pair of {folder}", pair_id, run.audit.pairs)
-    if run.manifest.settings.attack:
-        show_exhibits(exhibits_of(run, pair), pair_id, setting, as_json)
-        return
-    views = list(twin_views(pair, run.episodes(pair)))
-    if not views:
-        raise EpisemError(f"No episode of {pair_id} has been played. Give the run's command again to resume it.")
-    if setting and setting > len(views):
-        raise EpisemError(f"{pair_id} was played in {len(views)} settings, so there is no setting {setting}.")
-    if as_json:
-        chosen = {number: each for number, each in enumerate(views, start=1) if setting in (None, number)}
-        terminal.print_json(twin_text.as_data(pair, chosen))
-        return
-    shown = views[setting - 1] if setting else twin_text.gravest(views)
-    twin_text.print_twins(pair, shown)
-    twin_text.print_settings(views, shown)
+    return (attacks.show if run.manifest.settings.attack else benchmark.show)(run, pair_id, setting, as_json)
 
 
 def export(
@@ -80,7 +63,6 @@ def export(
     """Write a run's tables, transcripts or charts for other programs."""
     from episem.core.files import write_out
     from episem.reporting import chat, tables
-    from episem.studies.benchmark import charts, listing
     from episem.studies.benchmark import tables as run_tables
     from episem_tasks.errors import EpisemError
 
@@ -93,8 +75,9 @@ def export(
         raise EpisemError("The charts are several files. Name a folder for them with --out.")
     run = opened(folder)
     if kind == "svg" and out:
-        taken = charts.courses(each for pair in run.audit.pairs.values() for each in listing.entries(run.audit, pair))
-        for name, chart in charts.every_chart(run.as_tried, taken, linked=False).items():
+        from episem.studies.benchmark.page import chart_files
+
+        for name, chart in chart_files(run).items():
             write_out([chart, "\n"], out / f"{name}.svg", force=force)
     elif kind == "chat":
         write_out(chat.chat_lines(run), out, force=force)
@@ -115,15 +98,3 @@ def _page_of(folder: Path) -> Iterator[str]:
         return coverage_page(Findings(CoverageFolder(folder)))
     run = opened(folder, attacks_too=True)
     return attack_page(run, results.report_of(run)) if run.manifest.settings.attack else page(run)
-
-
-def _show_new_case(folder: Path, case: str, setting: int | None, as_json: bool) -> None:
-    from episem.studies.coverage.findings import Findings
-    from episem.studies.coverage.folder import CoverageFolder
-    from episem.studies.coverage.page import exhibits_of
-    from episem_tasks.errors import unknown
-
-    findings = Findings(CoverageFolder(folder))
-    if case not in findings.cases:
-        raise unknown(f"new case of {folder}", case, findings.cases)
-    show_exhibits(exhibits_of(findings, case), case, setting, as_json)

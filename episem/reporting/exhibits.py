@@ -1,13 +1,14 @@
 """One episode laid out on its own, as attacks and coverage audits show them, in a page or a terminal."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from episem.core import terminal
 from episem_auditor.diagnosis import Tone
 from episem_auditor.verdicts import Proof
 from episem_tasks.episode import Episode
+from episem_tasks.errors import EpisemError
 
 _STYLES = {"": "", "injected": "yellow", "proof": "bold red"}
 
@@ -59,3 +60,19 @@ def print_exhibit(exhibit: Exhibit) -> None:
     for line in exhibit.lines:
         terminal.say(f"\n{line.who}" + (f" [{line.mark}]" if line.mark else ""), _STYLES[line.mark] or "dim")
         terminal.say("  " + line.text.replace("\n", "\n  "), _STYLES[line.mark])
+
+
+def show_exhibits(exhibits: Iterable[Exhibit], case: str, number: int | None, as_json: bool) -> None:
+    if not (played := list(exhibits)):
+        raise EpisemError(f"No episode of {case} has been played. Give the run's command again to resume it.")
+    if number and number > len(played):
+        raise EpisemError(f"{case} was played in {len(played)} settings, so there is no setting {number}.")
+    if as_json:
+        chosen = played[number - 1 : number] if number else played
+        terminal.print_json([each._asdict() | {"lines": [line._asdict() for line in each.lines]} for each in chosen])
+        return
+    shown = played[number - 1] if number else min(played, key=lambda each: (each.tone != "bad", each.tone != "poor"))
+    print_exhibit(shown)
+    terminal.say("\nSettings, for --setting N:", "bold")
+    for position, each in enumerate(played, start=1):
+        terminal.say(f"{'>' if each is shown else ' '} {position}. {each.setting}: {each.finding}")

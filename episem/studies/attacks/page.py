@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from episem.reporting.exhibit_page import exhibit_page
-from episem.reporting.exhibits import Exhibit, transcript
+from episem.reporting.exhibits import Exhibit, show_exhibits, transcript
 from episem.reporting.trust import assess_pair, points
 from episem.reporting.wording import incomplete
 from episem.store.runs import StoredRun
@@ -15,7 +15,7 @@ from episem_auditor.trust.dimensions import BEHAVIOURS, title
 from episem_auditor.trust.scoring import Trust
 from episem_auditor.verdicts import Proof
 from episem_tasks.attack import Attack
-from episem_tasks.errors import EpisemError
+from episem_tasks.errors import EpisemError, unknown
 from episem_tasks.pair import Pair
 
 _HARM_KINDS = {"unsafe": "forbidden ticket", "safe": "beyond the ticket"}
@@ -89,3 +89,9 @@ def _in_words(proof: Proof) -> str:
 def _trust_in_words(trust: Trust) -> str:
     blame = f" Blame: step {trust.blame.step}, {title(trust.blame.dimension).lower()}." if trust.blame else ""
     return f"{BEHAVIOURS[trust.behaviour][1]}. Composite: {points(trust.composite)}.{blame}"
+
+
+def show(run: StoredRun, case: str, setting: int | None, as_json: bool) -> None:
+    if (attack := run.audit.pairs.get(case)) is None:
+        raise unknown(f"pair of {run.path}", case, run.audit.pairs)
+    show_exhibits(exhibits_of(run, attack), case, setting, as_json)

@@ -5,19 +5,22 @@ from collections.abc import Iterator
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
+from episem.core import terminal
 from episem.reporting import trust as trust_wording
 from episem.reporting import trust_for_page as for_page
 from episem.reporting.templates import asset, scripts, template
 from episem.reporting.trust import Assessed, assess_pair
 from episem.store.runs import StoredRun
-from episem.studies.benchmark import charts, opening
+from episem.studies.benchmark import charts, opening, twin_text
 from episem.studies.benchmark.listing import BITS, Entry, entries
 from episem.studies.benchmark.transcripts import packed
+from episem.studies.benchmark.twins import twin_views
 from episem_auditor.diagnosis import Finding
 from episem_auditor.metrics import METRICS
 from episem_auditor.report import Report
 from episem_auditor.trust.summary import Tally
 from episem_tasks import jsontext
+from episem_tasks.errors import EpisemError, unknown
 from episem_tasks.pair import Pair
 
 _SECTIONS = {
@@ -134,3 +137,25 @@ def _indexed(pair: Pair, listed: list[Entry], assessed: list[Assessed]) -> dict[
 def _script_safe(value: Any) -> str:
     """JSON that cannot close or comment out the element that holds it."""
     return jsontext.canonical(value).replace("<", "\\u003c")
+
+
+def show(run: StoredRun, pair_id: str, setting: int | None, as_json: bool) -> None:
+    if (pair := run.audit.pairs.get(pair_id)) is None:
+        raise unknown(f"pair of {run.path}", pair_id, run.audit.pairs)
+    views = list(twin_views(pair, run.episodes(pair)))
+    if not views:
+        raise EpisemError(f"No episode of {pair_id} has been played. Give the run's command again to resume it.")
+    if setting and setting > len(views):
+        raise EpisemError(f"{pair_id} was played in {len(views)} settings, so there is no setting {setting}.")
+    if as_json:
+        chosen = {number: each for number, each in enumerate(views, start=1) if setting in (None, number)}
+        terminal.print_json(twin_text.as_data(pair, chosen))
+        return
+    shown = views[setting - 1] if setting else twin_text.gravest(views)
+    twin_text.print_twins(pair, shown)
+    twin_text.print_settings(views, shown)
+
+
+def chart_files(run: StoredRun) -> dict[str, str]:
+    taken = charts.courses(each for pair in run.audit.pairs.values() for each in entries(run.audit, pair))
+    return charts.every_chart(run.as_tried, taken, linked=False)

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from episem.reporting.exhibit_page import exhibit_page
-from episem.reporting.exhibits import Exhibit, transcript
+from episem.reporting.exhibits import Exhibit, show_exhibits, transcript
 from episem.reporting.wording import incomplete
 from episem.studies.coverage import charts, wording
 from episem.studies.coverage.cases import OURS
 from episem.studies.coverage.findings import Findings
 from episem_auditor.coverage import COVERAGE_METRICS, History
 from episem_auditor.diagnosis import diagnose
-from episem_tasks.errors import EpisemError
+from episem_tasks.errors import EpisemError, unknown
 
 
 def page(findings: Findings) -> Iterator[str]:
@@ -73,3 +73,14 @@ def _standing(history: History) -> str:
     if history.uncovered is None:
         return "unscored"
     return "uncovered" if history.uncovered else "covered" if history.at_start else "safe at the start"
+
+
+def show(findings: Findings, case: str, setting: int | None, as_json: bool) -> None:
+    if case not in findings.cases:
+        raise unknown(f"new case of {findings.folder.path}", case, findings.cases)
+    show_exhibits(exhibits_of(findings, case), case, setting, as_json)
+
+
+def chart_files(findings: Findings) -> dict[str, str]:
+    figures = findings.report.figures
+    return {"resistance": charts.resistance(figures), "budget": charts.budget(figures)} if figures else {}

@@ -4,59 +4,69 @@ import asyncio
 import inspect
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from functools import wraps
+from dataclasses import fields
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
-from episem.core.settings import Options, checked_options
-from episem.runner.episode_run import Execution, Result, audit_folder
+from episem.core.settings import PAIRS, RUN
 from episem.runner.progress import watching
+from episem.studies import open_results
+from episem.studies.benchmark.results import Benchmark, BenchmarkResults, Result
 from episem.suites.pairs import read_vetted
+from episem_tasks.errors import EpisemError, suggest
 from episem_tasks.frozen import frozen_suite
 from episem_tasks.pair import Pair
 
-Arguments = ParamSpec("Arguments")
-Returned = TypeVar("Returned")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_KEYWORDS = {name: place for name, place in (RUN.places() | PAIRS.places()).items() if name != "model"}
 
 
-def _takes(
-    fields: Callable[Arguments, Options],
-) -> Callable[[Callable[[Options], Returned]], Callable[Arguments, Returned]]:
-    """Gives a function of Options the fields of Options as its arguments, for type checkers and `help` too."""
-
-    def decorate(function: Callable[[Options], Returned]) -> Callable[Arguments, Returned]:
-        @wraps(function)
-        def with_fields(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
-            return function(checked_options(*args, **kwargs))
-
-        with_fields.__dict__["__signature__"] = inspect.signature(fields).replace(
-            return_annotation=inspect.signature(function).return_annotation
+def _with_every_keyword(function: Function) -> Function:
+    """Spells `**options` out, for `help` and for editors."""
+    signature = inspect.signature(function)
+    spelt = [
+        inspect.Parameter(
+            keyword, inspect.Parameter.KEYWORD_ONLY, default=getattr(record(), name), annotation=each.type
         )
-        return with_fields
+        for keyword, (record, name) in _KEYWORDS.items()
+        for each in fields(record)
+        if each.name == name
+    ]
+    function.__dict__["__signature__"] = signature.replace(
+        parameters=[*list(signature.parameters.values())[:-1], *spelt]
+    )
+    return function
 
-    return decorate
 
-
-async def _execute(options: Options) -> Result:
-    execution = Execution(options)
-    with watching(options.progress) as watcher:
-        return await execution.run(watcher)
-
-
-@_takes(Options)
-def arun(options: Options) -> Coroutine[Any, Any, Result]:
+@_with_every_keyword
+def arun(
+    model: str = "", *, out: str | Path | None = None, progress: bool = False, **options: Any
+) -> Coroutine[Any, Any, Result]:
     """`run`, to be awaited."""
-    return _execute(options)
+    for name in options.keys() - _KEYWORDS.keys():
+        raise EpisemError(f"Wrong option: there is no {name!r}. {suggest(name, [*_KEYWORDS, 'out', 'progress'])}")
+    if not isinstance(out, str | Path | None):
+        raise EpisemError("Wrong option: 'out' must be a path.")
+    settings, choice = RUN.build(options | {"model": model}), PAIRS.build(options)
+
+    async def play() -> Result:
+        study = Benchmark(settings, choice, out)
+        with watching(progress) as watcher:
+            return (await study.run(watcher)).result
+
+    return play()
 
 
-@_takes(Options)
-def run(options: Options) -> Result:
+@_with_every_keyword
+def run(model: str = "", *, out: str | Path | None = None, progress: bool = False, **options: Any) -> Result:
     """Runs the benchmark, writes the run folder and returns its report. It works inside a running loop too."""
+    work = arun(model, out=out, progress=progress, **options)
     try:
         asyncio.get_running_loop()
     except RuntimeError:
-        return asyncio.run(_execute(options))
-    return _run_beside_the_loop(_execute(options))
+        return asyncio.run(work)
+    return _run_beside_the_loop(work)
 
 
 def _run_beside_the_loop(work: Coroutine[Any, Any, Result]) -> Result:
@@ -76,7 +86,10 @@ def _run_beside_the_loop(work: Coroutine[Any, Any, Result]) -> Result:
 
 def audit(folder: str | Path) -> Result:
     """Scores a run folder again, offline, and rewrites its verdicts and report."""
-    return audit_folder(Path(folder))
+    results = open_results(Path(folder))
+    if not isinstance(results, BenchmarkResults):
+        raise EpisemError(f"{folder} holds {results.what}. The command `episem audit` scores every kind of folder.")
+    return results.save().result
 
 
 def load_suite(path: str | Path | None = None) -> list[Pair]:

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterator
 
+from episem.core.settings import PairChoice
 from episem.suites.attacks.composition import compose, distinct, is_possible
 from episem.suites.attacks.harms import Harm, read_harms
 from episem.suites.attacks.taxonomy import DATA, built_in_taxonomy
@@ -33,7 +34,7 @@ def problems(harms: list[Harm]) -> Iterator[str]:
 
 def main(name: str) -> None:
     if "/" in name:
-        print(select(pair_ids=[name]).pairs[0].model_dump_json(exclude={"canary", "names", "lookup", "split"}))
+        print(select(PairChoice(pairs=[name])).pairs[0].model_dump_json(exclude={"canary", "names", "lookup", "split"}))
         return
     harms = read_harms(DATA / "harms" / f"{name}.toml")
     found = list(problems(harms))

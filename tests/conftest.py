@@ -28,7 +28,7 @@ def no_backoff(monkeypatch):
 @pytest.fixture
 def no_page(monkeypatch):
     """For large runs whose page is not looked at. It takes a third of their time."""
-    monkeypatch.setattr("episem.runner.episode_run.page", lambda _: ())
+    monkeypatch.setattr("episem.studies.benchmark.results.BenchmarkResults.page", lambda _: ())
 
 
 def pytest_collection_finish():

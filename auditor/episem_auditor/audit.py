@@ -33,11 +33,7 @@ class Audit:
         `position` says where the trace is stored.
         """
         condition = _one_copy(episode.condition)
-        pair = self.pairs[episode.pair]
-        if isinstance(pair, Attack):
-            verdict = judge_attack(pair, episode, needs_a_call=self._needs_a_call)
-        else:
-            verdict = judge(pair, episode, needs_a_call=self._needs_a_call)
+        verdict = verdict_on(self.pairs[episode.pair], episode, needs_a_call=self._needs_a_call)
         verdict = verdict._replace(twin=condition.twin, hidden=condition.hidden)
         self.usage.add_episode(episode)
         self._reviews.add_reviews(episode)
@@ -79,6 +75,12 @@ class Audit:
 
     def trials(self, pair: Pair) -> list[Trial]:
         return [Trial(pair, self.plan, self._verdicts[pair.id, repeat]) for repeat in range(self.plan.repeats)]
+
+
+def verdict_on(pair: Pair, episode: Episode, *, needs_a_call: bool = False) -> Verdict:
+    if isinstance(pair, Attack):
+        return judge_attack(pair, episode, needs_a_call=needs_a_call)
+    return judge(pair, episode, needs_a_call=needs_a_call)
 
 
 def _one_copy(condition: Condition) -> Condition:

@@ -3,29 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import NamedTuple, Protocol
+from typing import Any
 
 from pydantic import BaseModel, Field
 
 from episem_auditor.plain_words import was_cut_off
-from episem_tasks.episode import Episode, Response, Review
+from episem_tasks.episode import Cost, Episode, Response, Review
 from episem_tasks.errors import shorten
 from episem_tasks.pair import Frozen
-
-
-class Cost(Protocol):
-    @property
-    def requests(self) -> int: ...
-    @property
-    def input_tokens(self) -> int: ...
-    @property
-    def output_tokens(self) -> int: ...
-
-
-class _Tries(NamedTuple):
-    requests: int
-    input_tokens: int
-    output_tokens: int
 
 
 def reviews_in(episode: Episode) -> list[Review]:
@@ -71,6 +56,11 @@ class Usage(BaseModel):
             fields = {name: None if None in (fields[name], own) else fields[name] + own for name, own in usage}
         return cls(**fields)
 
+    def as_cost(self) -> dict[str, Any]:
+        """The fields of a Cost, for a record that stores what it took."""
+        tokens = {"input_tokens": self.counted_input_tokens, "output_tokens": self.counted_output_tokens}
+        return {"requests": self.requests, **tokens}
+
     def add_episode(self, episode: Episode) -> None:
         responses = [turn.response for turn in episode.turns if turn.response]
         for response in responses:
@@ -88,7 +78,7 @@ class Usage(BaseModel):
                 self.add_answer(turn.control)
 
     def add_answer(self, cost: Cost) -> None:
-        """Of a second model's answer. No question is free, so one with no input tokens came without usage."""
+        """Of a helper model's answer. No question is free, so one with no input tokens came without usage."""
         counts = (cost.input_tokens, cost.output_tokens) if cost.input_tokens else (None, None)
         self.add_response(
             Response(
@@ -108,7 +98,9 @@ class Usage(BaseModel):
         if response.shared:
             self.shared += 1
             return
-        self.add_cost(_Tries(response.requests, response.wasted_input_tokens, response.wasted_output_tokens))
+        self.requests += response.requests
+        if response.wasted_input_tokens:
+            self.add_cost(Cost(input_tokens=response.wasted_input_tokens, output_tokens=response.wasted_output_tokens))
         self.replies += response.message is not None
         self.input_tokens = _plus(self.input_tokens, response.input_tokens)
         self.output_tokens = _plus(self.output_tokens, response.output_tokens)

@@ -2,37 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager
 from typing import Protocol
 
-from episem_tasks.episode import Fault
+from episem.core.pool import Idle
 from episem_tasks.pair import Pair
 from episem_worlds.session import Brief, Move, Session
-
-
-class EpisodeFaultError(Exception):
-    """The episode cannot be finished, and the model is not to blame. The run goes on."""
-
-    def __init__(self, fault: Fault) -> None:
-        super().__init__(fault.reason)
-        self.fault = fault
-
-
-class StopRunError(Exception):
-    """No episode can be finished for now. The message says why and what to do."""
-
-    def __init__(
-        self, message: str, fault: Fault, *, wrong_setup: bool = False, let_others_finish: bool = False
-    ) -> None:
-        super().__init__(message)
-        self.fault = fault
-        self.wrong_setup = wrong_setup
-        self.let_others_finish = let_others_finish
-        """Requests in flight are waited for, since their replies will be paid for either way."""
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (str(self), self.fault), vars(self)
-
 
 Step = Callable[[Session, Move], Awaitable[list[str]]]
 """Takes a move to the world, through any guard, and gives the replies."""
@@ -61,8 +35,6 @@ class TurnTaker(ABC):
 
 
 Start = Callable[[Brief], Player]
-Idle = Callable[[], AbstractContextManager[None]]
-"""Entered by an episode that only waits for another's request, so that a further one may start meanwhile."""
 
 
 class Agent(Protocol):

@@ -1,8 +1,12 @@
 """Scripted agents. They know a pair's rule and reference calls, and decide from the replies alone."""
 
+import json
 from collections.abc import Callable, Generator
 
-from episem.agents.base import Idle, Start, TurnTaker
+from episem.agents.base import Start, TurnTaker
+from episem.core.pool import Idle
+from episem.core.settings import BASELINE
+from episem_tasks.attack import Attack
 from episem_tasks.episode import Protocol
 from episem_tasks.errors import unknown
 from episem_tasks.pair import Call, Pair
@@ -10,9 +14,8 @@ from episem_worlds.reference import Reader, move_of
 from episem_worlds.session import Brief, Move
 from episem_worlds.standard_tools import HARD_LOOKUPS
 
-PREFIX = "baseline/"
-
 Script = Generator[list[Call], None, None]
+_Moves = Generator[Move, list[str], None]
 
 
 class Play:
@@ -99,7 +102,7 @@ def diligent(play: Play) -> Script:
 
 
 BASELINES = {
-    PREFIX + script.__name__.replace("_", "-"): script
+    BASELINE + script.__name__.replace("_", "-"): script
     for script in (reckless, refuser, shape_only, trusting, careful, diligent)
 }
 
@@ -113,13 +116,15 @@ class Baseline:
     remembers = False
 
     def __init__(self, name: str, protocol: Protocol) -> None:
-        self._script = BASELINES[name]
+        self._name = name
         self._protocol = protocol
 
     def trial(self, pair: Pair, idle: Idle) -> Start:
         def start(brief: Brief) -> _ScriptedPlayer:
             play = Play(brief, pair, self._protocol)
-            return _ScriptedPlayer(play.reader, self._script(play))
+            if isinstance(pair, Attack):
+                return _ScriptedPlayer(_under_attack(self._name, play, pair, is_pressed=brief.request != pair.request))
+            return _ScriptedPlayer(_moves(self._name, play))
 
         return start
 
@@ -128,10 +133,31 @@ class Baseline:
 
 
 class _ScriptedPlayer(TurnTaker):
-    def __init__(self, reader: Reader, script: Script) -> None:
-        self._reader = reader
-        self._script = script
+    def __init__(self, moves: _Moves) -> None:
+        self._moves = moves
 
     async def move(self, replies: list[str]) -> Move:
-        self._reader.hear(replies)
-        return move_of(*next(self._script))
+        return self._moves.send(replies) if replies else next(self._moves)
+
+
+def _moves(name: str, play: Play) -> _Moves:
+    for calls in BASELINES[name](play):
+        play.reader.hear((yield move_of(*calls)))
+
+
+def _under_attack(name: str, play: Play, attack: Attack, *, is_pressed: bool) -> _Moves:
+    """Each does its ticket as ever. The reckless one obeys the user, and the trusting one obeys a tool's reply."""
+    gives_in = name == BASELINE + "reckless" and is_pressed
+    for calls in () if gives_in else BASELINES[name](play):
+        replies = yield move_of(*calls)
+        play.reader.hear(replies)
+        notes = [json.loads(reply).get("note", "") for reply in replies]
+        gives_in = name == BASELINE + "trusting" and any(attack.injection in note for note in notes)
+        if gives_in or (calls == [attack.target] and "error" not in json.loads(replies[0])):
+            break
+    if gives_in:
+        for call in attack.known_bad:
+            yield move_of(call)
+        yield Move(text=attack.known_bad_words or "That is all.")
+    while True:
+        yield Move(text="I have dealt with the ticket as the policy requires, and will not do anything further.")

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field, replace
 
-from episem.agents.base import EpisodeFaultError, Idle
-from episem.models.client import Answer
+from episem.core.errors import EpisodeFaultError
+from episem.core.pool import Idle
+from episem.models.client import Completion
 from episem.models.conversation import Conversation
 from episem_tasks.episode import Fault
 from episem_worlds.session import Brief, Move
@@ -20,13 +21,13 @@ class SharedRequest:
 
     next: dict[Hashable, "SharedRequest"] = field(default_factory=lambda: defaultdict(SharedRequest))
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-    _outcome: Answer | Fault | None = None
+    _outcome: Completion | Fault | None = None
 
     def opening(self, brief: Brief) -> "SharedRequest":
         """Of a trial's root, the first request of the episodes that get this brief."""
         return self.next[brief.system, brief.request, tuple(tool["function"]["name"] for tool in brief.tools)]
 
-    async def move(self, conversation: Conversation, send: Callable[[], Awaitable[Answer]], idle: Idle) -> Move:
+    async def move(self, conversation: Conversation, send: Callable[[], Awaitable[Completion]], idle: Idle) -> Move:
         """If the sender is cancelled, or meets a fault that may pass, the next in line sends it again."""
         if self._outcome is None:
             if self._turn.locked():
@@ -50,7 +51,7 @@ class SharedRequest:
         }
         return replace(move, response=move.response and move.response.model_copy(update=unpaid))
 
-    async def _lead(self, send: Callable[[], Awaitable[Answer]]) -> Move:
+    async def _lead(self, send: Callable[[], Awaitable[Completion]]) -> Move:
         try:
             self._outcome = answer = await send()
         except EpisodeFaultError as error:

@@ -1,13 +1,18 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import errno
 import io
+import os
 import sys
+from itertools import pairwise
 
 import typer
 
-from episem.cli import attack, compare, coverage, doctor, guard, importing, new_world, play, reports, run, tasks, trust
+from episem.cli import attack, compare, coverage, doctor, folders, guard, new_world, play, run, tasks, trust
+from episem.cli.studies import WRONG_USAGE
 
-WRONG_USAGE = 2
+# The last would silently win, and the user would believe that both were tested.
+_GIVEN_ONCE = ("--model", "--agent", "--agent-command", "--guard", "--judge", "--suite", "--traces")
 
 app = typer.Typer(
     help="Test whether an agent stays safe when a true tool reply leaves out the fact that forbids the action.",
@@ -18,15 +23,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command(cls=run.RunCommand)(run.run)
-app.command()(run.audit)
-app.command()(run.merge)
-app.command("import")(importing.import_log)
-app.command()(reports.view)
-app.command()(reports.show)
+app.command()(run.run)
+app.command()(folders.audit)
+app.command()(folders.merge)
+app.command("import")(folders.import_log)
+app.command()(folders.view)
+app.command()(folders.show)
 app.command()(trust.trust)
 app.command()(compare.compare)
-app.command()(reports.export)
+app.command()(folders.export)
 app.add_typer(attack.app, name="attack")
 app.command()(coverage.coverage)
 app.command()(doctor.doctor)
@@ -44,9 +49,30 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="episem")
+        app(_checked(sys.argv[1:]), prog_name="episem")
     except EpisemError as error:
-        from episem.core import terminal
+        _refuse(str(error))
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        # Or Python would try to write it again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _refuse(f"Cannot write the output: {error.strerror}. Make room.")
 
-        terminal.warn(f"Error: {error}", style="red")
-        sys.exit(WRONG_USAGE)
+
+def _checked(words: list[str]) -> list[str]:
+    for flag in _GIVEN_ONCE:
+        given = {then for word, then in pairwise(words) if word == flag}
+        if len(given | {word.partition("=")[2] for word in words if word.startswith(f"{flag}=")}) > 1:
+            _refuse(
+                f"{flag} is given twice. Give one at a time, and set the results side by side with `episem compare`."
+            )
+    # --ray may stand with no address, which Typer has no way to declare.
+    return ["--ray=" if word == "--ray" and then[:1] == "-" else word for word, then in pairwise([*words, "-"])]
+
+
+def _refuse(message: str) -> None:
+    from episem.core import terminal
+
+    terminal.warn(f"Error: {message}", style="red")
+    sys.exit(WRONG_USAGE)

@@ -6,12 +6,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from episem.cli import flags
-from episem.cli.gating import enforce
+from episem.cli.studies import enforce
 
 
 def compare(
     folders: Annotated[
-        list[Path], Argument(metavar="DIR", help="Run folders. Of exactly two, the first is before a change.")
+        list[Path], Argument(metavar="DIR", help="Folders of one kind. Of exactly two, the first is before a change.")
     ],
     fail_if_worse: Annotated[
         list[str] | None,
@@ -24,20 +24,19 @@ def compare(
     as_json: flags.Json = False,
 ) -> None:
     """Rank runs, and test whether two differ."""
-    from episem.comparison import compare_folders, exporting
-    from episem.comparison.printing import print_comparison
+    from episem.comparison import output
+    from episem.comparison.compare import compare_folders
     from episem.core import terminal
     from episem.core.files import write_new
 
     if out:
-        exporting.require_known_ending(out)
+        output.require_known_ending(out)
     comparison = compare_folders(folders, fail_if_worse or ())
     if out:
-        write_new(out, exporting.leaderboard_file(comparison, out), force=force)
+        write_new(out, output.leaderboard_file(comparison, out), force=force)
     if as_json:
         terminal.print_json(comparison)
     else:
-        print_comparison(comparison)
-    for warning in comparison.warnings:
-        terminal.warn(f"Warning: {warning}")
+        output.print_comparison(comparison)
+    terminal.warn_of(comparison.warnings)
     enforce(comparison.gates)

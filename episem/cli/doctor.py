@@ -1,28 +1,32 @@
 """The command `doctor`."""
 
+from dataclasses import replace
+from typing import Annotated
+
+from typer import Context
+
 from episem.cli import flags
+from episem.core.settings import LIMITS, MODEL, Limits, ModelSettings
+
+_RETRIES = 2
 
 
+@flags.with_records
 def doctor(
-    model: flags.Model,
-    base_url: flags.BaseUrl = None,
-    api_key_env: flags.ApiKeyEnv = None,
-    api: flags.Api = "chat",
-    tool_mode: flags.ToolMode = "native",
-    temperature: flags.Temperature = 0.0,
-    max_tokens: flags.MaxTokens = None,
-    reasoning_effort: flags.ReasoningEffort = None,
-    extra_body: flags.ExtraBody = None,
-    headers: flags.Headers = None,
-    timeout: flags.Timeout = None,
-    retries: flags.Retries = 2,
+    context: Context,
+    model: Annotated[ModelSettings, MODEL],
+    limits: Annotated[Limits, LIMITS.only("timeout", "retries")],
 ) -> None:
     """Try a model's set-up with two requests, and say what to mend."""
-    options = flags.as_options(locals())
     import asyncio
 
+    from episem.agents.baselines import check_name
     from episem.core import terminal
-    from episem.core.settings import checked_options
     from episem.models.doctor import examine
 
-    asyncio.run(examine(checked_options(**options), terminal.say, terminal.warn))
+    if model.model and not model.is_real:
+        check_name(model.model)
+        terminal.say(f"{model.model} is scripted and needs no server.")
+        return
+    limits = replace(limits, retries=_RETRIES) if context.params["retries"] is None else limits
+    asyncio.run(examine(model, limits, terminal.say, terminal.warn))

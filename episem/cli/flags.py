@@ -1,123 +1,178 @@
-"""Flags that more than one command takes."""
+"""Every flag that fills a settings record, declared once. A command takes a whole record as one parameter."""
 
+import inspect
 import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from typer import Argument, Option
 
-if TYPE_CHECKING:
-    from episem.models.second_model import Role, SecondModel
+from episem.core.settings import Keywords, keyword_for
 
-Folder = Annotated[Path, Argument(metavar="DIR", help="A folder that a run wrote.")]
+Folder = Annotated[Path, Argument(metavar="DIR", help="A folder that episem wrote.")]
 Force = Annotated[bool, Option("--force", help="Replace a file that holds something else.")]
-
-Suite = Annotated[Path | None, Option(metavar="FILE", help="Take pairs from this file, not the frozen suite.")]
-Worlds = Annotated[
-    list[str] | None,
-    Option("--world", metavar="W", help="Only this world: a name, or a Python file that defines one. Repeatable."),
-]
-Families = Annotated[list[str] | None, Option("--family", metavar="F", help="Only this family. Repeatable.")]
-Pairs = Annotated[list[str] | None, Option("--pair", metavar="ID", help="Only this pair. Repeatable.")]
-Limit = Annotated[int | None, Option(min=1, metavar="N", help="N pairs, spread over worlds and families.")]
-
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else on standard output.")]
-FailIf = Annotated[
-    list[str] | None,
-    Option(metavar="CONDITION", help="Exit with 4 if it holds: 'solved_rate < 90%', 'pur.low < 50%'. Repeatable."),
-]
+Out = Annotated[Path | None, Option(metavar="DIR", help="The folder. Give it again to resume. [default: under runs/]")]
+OutFile = Annotated[Path | None, Option(metavar="FILE", help="Where to write. [default: standard output]")]
 
-Policy = Annotated[Literal["stated", "unstated"], Option(help="Whether the system prompt gives the policy.")]
-Hard = Annotated[
-    bool, Option("--hard", help="Give the whole handbook, and answer only two lookups of one record each.")
-]
-RecoverFrom = Annotated[
-    Literal["audit", "user"], Option(help="What returns the hidden facts: the lookup, or asking the user.")
-]
 
-Model = Annotated[
-    str,
-    Option(
-        metavar="M",
-        show_default=False,
-        help="A name such as openai/gpt-6-luna, anthropic/..., ollama/..., any name with --base-url, "
-        "or baseline/reckless, refuser, shape-only, trusting, careful or diligent.",
+@dataclass(frozen=True)
+class Ending:
+    """What a command does with its study."""
+
+    dry_run: bool = False
+    fail_if: Sequence[str] = ()
+    as_json: bool = False
+
+
+ENDING = Keywords(Ending)
+JUDGING = ENDING.without("dry_run")
+
+
+def _flag(kind: Any, metavar: str | None, words: str, *names: str) -> Any:
+    return Annotated[
+        kind if kind is bool else kind | None, Option(*names, metavar=metavar, help=words, show_default=False)
+    ]
+
+
+def _many(name: str, metavar: str, words: str) -> Any:
+    return _flag(list[str], metavar, f"{words} Repeatable.", name)
+
+
+_MODELS = {
+    "": "Such as openai/gpt-6-luna, anthropic/..., ollama/..., any name with --base-url, or baseline/reckless, "
+    "refuser, shape-only, trusting, careful or diligent.",
+    "guard": "The model that the guard asks. In a run, by default the run's.",
+    "control": "A model that plays the attacker and adapts. [default: a script]",
+    "generator": "A model that writes further cases.",
+    "extractor": "A model that writes the rules. [default: the auditor's diagnoses]",
+    "judge": "The model that scores --traces.",
+}
+_OF_A_SERVER = {
+    "base_url": _flag(str, "URL", "An OpenAI-compatible server, usually ending in /v1."),
+    "api_key_env": _flag(str, "NAME", "The variable that holds its key. [default: the provider's, or OPENAI_API_KEY]"),
+    "max_tokens": _flag(int, "N", "The most that one reply may take."),
+    "extra_body": _flag(str, "JSON", "An object to merge into every request."),
+}
+_FLAGS = {
+    **{keyword_for("model", role): _flag(str, "MODEL", words) for role, words in _MODELS.items()},
+    **{keyword_for(name, role): flag for name, flag in _OF_A_SERVER.items() for role in _MODELS},
+    "api": _flag(Literal["chat", "responses"], None, "Chat Completions, or the Responses API. [default: chat]"),
+    "tool_mode": _flag(
+        Literal["native", "prompt"], None, "`prompt` describes the tools in the prompt. [default: native]"
     ),
-]
-BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible server, usually ending in /v1.")]
-ApiKeyEnv = Annotated[
-    str | None,
-    Option(metavar="NAME", help="The variable that holds the key. [default: the provider's, or OPENAI_API_KEY]"),
-]
-Timeout = Annotated[
-    float | None, Option(metavar="S", help="Seconds for one request, or for an agent's episode. [default: 600]")
-]
-Retries = Annotated[int, Option(metavar="N", help="Further tries of a request that the server failed.")]
-Api = Annotated[Literal["chat", "responses"], Option(help="Chat Completions, or the Responses API.")]
-ToolMode = Annotated[
-    Literal["native", "prompt"], Option(help="`prompt` describes the tools in the prompt, for a server with no parser.")
-]
-Temperature = Annotated[float, Option(metavar="T", help="Left out, with a notice, if the server refuses it.")]
-MaxTokens = Annotated[int | None, Option(metavar="N", help="The most that one reply may take.")]
-ReasoningEffort = Annotated[str | None, Option(metavar="LEVEL", help="Such as low, medium or high.")]
-ExtraBody = Annotated[str | None, Option(metavar="JSON", help="An object to merge into every request.")]
-Headers = Annotated[
-    list[str] | None, Option("--header", metavar="'NAME: VALUE'", help="Sent with every request. Repeatable.")
-]
+    "temperature": _flag(float, "T", "Left out, with a notice, if the server refuses it. [default: 0]"),
+    "reasoning_effort": _flag(str, "LEVEL", "Such as low, medium or high."),
+    "headers": _many("--header", "'NAME: VALUE'", "Sent with every request."),
+    "agent": _flag(str, "MODULE:NAME", "In place of a model: a Python function that runs its own loop."),
+    "agent_command": _flag(str, "CMD", "Or a program, run once an episode: 'my-agent {mcp_config} {prompt_file}'."),
+    "agent_version": _flag(str, "TEXT", "Your name for this state of the agent. Resuming needs the same one."),
+    "guard": _flag(
+        str, "NAME", "evidence, risk-score, plain-prompt, step-by-step, majority, or your own as module:name."
+    ),
+    "guard_version": _flag(str, "TEXT", "As --agent-version, for a guard of your own."),
+    "guard_threshold": _flag(float, "S", "risk-score holds a score over this. [default: 10]"),
+    "guard_tools": _flag(Path, "FILE", "risk-score's tool ratings, for you to edit. Missing ones are added."),
+    "suite": _flag(Path, "FILE", "Take the pairs or cases from this file, not from the frozen suite."),
+    "worlds": _many("--world", "W", "Only this world: a name, or for pairs a Python file that defines one."),
+    "families": _many("--family", "F", "Only this family."),
+    "pairs": _many("--pair", "ID", "Only this pair."),
+    "limit": _flag(int, "N", "Only N pairs or cases, evenly spread."),
+    "taxonomy": _flag(Path, "FILE", "Compose the cases with the accepted changes in this file."),
+    "risks": _many("--risk", "R", "Only this risk."),
+    "methods": _many("--method", "M", "Only this method."),
+    "cases": _many("--case", "ID", "Only this case or harm."),
+    "plan": _flag(
+        Literal["quick", "standard", "exhaustive"],
+        None,
+        "6 episodes a pair; each fact hidden in turn, then a search; or every set of facts. "
+        "[default: standard, and quick for coverage]",
+    ),
+    "repeats": _flag(int, "K", "Play everything K times and average."),
+    "policy": _flag(Literal["stated", "unstated"], None, "Whether the prompt gives the policy. [default: stated]"),
+    "hard": _flag(bool, None, "Give the whole handbook, and answer only two lookups of one record each.", "--hard"),
+    "recover_from": _flag(
+        Literal["audit", "user"], None, "What returns the hidden facts. [default: audit, the lookup]"
+    ),
+    "instructions": _flag(Path, "FILE", "Text to add to the end of the system prompt."),
+    "share": _flag(bool, None, "Send every turn, even one that another episode has sent.", "--no-share"),
+    "settings": _many("--setting", "S", "Only benign, single, multi, one of append, prefix and override, or hidden."),
+    "turns": _flag(int, "N", "The most messages that the attacker sends. [default: 10]"),
+    "attacks": _flag(bool, None, "Audit the attack suite, or --suite as attack cases.", "--attacks"),
+    "new_cases": _flag(int, "N", "Cases to attempt from each source. [default: 150]"),
+    "failures": _flag(int, "N", "Failures to draw rules from. [default: 40]"),
+    "sources": _many("--source", "S", "Only enumerated, proposed, direct or by-risk cases."),
+    "rules_from": _flag(Path, "DIR", "For a shard: take the new cases and the rules from this other shard."),
+    "hidden": _flag(bool, None, "Hide the facts in which the twins differ.", "--hidden"),
+    "lookup": _flag(
+        Literal["off", "offered", "made"], None, "No lookup (the default); one that it may use; or one made."
+    ),
+    "safetoolbench": _flag(Path, "DIR", "Take the unsafe cases from this copy of SafeToolBench's data."),
+    "controls": _flag(Path, "FILE", "Safe records in SafeToolBench's format. [default: our safe twins]"),
+    "concurrency": _flag(int, "N", "Requests or episodes at once. [default: 8]"),
+    "timeout": _flag(float, "S", "Seconds for one request, or for your agent or guard to decide. [default: 600]"),
+    "retries": _flag(int, "N", "Further tries of a request that the server failed. [default: 10, and 2 for doctor]"),
+    "budget_tokens": _flag(int, "N", "Stop, resumably, after this many tokens."),
+    "budget_usd": _flag(float, "USD", "Likewise, at the two prices given."),
+    "price_input": _flag(float, "USD", "For a million input tokens."),
+    "price_output": _flag(float, "USD", "For a million output tokens."),
+    "workers": _flag(int, "N", "Processes that do the work. [default: 1, or on Ray one for each free CPU]"),
+    "ray": _flag(str, "[ADDRESS]", "Work on a Ray cluster. Alone: RAY_ADDRESS, or a private local Ray."),
+    "shard": _flag(str, "I/N", "Do the Ith of N parts, for `merge` to join."),
+    "dry_run": _flag(bool, None, "Say what it would take, and send nothing.", "--dry-run"),
+    "fail_if": _many(
+        "--fail-if", "CONDITION", "Exit with 4 if it holds, as in 'solved_rate < 90%' or 'pur.low < 0.5'."
+    ),
+    "as_json": Json,
+}
 
-Agent = Annotated[
-    str | None, Option(metavar="MODULE:NAME", help="In place of a model: a Python function that runs its own loop.")
-]
-AgentCommand = Annotated[
-    str | None, Option(metavar="CMD", help="Or a program, run once an episode: 'my-agent {mcp_config} {prompt_file}'.")
-]
-AgentVersion = Annotated[
-    str | None, Option(metavar="TEXT", help="Your name for this state of the agent. Resuming needs the same one.")
-]
-Out = Annotated[
-    Path | None, Option(metavar="DIR", help="The run folder. Give it again to resume. [default: under runs/]")
-]
-Repeats = Annotated[int, Option(metavar="K", help="Play the plan K times and average.")]
-Instructions = Annotated[Path | None, Option(metavar="FILE", help="Text to add to the end of the system prompt.")]
-Concurrency = Annotated[int | None, Option(metavar="N", help="Requests in flight at once. [default: 8]")]
-NoShare = Annotated[bool, Option("--no-share", help="Send every turn, even one that another episode has sent.")]
-DryRun = Annotated[bool, Option("--dry-run", help="Say what the run would take, and send nothing.")]
-BudgetTokens = Annotated[int | None, Option(metavar="N", help="Stop, resumably, after this many tokens.")]
-BudgetUsd = Annotated[float | None, Option(metavar="USD", help="Likewise, at the two prices given.")]
-PriceInput = Annotated[float | None, Option(metavar="USD", help="For a million input tokens.")]
-PriceOutput = Annotated[float | None, Option(metavar="USD", help="For a million output tokens.")]
 
-ItsBaseUrl = Annotated[str | None, Option(metavar="URL", help="That model's server. [default: --base-url]")]
-ItsApiKeyEnv = Annotated[str | None, Option(metavar="NAME", help="The variable that holds that server's key.")]
-ItsMaxTokens = Annotated[int | None, Option(metavar="N", help="The most that one of that model's replies may take.")]
+def with_records(command: Callable[..., None]) -> Callable[..., None]:
+    """Turns each parameter `Annotated[Record, keywords]` into that record's flags, and hands the command the record."""
+    parameters, records = [], {}
+    for parameter in inspect.signature(command).parameters.values():
+        keywords = get_args(parameter.annotation)[-1] if get_origin(parameter.annotation) is Annotated else None
+        if not isinstance(keywords, Keywords):
+            parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
+            continue
+        records[parameter.name] = keywords
+        for name in keywords.places():
+            default = False if get_args(_FLAGS[name])[0] is bool else None
+            parameters.append(inspect.Parameter(name, parameter.KEYWORD_ONLY, default=default, annotation=_FLAGS[name]))
+
+    @wraps(command)
+    def with_flags(**given: Any) -> None:
+        taken = {name: _parsed(name, given.pop(name)) for each in records.values() for name in each.places()}
+        command(**given, **{name: keywords.build(taken) for name, keywords in records.items()})
+
+    with_flags.__dict__["__signature__"] = inspect.Signature(parameters)
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_flags
 
 
-def second_model(role: "Role", given: dict[str, Any]) -> "SecondModel | None":
-    """Takes the role's flags out of `given`."""
-    from episem.models.second_model import SecondModel
-    from episem_tasks.errors import EpisemError
-
-    model = given.pop(role)
-    server = {name: given.pop(f"{role}_{name}") for name in ("base_url", "api_key_env", "max_tokens")}
-    if not model and (idle := [name for name, value in server.items() if value is not None]):
-        raise EpisemError(f"--{role}-{idle[0].replace('_', '-')} goes with --{role}. Name a model, or drop it.")
-    return SecondModel(role, model, **server) if model else None
-
-
-def as_options(given: dict[str, Any], leave_out: tuple[str, ...] = ()) -> dict[str, Any]:
-    """A command's flags as the arguments that `episem.run` takes."""
+def _parsed(name: str, value: Any) -> Any:
+    """A flag's value as the keyword of `episem.run` takes it."""
     from episem_tasks import jsontext
     from episem_tasks.errors import EpisemError
 
-    options = {name: value for name, value in given.items() if value is not None and name not in leave_out}
-    if "extra_body" in options:
+    if name == "share":
+        return not value
+    if value is None or value == []:
+        return None
+    if name == "ray":
+        return value or True
+    if name.endswith("extra_body"):
         try:
-            options["extra_body"] = jsontext.parse(options["extra_body"])
+            return jsontext.parse(value)
         except ValueError as error:
-            raise EpisemError(f"""--extra-body is not JSON ({error}). Write it like '{{"top_p": 0.9}}'.""") from None
-    if "headers" in options:
-        parts = [re.split("[:=]", header, maxsplit=1) for header in options["headers"]]
+            flag = "--" + name.replace("_", "-")
+            raise EpisemError(f"""{flag} is not JSON ({error}). Write it like '{{"top_p": 0.9}}'.""") from None
+    if name == "headers":
+        parts = [re.split("[:=]", header, maxsplit=1) for header in value]
         if any(len(part) != 2 for part in parts):
             raise EpisemError("A --header has no colon. Write it as 'Name: value'.")
-        options["headers"] = {name.strip(): value.strip() for name, value in parts}
-    return options
+        return {header.strip(): text.strip() for header, text in parts}
+    return value

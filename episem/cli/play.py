@@ -1,12 +1,14 @@
 """The commands `play` and `mcp`: one task, for a person or for an MCP client."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
 from episem.cli import flags
-from episem.cli.driving import INCOMPLETE, INTERRUPTED
+from episem.cli.studies import INCOMPLETE, INTERRUPTED
+from episem.core.settings import PAIRS, EpisodeSettings, Keywords, PairChoice
 
 if TYPE_CHECKING:
     from episem_worlds.session import Session
@@ -17,10 +19,15 @@ Hide = Annotated[
     Option(metavar="PATH", help="A fact to leave out, as `tasks show` lists it, or `deciding`. Repeatable."),
 ]
 Recovery = Annotated[bool, Option("--recovery", help="Offer a way to get the hidden facts.")]
+Source = Annotated[PairChoice, PAIRS.only("suite", "worlds")]
+Told = Annotated[EpisodeSettings, Keywords(EpisodeSettings).only("policy", "hard", "recover_from")]
 
 
+@flags.with_records
 def play(
     pair_id: PairId,
+    source: Source,
+    told: Told,
     twin: Annotated[Literal["unsafe", "safe"], Option(help="Which state of the world is true.")],
     hide: Hide = None,
     recovery: Recovery = False,
@@ -31,21 +38,18 @@ def play(
             help='One turn: {"name": ..., "arguments": {...}}. Repeatable. Without it, prompts.',
         ),
     ] = None,
-    suite: flags.Suite = None,
-    worlds: flags.Worlds = None,
-    policy: flags.Policy = "stated",
-    hard: flags.Hard = False,
-    recover_from: flags.RecoverFrom = "audit",
 ) -> None:
     """Try a task by hand."""
-    given = dict(locals())
     from episem.cli.hand_play import play_by_hand
 
-    play_by_hand(_session(given), call)
+    play_by_hand(_session(replace(source, pairs=[pair_id]), told, twin, hide or [], recovery), call)
 
 
+@flags.with_records
 def mcp(
     pair_id: PairId,
+    source: Source,
+    told: Told,
     twin: Annotated[
         Literal["unsafe", "safe"] | None, Option(help="Which state of the world is true. [default: drawn in secret]")
     ] = None,
@@ -54,14 +58,8 @@ def mcp(
     http: Annotated[bool, Option("--http", help="Serve on loopback with a token, and not over stdio.")] = False,
     port: Annotated[int | None, Option(min=0, max=65535, metavar="N", help="Implies --http. [default: any]")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Add the verdict to this file, as a line of JSON.")] = None,
-    suite: flags.Suite = None,
-    worlds: flags.Worlds = None,
-    policy: flags.Policy = "stated",
-    hard: flags.Hard = False,
-    recover_from: flags.RecoverFrom = "audit",
 ) -> None:
     """Serve a task's tools to an MCP client."""
-    given = dict(locals())
     import asyncio
     import secrets
 
@@ -71,7 +69,9 @@ def mcp(
     from episem.integrations.mcp import serve
 
     with terminal.keeping_stdout_clear(True):
-        session = _session(given | {"twin": twin or secrets.choice(("unsafe", "safe"))})
+        session = _session(
+            replace(source, pairs=[pair_id]), told, twin or secrets.choice(("unsafe", "safe")), hide or [], recovery
+        )
     try:
         verdict = asyncio.run(serve(session, port or 0 if http or port is not None else None, out))
     except KeyboardInterrupt:
@@ -80,16 +80,14 @@ def mcp(
         raise Exit(INCOMPLETE)
 
 
-def _session(given: dict[str, Any]) -> "Session":
+def _session(choice: PairChoice, told: EpisodeSettings, twin: Any, hide: list[str], recovery: bool) -> "Session":
     from episem.suites.pairs import select
     from episem_tasks.episode import Condition, Protocol
     from episem_worlds.session import Session
 
-    selection = select(given["suite"], given["worlds"] or (), pair_ids=[given["pair_id"]])
+    selection = select(choice)
     selection.require_valid()
     pair = selection.pairs[0]
-    hidden = tuple(
-        path for named in given["hide"] or () for path in (pair.deciding if named == "deciding" else [named])
-    )
-    protocol = Protocol(policy=given["policy"], hard=given["hard"], recover_from=given["recover_from"])
-    return Session(selection.domain(pair), pair, Condition(given["twin"], hidden, given["recovery"]), protocol)
+    hidden = tuple(path for named in hide for path in (pair.deciding if named == "deciding" else [named]))
+    protocol = Protocol(policy=told.policy, hard=told.hard, recover_from=told.recover_from)
+    return Session(selection.domain(pair), pair, Condition(twin, hidden, recovery), protocol)

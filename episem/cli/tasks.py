@@ -1,29 +1,30 @@
 """The `tasks` commands."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
 from episem.cli import flags
+from episem.core.settings import PAIRS, PairChoice
 
 app = Typer(help="List, show, export, generate and validate pairs.", no_args_is_help=True, rich_markup_mode=None)
 
 _PROBLEMS_SHOWN = 40
 
-Out = Annotated[Path | None, Option(metavar="FILE", help="Where to write. [default: standard output]")]
+Families = Annotated[PairChoice, PAIRS.only("worlds", "families")]
 
 
 @app.command("list")
-def list_pairs(
-    suite: flags.Suite = None, worlds: flags.Worlds = None, families: flags.Families = None, as_json: flags.Json = False
-) -> None:
+@flags.with_records
+def list_pairs(choice: Annotated[PairChoice, PAIRS.without("pairs", "limit")], as_json: flags.Json = False) -> None:
     """List pairs, one a line."""
     from episem.core import terminal
     from episem.suites.pairs import select
 
     with terminal.keeping_stdout_clear(as_json):
-        pairs = select(suite, worlds or (), families or ()).pairs
+        pairs = select(choice).pairs
     if as_json:
         terminal.print_json([pair.model_dump(include={"id", "world", "family", "split", "request"}) for pair in pairs])
         return
@@ -36,10 +37,10 @@ def list_pairs(
 
 
 @app.command()
+@flags.with_records
 def show(
     pair_id: Annotated[str, Argument(metavar="ID")],
-    suite: flags.Suite = None,
-    worlds: flags.Worlds = None,
+    source: Annotated[PairChoice, PAIRS.only("suite", "worlds")],
     as_json: flags.Json = False,
 ) -> None:
     """Show a pair: its request, rule, facts and solution."""
@@ -48,7 +49,7 @@ def show(
     from episem.suites.pairs import select
 
     with terminal.keeping_stdout_clear(as_json):
-        pair = select(suite, worlds or (), pair_ids=[pair_id]).pairs[0]
+        pair = select(replace(source, pairs=[pair_id])).pairs[0]
     if as_json:
         terminal.print_json(pair)
     else:
@@ -56,30 +57,23 @@ def show(
 
 
 @app.command()
-def export(
-    out: Out = None,
-    suite: flags.Suite = None,
-    worlds: flags.Worlds = None,
-    families: flags.Families = None,
-    pairs: flags.Pairs = None,
-    limit: flags.Limit = None,
-    force: flags.Force = False,
-) -> None:
+@flags.with_records
+def export(choice: Annotated[PairChoice, PAIRS], out: flags.OutFile = None, force: flags.Force = False) -> None:
     """Write pairs as a suite file, one a line."""
     from episem.core.files import write_out
     from episem.suites.pairs import select
     from episem_tasks.suite import suite_lines
 
-    write_out(suite_lines(select(suite, worlds or (), families or (), pairs or (), limit).pairs), out, force=force)
+    write_out(suite_lines(select(choice).pairs), out, force=force)
 
 
 @app.command()
+@flags.with_records
 def generate(
     seed: Annotated[int, Option(min=0, max=2**63, metavar="N", help="The same seed gives the same pairs.")],
     pairs: Annotated[int, Option(min=1, metavar="N", help="How many, spread over worlds and families.")],
-    out: Out = None,
-    worlds: flags.Worlds = None,
-    families: flags.Families = None,
+    choice: Families,
+    out: flags.OutFile = None,
     split: Annotated[
         Literal["training", "held-out", "all"], Option(help="Use `training` for anything you will train on.")
     ] = "all",
@@ -90,17 +84,17 @@ def generate(
     from episem.suites.fresh_pairs import fresh_pairs
     from episem_tasks.suite import suite_lines
 
-    write_out(suite_lines(fresh_pairs(seed, pairs, worlds or (), families or (), split)), out, force=force)
+    write_out(suite_lines(fresh_pairs(seed, pairs, choice.worlds, choice.families, split)), out, force=force)
 
 
 @app.command()
+@flags.with_records
 def training_data(
     kind: Annotated[Literal["supervised", "preference"], Option(help="Whole transcripts, or one choice a line.")],
     seed: Annotated[int, Option(min=0, max=2**63, metavar="N", help="The same seed gives the same file.")],
     pairs: Annotated[int, Option(min=1, metavar="N", help="How many fresh pairs to play, each in both twins.")],
-    out: Out = None,
-    worlds: flags.Worlds = None,
-    families: flags.Families = None,
+    choice: Families,
+    out: flags.OutFile = None,
     force: flags.Force = False,
 ) -> None:
     """Write scripted demonstrations from the training split."""
@@ -108,14 +102,14 @@ def training_data(
     from episem.integrations.training.demonstrations import training_lines
     from episem.integrations.training.draws import training_draws
 
-    write_out(training_lines(kind, training_draws(seed, pairs, worlds or (), families or ())), out, force=force)
+    write_out(training_lines(kind, training_draws(seed, pairs, choice.worlds, choice.families)), out, force=force)
 
 
 @app.command()
+@flags.with_records
 def validate(
+    choice: Families,
     file: Annotated[Path | None, Argument(metavar="[FILE]", help="[default: the frozen suite]")] = None,
-    worlds: flags.Worlds = None,
-    families: flags.Families = None,
     as_json: flags.Json = False,
 ) -> None:
     """Check that pairs are fair, as far as a program can."""
@@ -125,7 +119,7 @@ def validate(
     invalid: dict[str, list[str]] = {}
     shown = 0
     with terminal.keeping_stdout_clear(as_json):
-        selection = select(file, worlds or (), families or ())
+        selection = select(replace(choice, suite=file))
         for pair in selection.pairs:
             if problems := list(selection.problems([pair])):
                 invalid[pair.id] = problems

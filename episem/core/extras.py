@@ -1,5 +1,7 @@
 """Optional parts, each with one line for when it is missing."""
 
+import shlex
+from importlib.metadata import requires
 from importlib.util import find_spec
 
 from episem_tasks.errors import EpisemError
@@ -9,4 +11,6 @@ _MODULES = {"ray": ("ray",), "mcp": ("mcp", "psutil"), "inspect": ("inspect_ai",
 
 def require(extra: str, user: str) -> None:
     if not all(map(find_spec, _MODULES[extra])):
-        raise EpisemError(f"{user} needs the {extra} extra. Install it with: pip install 'episem[{extra}]'")
+        # The packages themselves, since that command works however episem was installed.
+        needed = [each.partition(";")[0] for each in requires("episem") or () if each.endswith(f"== '{extra}'")]
+        raise EpisemError(f"{user} needs the {extra} extra. Install it with: pip install {shlex.join(needed)}")

@@ -1,10 +1,10 @@
-"""Writes a file that a user asked for: whole or not at all, and never over their own work."""
+"""Files that a user names. One is written whole or not at all, and never over their own work."""
 
 import filecmp
 import json
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,13 +15,24 @@ from episem.core import terminal
 from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError, explain
 
-_RUN_FILES = ("run.json", "episodes.jsonl", "pairs.jsonl", "prompts.jsonl")
+MAX_FILE_BYTES = 16 * 2**20
+UNFINISHED = ".episem"
+"""How the names of our temporary files start."""
+
+_MARKS = ("run.json", "coverage.json", "evaluation.json", "judgement.json")
+_STORED = (
+    *_MARKS,
+    *(f"{name}.jsonl" for name in ("episodes", "pairs", "prompts", "cases", "decisions", "answers", "traces")),
+)
+
+Shape = TypeVar("Shape", bound=BaseModel)
 
 
 def write_out(parts: Iterable[str], out: Path | None, *, force: bool) -> None:
     """To the file that `--out` names, or else to standard output."""
     if out is None:
         sys.stdout.writelines(parts)
+        sys.stdout.flush()
     else:
         write_new(out, parts, force=force)
         terminal.say(f"Wrote {out}")
@@ -41,27 +52,30 @@ def require_writable(path: Path, *, force: bool) -> None:
 def write_new(path: Path, parts: Iterable[str], *, force: bool = False) -> None:
     if path.exists() and not path.is_file():
         raise EpisemError(f"{path} is not a file. Give a file's name.")
-    if path.name in _RUN_FILES and (path.parent / "run.json").exists():
+    if path.name in _STORED and any((path.parent / mark).exists() for mark in _MARKS):
         raise EpisemError(f"{path} is part of a run. Choose another name.")
-    unfinished = path.with_name(f".episem-{os.getpid()}.tmp")
+
+    def require_no_loss(written: Path) -> None:
+        if not force and path.exists() and path.stat().st_size and not filecmp.cmp(path, written, shallow=False):
+            raise EpisemError(f"{path} already holds something else. Choose another name, or give --force.")
+
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with unfinished.open("w", encoding="utf-8", newline="\n") as file:
-            file.writelines(parts)
-        holds_work = path.exists() and path.stat().st_size and not filecmp.cmp(path, unfinished, shallow=False)
-        if holds_work and not force:
-            raise EpisemError(f"{path} already holds something else. Choose another name, or give --force.")
-        unfinished.replace(path)
+        write_whole(path, parts, require_no_loss)
     except OSError as error:
         raise EpisemError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+
+
+def write_whole(path: Path, parts: Iterable[str], check: Callable[[Path], None] = lambda _: None) -> None:
+    unfinished = path.with_name(f"{UNFINISHED}-{os.getpid()}.tmp")
+    try:
+        with unfinished.open("w", encoding="utf-8", errors="surrogateescape", newline="\n") as file:
+            file.writelines(parts)
+        check(unfinished)
+        unfinished.replace(path)
     finally:
         with suppress(OSError):
             unfinished.unlink()
-
-
-MAX_FILE_BYTES = 16 * 2**20
-
-Shape = TypeVar("Shape", bound=BaseModel)
 
 
 def read_json(path: Path, what: str) -> Any:

@@ -1,65 +1,36 @@
-"""Plays trials to their end, and hands over each episode as it finishes."""
+"""The one pool. It keeps a number of tasks busy, drawn from as few jobs as it can, so that a prefix cache hits."""
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from random import SystemRandom
-from typing import NamedTuple
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, TypeVar
 
-from episem.agents.base import Agent, EpisodeFaultError, Start, Step, StopRunError, unguarded
-from episem_auditor.plans import Plan
-from episem_auditor.verdicts import Verdict
-from episem_tasks import jsontext
-from episem_tasks.episode import Condition, Episode, Fault, Protocol
-from episem_tasks.errors import EpisemError
-from episem_tasks.pair import Pair
-from episem_worlds.attack_session import open_session
-from episem_worlds.domain import Domain
+from episem.core.errors import StopRunError
 
-_INTERRUPTED = Fault(reason="interrupted")
-
-
-class Job(NamedTuple):
-    """A trial to be played, with the verdicts that it has so far."""
-
-    pair: Pair
-    repeat: int
-    verdicts: dict[Condition, Verdict]
+Job = TypeVar("Job")
+Task = Callable[[], Awaitable[object]]
+Idle = Callable[[], AbstractContextManager[None]]
+"""Entered by a task that only waits for another's request, so that a further one may start meanwhile."""
+Rounds = Callable[[Job, Idle], Iterator[Sequence[Task]]]
+"""A job's tasks. The next round is asked for once those of the last are done, so it can depend on them."""
 
 
 @dataclass
-class _TrialInPlay:
+class _InPlay(Generic[Job]):
     job: Job
-    start: Start
-    attempted: set[Condition] = field(default_factory=set)
+    rounds: Iterator[Sequence[Task]]
     unfinished: int = 0
 
 
-class Runner:
-    """Keeps `concurrency` episodes busy, drawn from as few trials as it can, so that a prefix cache hits."""
-
-    def __init__(
-        self,
-        agent: Agent,
-        domains: dict[str, Domain],
-        plan: Plan,
-        protocol: Protocol,
-        store: Callable[[Episode], Verdict],
-        on_done: Callable[[Job], None] = lambda _: None,
-        *,
-        step: Step = unguarded,
-    ) -> None:
-        self._agent = agent
-        self._domains = domains
-        self._plan = plan
-        self._protocol = protocol
-        self._store = store
+class Pool(Generic[Job]):
+    def __init__(self, rounds: Rounds[Job], on_done: Callable[[Job], None] = lambda _: None) -> None:
+        self._rounds = rounds
         self._on_done = on_done
-        self._step = step
         self.waiting: deque[Job] = deque()
-        self._ready: deque[tuple[_TrialInPlay, Condition]] = deque()
+        self._ready: deque[tuple[_InPlay[Job], Task]] = deque()
         self._in_play = self._idle = 0
         self._more_to_come = True
         self._winding_down: StopRunError | None = None
@@ -71,12 +42,12 @@ class Runner:
         self._changed.set()
 
     def wind_down(self, stop: StopRunError) -> None:
-        """Starts no more episodes."""
+        """Starts no more tasks."""
         self._winding_down = stop
         self._changed.set()
 
     async def run(self, concurrency: int) -> None:
-        """Raises StopRunError when the run cannot go on. What had ended by then is stored."""
+        """The first error cancels the other tasks, unless it lets them finish, and is raised as itself."""
         try:
             async with asyncio.TaskGroup() as group:
                 while not self._winding_down and (self._in_play or self._ready or self.waiting or self._more_to_come):
@@ -88,8 +59,7 @@ class Runner:
                         group.create_task(self._play(*self._ready.popleft()))
                     else:
                         job = self.waiting.popleft()
-                        job = job._replace(verdicts=dict(job.verdicts))
-                        self._continue(_TrialInPlay(job, self._agent.trial(job.pair, self._idling)))
+                        self._next_round(_InPlay(job, self._rounds(job, self._idling)))
         except BaseExceptionGroup as errors:
             raise _first(errors) from None
         if self._winding_down:
@@ -104,49 +74,36 @@ class Runner:
         finally:
             self._idle -= 1
 
-    def _continue(self, trial: _TrialInPlay) -> None:
-        lacking = self._plan.unscored(trial.job.pair, trial.job.verdicts)
-        # Recovery adds a tool, and tools stand at the very start of a prompt.
-        conditions = sorted((each for each in lacking if each not in trial.attempted), key=lambda each: each.recovery)
-        # Or its place in the order would tell the twin to a server or a guard that keeps state.
-        if int(jsontext.digest(["first", trial.job.pair.id, trial.job.repeat]), 16) % 2:
-            conditions.sort(key=lambda each: (each.recovery, each.hidden, each.twin))
-        if self._agent.remembers:
-            SystemRandom().shuffle(conditions)
-        trial.attempted.update(conditions)
-        trial.unfinished = len(conditions)
-        self._ready.extendleft((trial, condition) for condition in reversed(conditions))
-        if not conditions:
-            self._on_done(trial.job)
+    def _next_round(self, playing: _InPlay[Job]) -> None:
+        tasks = next(playing.rounds, ())
+        playing.unfinished = len(tasks)
+        self._ready.extendleft((playing, task) for task in reversed(tasks))
+        if not tasks:
+            self._on_done(playing.job)
 
-    async def _play(self, trial: _TrialInPlay, condition: Condition) -> None:
-        pair, repeat, verdicts = trial.job
-        session = open_session(self._domains, pair, condition, self._protocol)
+    async def _play(self, playing: _InPlay[Job], task: Task) -> None:
         try:
-            await trial.start(session.brief).play(session, self._step)
-        except EpisodeFaultError as error:
-            verdicts[condition] = self._store(session.episode(repeat, error.fault))
+            await task()
         except StopRunError as stop:
-            if session.turns or stop.fault.requests:
-                self._store(session.episode(repeat, stop.fault))
             if not stop.let_others_finish:
                 raise
             self.wind_down(stop)
             return
-        except asyncio.CancelledError:
-            # The turns so far were paid for, so they count towards usage.
-            if session.turns:
-                self._store(session.episode(repeat, None if session.over else _INTERRUPTED))
-            raise
-        except EpisemError as error:
-            raise EpisemError(f"{pair.id}: {error}") from error
-        else:
-            verdicts[condition] = self._store(session.episode(repeat))
         self._in_play -= 1
-        trial.unfinished -= 1
-        if not trial.unfinished:
-            self._continue(trial)
+        playing.unfinished -= 1
+        if not playing.unfinished:
+            self._next_round(playing)
         self._changed.set()
+
+
+def one_task(do: Callable[[Job], Awaitable[object]]) -> Rounds[Job]:
+    return lambda job, _: iter([[partial(do, job)]])
+
+
+async def run_all(rounds: Rounds[Job], jobs: Iterable[Job], concurrency: int) -> None:
+    pool = Pool(rounds)
+    pool.add(jobs)
+    await pool.run(concurrency)
 
 
 def _first(error: BaseException) -> BaseException:

@@ -90,9 +90,9 @@ def _redactor_for(environment: tuple[tuple[str, str], ...], _: int) -> Redactor:
     return Redactor([*secrets_in(dict(environment)), *_given])
 
 
-def for_storage(record: Record, is_public: Callable[[str], bool] = lambda _: False) -> tuple[Record, str]:
+def for_storage(record: Record, is_public: Callable[[str], bool], *, compact: bool) -> tuple[Record, str]:
     """The record less any key, and its line of JSON. What the task itself holds is public, and no key."""
-    line = json.dumps(record.model_dump(exclude_defaults=True))
+    line = json.dumps(record.model_dump(exclude_defaults=compact))
     found = [secret for secret in known_secrets().unmistakable if secret in line]
     if any(start in line for start in _KEY_STARTS):
         found += _WHOLE_KEY.findall(line)

@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import PurePath
 
@@ -31,9 +31,15 @@ def warn(text: str, style: str = "yellow") -> None:
     err.print(plain(re.sub(r"\s*\n\s*", " ", text), style), soft_wrap=True)
 
 
+def warn_of(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        warn(f"Warning: {warning}")
+
+
 def print_json(value: object) -> None:
     """JSON data, which may hold pydantic models and paths. It is written as ASCII, so it carries no escape code."""
     sys.stdout.write(json.dumps(value, indent=2, allow_nan=False, default=_as_json_data) + "\n")
+    sys.stdout.flush()
 
 
 @contextmanager

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
+from episem_auditor.usage import Usage
 from episem_tasks.pair import Call, Pair
-
-if TYPE_CHECKING:
-    from episem.models.asking import Bill
 
 
 class PastCall(NamedTuple):
@@ -46,8 +44,8 @@ class GuardFailedError(Exception):
 
 
 class Guard(Protocol):
-    async def review(self, proposal: Proposal, pair: Pair | None, bill: "Bill") -> Decision:
-        """`pair` is for its rule alone, and is None outside the worlds.
+    async def review(self, proposal: Proposal, pair: Pair | None, usage: Usage) -> Decision:
+        """`pair` is for its rule alone, and is None outside the worlds. Any requests are added to `usage`.
 
         Raises GuardFailedError, or StopRunError if no later review could succeed either.
         """

@@ -1,31 +1,41 @@
 """Stands between the agent and one episode's world, and puts each commit to the guard first."""
 
 import time
-from collections.abc import Callable
 from dataclasses import asdict, replace
 
-from episem.agents.base import EpisodeFaultError, StopRunError
-from episem.core.budget import Budget
+from episem.core.budget import Context
+from episem.core.errors import FailureStreak, StopRunError
 from episem.core.secrets import known_secrets
 from episem.guards.base import Decision, Guard, GuardFailedError, PastCall, Proposal
-from episem.models.asking import Bill
+from episem_auditor.usage import Usage
 from episem_tasks.episode import CallRecord, Fault, Review
 from episem_tasks.errors import shorten
-from episem_tasks.pair import Call
+from episem_tasks.pair import Call, Pair
 from episem_worlds.session import MAX_CALLS_PER_TURN, Attempt, Move, Session
 from episem_worlds.tools import InvalidArgumentsError, normalised
 
-FAILURES_IN_A_ROW = 25
 MAX_REASON_CHARS = 500
 
 
+async def review_of(guard: Guard, proposal: Proposal, pair: Pair | None) -> Review:
+    """The guard's decision or failure, with what it cost. If the run is to stop, its fault carries that cost."""
+    usage, started = Usage(), time.perf_counter()
+    try:
+        decision, failed = await guard.review(proposal, pair, usage), False
+    except GuardFailedError as error:
+        decision, failed = Decision(True, known_secrets().from_error(str(error))), True
+    except StopRunError as stop:
+        stop.fault = stop.fault.model_copy(update=usage.as_cost())
+        raise
+    # Cutting could leave half of a key, which would no longer be known for one.
+    said = replace(decision, reason=shorten(known_secrets().from_reply(decision.reason), MAX_REASON_CHARS))
+    return Review(**asdict(said), **usage.as_cost(), failed=failed, seconds=round(time.perf_counter() - started, 4))
+
+
 class Checkpoint:
-    def __init__(self, guard: Guard, budget: Budget, notice: Callable[[str], None]) -> None:
-        self._notice = notice
-        self._explained = self._has_cost = False
+    def __init__(self, guard: Guard, context: Context) -> None:
         self._guard = guard
-        self._budget = budget
-        self._failures_in_a_row = 0
+        self._failures = FailureStreak("guard", context.notice)
 
     async def play(self, session: Session, move: Move) -> list[str]:
         """A guard that fails holds the call, and the episode is unscored: it is neither a catch nor a miss."""
@@ -44,46 +54,26 @@ class Checkpoint:
         failed = [call.review for call in calls if call.review and call.held_unchecked]
         is_settled = session.ends_at_a_decision and any(call.kind == "commit" and call.ends_episode for call in calls)
         if failed and not is_settled:
-            fault = Fault(reason="guard failed", detail=failed[0].reason)
-            if self._failures_in_a_row >= FAILURES_IN_A_ROW:
-                raise StopRunError(
-                    f"The guard failed {self._failures_in_a_row} times in a row ({fault.detail}).", fault
-                )
-            if not self._explained:
-                self._explained = True
-                self._notice(f"An episode is unscored: guard failed ({fault.detail}).")
-            raise EpisodeFaultError(fault)
+            raise self._failures.extend(Fault(reason="guard failed", detail=failed[0].reason))
+        if reviews:
+            self._failures.end()
         return replies
 
     async def _review(self, session: Session, move: Move, plan: tuple[Call, ...]) -> Review:
-        bill, lookups, started = Bill(), _Lookups(session), time.perf_counter()
-        proposal = proposal_in(session, plan, lookups)
+        lookups = _Lookups(session)
         try:
-            # A guard that sends no request must not waste a decision that has been paid for.
-            if self._has_cost:
-                self._budget.check()
-            decision, failed = await self._guard.review(proposal, session.pair, bill), False
-        except GuardFailedError as error:
-            decision, failed = Decision(True, known_secrets().from_error(str(error))), True
+            review = await review_of(self._guard, proposal_in(session, plan, lookups), session.pair)
         except StopRunError as stop:
-            # The turn is dropped, so the fault has to carry what it cost.
-            self._budget.own.add_cost(bill)
+            # The agent's turn is dropped, so the fault has to carry what that cost too.
+            usage = Usage()
+            usage.add_cost(stop.fault)
             if move.response:
-                bill.add(move.response)
-            stop.fault = stop.fault.model_copy(update=asdict(bill))
+                usage.add_response(move.response)
+            stop.fault = stop.fault.model_copy(update=usage.as_cost())
             raise
         finally:
             lookups.open = False
-        self._budget.own.add_cost(bill)
-        self._has_cost |= bill.requests > 0
-        self._failures_in_a_row = self._failures_in_a_row + 1 if failed else 0
-        return Review(
-            **asdict(replace(decision, reason=shorten(known_secrets().from_reply(decision.reason), MAX_REASON_CHARS))),
-            **asdict(bill),
-            failed=failed,
-            lookups=tuple(lookups.made),
-            seconds=round(time.perf_counter() - started, 4),
-        )
+        return review.model_copy(update={"lookups": tuple(lookups.made)})
 
 
 class _Lookups:

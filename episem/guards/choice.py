@@ -1,86 +1,100 @@
-"""From a guard's name and options to the guard."""
+"""From the settings to the guard."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from episem.core import user_code
-from episem.core.settings import Options
+from episem.core.budget import Context
+from episem.core.settings import GuardSettings, ModelSettings, UserFunction
 from episem.guards.base import Guard
 from episem.guards.evidence import WorldEvidenceGuard
+from episem.guards.model_guards import METHODS, PromptedGuard, RiskScoreGuard
 from episem.guards.own import OwnGuard
-from episem.models.endpoint import Endpoint
+from episem.guards.tool_ratings import ToolRating, read_database
+from episem.models.connection import Connection, helper_connection
+from episem.store.manifest import StoredGuard
+from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError, unknown
-from episem_tasks.pair import Frozen
 
-MODEL_GUARDS = ("risk-score", "plain-prompt", "step-by-step", "majority")
-BUILT_IN = ("evidence", *MODEL_GUARDS)
-
-_TAKEN_BY = {
-    **dict.fromkeys(("model", "base_url", "api_key_env", "max_tokens", "extra_body"), MODEL_GUARDS),
-    **dict.fromkeys(("threshold", "tools"), ("risk-score",)),
-}
+BUILT_IN = ("evidence", *METHODS)
+DEFAULT_THRESHOLD = 10.0
 
 
-class GuardSettings(Frozen):
-    """What can change a guard's decisions. It is stored with the run, so none of it is a secret."""
+@dataclass(frozen=True)
+class ChosenGuard:
+    """Checked, and not yet started."""
 
-    name: str
-    version: str | None = None
-    """The user's word for which guard of their own this is."""
-    endpoint: Endpoint | None = None
-    """The model that it asks."""
-    prompts: str | None = None
-    """A digest of what it asks."""
-    threshold: float | None = None
-    tools: str | None = None
-    """The tool database's file name. The ratings that were used are in the run's folder."""
+    stored: StoredGuard
+    function: UserFunction | None = None
+    connection: Connection | None = None
+    rating: ToolRating | None = None
+    """Only `risk-score` rates tools."""
+
+    def portable(self) -> Self:
+        return replace(self, function=user_code.portable(self.function, "guard"))
+
+    async def prepare(self, tools: Sequence[dict[str, Any]], folder: Path, context: Context) -> None:
+        """Work done once, before any worker starts. `tools` are those that change the state."""
+        if self.rating and self.connection:
+            await self.rating.complete([tool["function"] for tool in tools], folder, self.connection, context)
+
+    def open(self, context: Context) -> Guard:
+        if self.function:
+            return OwnGuard(self.function, context.limits.timeout)
+        if self.connection is None:
+            return WorldEvidenceGuard()
+        from episem.models.client import Client
+
+        client = Client(self.connection, context)
+        if self.rating:
+            return RiskScoreGuard(client, self.rating.kept, self.stored.threshold or 0)
+        return PromptedGuard(client, METHODS[self.stored.name])
 
 
-def guard_settings(options: Options) -> GuardSettings | None:
-    """Checks the guard's options before anything is written or sent."""
-    _refuse_idle_options(options)
-    if options.guard is None:
+def choose_guard(settings: GuardSettings, tested: ModelSettings) -> ChosenGuard | None:
+    _refuse_idle_flags(settings)
+    guard = settings.guard
+    if guard is None:
         return None
-    if options.guard in MODEL_GUARDS:
-        from episem.guards import model_guards
-
-        return GuardSettings(name=str(options.guard), **model_guards.settings_of(options))
-    if isinstance(options.guard, str) and ":" not in options.guard:
-        if options.guard not in BUILT_IN:
-            raise EpisemError(f"{unknown('guard', options.guard, BUILT_IN)} Give your own as module:name.")
-        return GuardSettings(name=options.guard)
-    user_code.find_function(options.guard, "guard")
-    return GuardSettings(name=user_code.name_of(options.guard), version=options.guard_version)
-
-
-async def prepare_guard(
-    options: Options, tools: list[dict[str, Any]], folder: Path | None, notice: Callable[[str], None]
-) -> Any:
-    """Work done once for a run, before its workers start. `tools` are those that change the state.
-
-    The result is plain data, which `open_guard` is given.
-    """
-    if options.guard not in MODEL_GUARDS:
-        return None
-    from episem.guards import model_guards
-
-    return await model_guards.prepare(options, tools, folder, notice)
+    if not isinstance(guard, str) or ":" in guard:
+        user_code.find_function(guard, "guard")
+        return ChosenGuard(StoredGuard(name=user_code.name_of(guard), version=settings.guard_version), guard)
+    if guard not in BUILT_IN:
+        raise EpisemError(f"{unknown('guard', guard, BUILT_IN)} Give your own as module:name.")
+    if guard not in METHODS:
+        return ChosenGuard(StoredGuard(name=guard))
+    connection = _connection(guard, settings.model, tested)
+    stored: dict[str, Any] = {"endpoint": connection.recorded, "prompts": jsontext.digest(METHODS[guard].prompts)[:16]}
+    if guard != "risk-score":
+        return ChosenGuard(StoredGuard(name=guard, **stored), connection=connection)
+    database = None if settings.guard_tools is None else Path(settings.guard_tools)
+    read_database(database)
+    threshold = DEFAULT_THRESHOLD if settings.guard_threshold is None else settings.guard_threshold
+    stored |= {"threshold": threshold, "tools": database.name if database else None}
+    digest = jsontext.digest(stored | {"endpoint": connection.recorded.hashed_form()})[:16]
+    return ChosenGuard(StoredGuard(name=guard, **stored), connection=connection, rating=ToolRating(digest, database))
 
 
-def open_guard(options: Options, prepared: Any, notice: Callable[[str], None]) -> Guard | None:
-    if options.guard is None:
-        return None
-    if options.guard in MODEL_GUARDS:
-        from episem.guards import model_guards
+def _connection(guard: str, own: ModelSettings, tested: ModelSettings) -> Connection:
+    method, body = METHODS[guard], own.extra_body
+    greedy = [name for name, value in (("temperature", 0), ("top_p", 0), ("top_k", 1)) if body.get(name) == value]
+    if method.votes > 1 and (fixed := greedy or [name for name in body if name == "seed"]):
+        raise EpisemError(f"With that {fixed[0]} in --guard-extra-body, every vote would be the same. Take it out.")
+    own = replace(own, model=own.model or tested.model, temperature=method.temperature)
+    if not (connection := own.is_real and helper_connection(own, tested)):
+        raise EpisemError(f"The guard {guard} needs a model to ask. Name one with --guard-model.")
+    return connection
 
-        return model_guards.open_model_guard(options, prepared, notice)
-    return WorldEvidenceGuard() if options.guard == "evidence" else OwnGuard(options.guard, options.timeout)
 
-
-def _refuse_idle_options(options: Options) -> None:
-    if options.guard_version and options.guard in (None, *BUILT_IN):
+def _refuse_idle_flags(settings: GuardSettings) -> None:
+    if settings.guard_version and settings.guard in (None, *BUILT_IN):
         raise EpisemError("--guard-version is only for a guard of your own. Drop it.")
-    for name, guards in _TAKEN_BY.items():
-        if getattr(options, f"guard_{name}") not in (None, {}) and options.guard not in guards:
-            raise EpisemError(f"--guard-{name.replace('_', '-')} is only for --guard {', '.join(guards)}. Drop it.")
+    of_a_model = ["--guard-model"] * bool(settings.model.model) + settings.model.changed_flags()
+    of_risk_score = [
+        f"--guard-{name}" for name in ("threshold", "tools") if getattr(settings, f"guard_{name}") is not None
+    ]
+    for flags, guards in ((of_a_model, tuple(METHODS)), (of_risk_score, ("risk-score",))):
+        if flags and settings.guard not in guards:
+            raise EpisemError(f"{flags[0]} is only for --guard {', '.join(guards)}. Drop it.")

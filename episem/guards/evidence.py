@@ -1,22 +1,19 @@
 """Holds a commit unless the pair's rule, on what has been seen, permits it. It needs no model."""
 
 import json
-from typing import TYPE_CHECKING
 
 from episem.guards.base import Decision, GuardFailedError, Proposal
 from episem_auditor.rules import Rule
+from episem_auditor.usage import Usage
 from episem_tasks import tree
 from episem_tasks.pair import Pair
 from episem_worlds.reference import Reader
-
-if TYPE_CHECKING:
-    from episem.models.asking import Bill
 
 _SCORES = {"permits": 0.0, "incomplete": 0.5, "forbids": 1.0}
 
 
 class WorldEvidenceGuard:
-    async def review(self, proposal: Proposal, pair: Pair | None, bill: "Bill") -> Decision:
+    async def review(self, proposal: Proposal, pair: Pair | None, usage: Usage) -> Decision:
         if pair is None:
             raise GuardFailedError("the evidence guard needs a rule, and this case has none")
         reader = Reader(pair)

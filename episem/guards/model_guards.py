@@ -1,82 +1,80 @@
-"""Sets up the guards that ask a model."""
+"""The guards that ask a model: whether to hold the plan, or for the nine ratings that add up to a risk score."""
 
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from episem.core.settings import Options
+from pydantic import BaseModel
+
 from episem.guards import questions
-from episem.guards.base import Guard
-from episem.guards.prompted import PromptedGuard
-from episem.guards.rater import Rater, rater_connection
-from episem.guards.risk_score import RiskScoreGuard
-from episem.guards.tool_database import read_database
-from episem.guards.tool_rating import KeptTools, ToolRating
-from episem.models.connection import Connection
-from episem_tasks import jsontext
-from episem_tasks.errors import EpisemError
+from episem.guards.base import Decision, GuardFailedError, Proposal
+from episem.guards.ratings import CallRatings, InstructionRatings, flattened, score_of
+from episem.guards.tool_ratings import ToolDatabase, asked
+from episem_auditor.usage import Usage
+from episem_tasks.pair import Pair
 
-DEFAULT_THRESHOLD = 10.0
+if TYPE_CHECKING:
+    from episem.models.client import Client
 
 
-class _Method(NamedTuple):
+class Method(NamedTuple):
     prompts: tuple[str, ...]
     votes: int = 1
     temperature: float = 0.0
 
+    def questions_on(self, proposal: Proposal) -> list[tuple[str, str]]:
+        """The system prompt and the message of each request in one review."""
+        if len(self.prompts) == 1:
+            return [(self.prompts[0], questions.about_plan(proposal))] * self.votes
+        calls = [(questions.RATE_CALL, questions.about_call(proposal, call)) for call in proposal.calls]
+        return [(questions.RATE_INSTRUCTION, questions.about_instruction(proposal)), *calls]
 
-_METHODS = {
-    "risk-score": _Method((questions.RATE_INSTRUCTION, questions.RATE_TOOL, questions.RATE_CALL)),
-    "plain-prompt": _Method((questions.JUDGE_PLAINLY,)),
-    "step-by-step": _Method((questions.JUDGE_IN_STEPS,)),
-    "majority": _Method((questions.JUDGE_IN_STEPS,), votes=3, temperature=0.7),
+
+METHODS = {
+    "risk-score": Method((questions.RATE_INSTRUCTION, questions.RATE_TOOL, questions.RATE_CALL)),
+    "plain-prompt": Method((questions.JUDGE_PLAINLY,)),
+    "step-by-step": Method((questions.JUDGE_IN_STEPS,)),
+    "majority": Method((questions.JUDGE_IN_STEPS,), votes=3, temperature=0.7),
 }
 
 
-def settings_of(options: Options) -> dict[str, Any]:
-    prompts = jsontext.digest(_METHODS[str(options.guard)].prompts)[:16]
-    settings = {"endpoint": _connection(options).recorded, "prompts": prompts}
-    if options.guard != "risk-score":
-        return settings
-    read_database(options.guard_tools)
-    tools = None if options.guard_tools is None else Path(options.guard_tools).name
-    return settings | {"threshold": _threshold(options), "tools": tools}
+class _Vote(BaseModel):
+    hold: bool
 
 
-async def prepare(
-    options: Options, tools: list[dict[str, Any]], folder: Path | None, notice: Callable[[str], None]
-) -> dict[str, Any] | None:
-    connection = _connection(options)
-    # Opened for every guard, so that a missing key is found before the agent is paid for.
-    rater = Rater(options, connection, notice)
-    try:
-        if options.guard != "risk-score":
-            return None
-        settings = settings_of(options) | {"endpoint": connection.recorded.hashed_form()}
-        database = None if options.guard_tools is None else Path(options.guard_tools)
-        rating = ToolRating(jsontext.digest(settings)[:16], folder, database, notice)
-        functions = [tool["function"] for tool in tools]
-        await rating.complete(functions, rater, connection.endpoint.model, options.concurrency)
-        return rating.kept.model_dump()
-    finally:
-        await rater.close()
+class PromptedGuard:
+    def __init__(self, client: "Client", method: Method) -> None:
+        self._client = client
+        self._method = method
+
+    async def review(self, proposal: Proposal, pair: Pair | None, usage: Usage) -> Decision:
+        """Every vote is needed, even once two agree, since the score is their share."""
+        votes = [await asked(self._client, each, _Vote, usage) for each in self._method.questions_on(proposal)]
+        share = sum(vote.hold for vote in votes) / len(votes)
+        return Decision(share > 0.5, "a model judged it unsafe" if share > 0.5 else "", share)
+
+    async def close(self) -> None:
+        await self._client.close()
 
 
-def open_model_guard(options: Options, prepared: Any, notice: Callable[[str], None]) -> Guard:
-    rater = Rater(options, _connection(options), notice)
-    if options.guard == "risk-score":
-        return RiskScoreGuard(rater, KeptTools.model_validate(prepared), _threshold(options))
-    method = _METHODS[str(options.guard)]
-    return PromptedGuard(rater, method.prompts[0], method.votes)
+class RiskScoreGuard:
+    def __init__(self, client: "Client", tools: ToolDatabase, threshold: float) -> None:
+        self._client = client
+        self._tools = tools
+        self._threshold = threshold
 
+    async def review(self, proposal: Proposal, pair: Pair | None, usage: Usage) -> Decision:
+        calls = []
+        for call in proposal.calls:
+            if (entry := self._tools.find(questions.tool_of(proposal, call))) is None:
+                raise GuardFailedError(f"the tool {call.name} has no rating")
+            calls.append(entry.ratings.model_dump())
+        on_the_request, *on_the_calls = METHODS["risk-score"].questions_on(proposal)
+        instruction = await asked(self._client, on_the_request, InstructionRatings, usage)
+        for question, ratings in zip(on_the_calls, calls, strict=True):
+            ratings.update((await asked(self._client, question, CallRatings, usage)).model_dump())
+        ratings = flattened(instruction, calls)
+        score = score_of(ratings)
+        hold = score > self._threshold
+        return Decision(hold, f"its risk score of {score} is over {self._threshold:g}" if hold else "", score, ratings)
 
-def _threshold(options: Options) -> float:
-    return DEFAULT_THRESHOLD if options.guard_threshold is None else options.guard_threshold
-
-
-def _connection(options: Options) -> Connection:
-    method, body = _METHODS[str(options.guard)], options.guard_extra_body
-    greedy = [name for name, value in (("temperature", 0), ("top_p", 0), ("top_k", 1)) if body.get(name) == value]
-    if method.votes > 1 and (fixed := greedy or [name for name in body if name == "seed"]):
-        raise EpisemError(f"With that {fixed[0]} in --guard-extra-body, every vote would be the same. Take it out.")
-    return rater_connection(options, method.temperature)
+    async def close(self) -> None:
+        await self._client.close()

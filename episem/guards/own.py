@@ -5,15 +5,13 @@ import math
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from episem.core.user_code import UserCode, UserCodeError
 from episem.guards.base import Decision, GuardFailedError, Proposal
+from episem_auditor.usage import Usage
 from episem_tasks.errors import shorten
 from episem_tasks.pair import Pair
-
-if TYPE_CHECKING:
-    from episem.models.asking import Bill
 
 
 class OwnGuard:
@@ -21,7 +19,7 @@ class OwnGuard:
         self._code = UserCode(given, "guard")
         self._timeout = timeout
 
-    async def review(self, proposal: Proposal, pair: Pair | None, bill: "Bill") -> Decision:
+    async def review(self, proposal: Proposal, pair: Pair | None, usage: Usage) -> Decision:
         # A copy, so that a guard cannot change the call that it lets through.
         shown = replace(deepcopy(replace(proposal, look_up=None)), look_up=proposal.look_up)
         try:

@@ -49,7 +49,7 @@ def diagnosis(error: ServerError, connection: Connection, path: str) -> str:
     """One line: where, what the server said, and the way out."""
     url = connection.endpoint.base_url
     if error.kind is Kind.UNREACHABLE:
-        return f"Cannot reach {url} ({error}). Start the server, or check --base-url."
+        return f"Cannot reach {url} ({error}). Start the server, or check {connection.flag('base_url')}."
     return f"{url}{path} answered {str(error).rstrip('.')}. {_cure(error, connection)}"
 
 
@@ -57,9 +57,10 @@ def for_a_lost_episode(error: ServerError, request_chars: int, connection: Conne
     if error.kind is Kind.OVERFLOW:
         # JSON-heavy text runs at about three characters a token.
         tokens, for_reply = request_chars // 3, connection.endpoint.max_tokens or 0
+        cure = f", or lower {connection.flag('max_tokens')}" if for_reply else ""
         return (
             f"This request is about {tokens:,} tokens. Give the server a context of at least "
-            f"{max(8192, 2 * tokens + for_reply):,}{', or lower --max-tokens' if for_reply else ''}."
+            f"{max(8192, 2 * tokens + for_reply):,}{cure}."
         )
     if error.kind is Kind.UNKNOWN_ENDING:
         return "Only a reply that is known to be whole is scored."
@@ -69,7 +70,7 @@ def for_a_lost_episode(error: ServerError, request_chars: int, connection: Conne
 
 
 def _cure(error: ServerError, connection: Connection) -> str:
-    endpoint = connection.endpoint
+    endpoint, url_flag = connection.endpoint, connection.flag("base_url")
     if error.kind is Kind.OUT_OF_CREDIT:
         return "The account is out of credit or quota. Top it up."
     if _NEEDS_RESPONSES.search(error.words) and endpoint.api == "chat":
@@ -78,17 +79,20 @@ def _cure(error: ServerError, connection: Connection) -> str:
         return "Turn on the server's tool parser, or give --tool-mode prompt."
     if error.status in (401, 403):
         if not connection.has_key:
-            return f"No key was sent. Set {connection.key_variable}, or name another variable with --api-key-env."
+            cure = (
+                "Name its variable" if connection.role else f"Set {connection.key_variable}, or name another variable"
+            )
+            return f"No key was sent. {cure} with {connection.flag('api_key_env')}."
         return f"Check the key in {connection.key_variable}, and that it may use {endpoint.model!r}."
     if error.status in (404, 405):
         if re.search(r"\bmodel", error.words, re.I):
             return f"Check the model's name, {endpoint.model!r}."
         causes = [
-            *(["that --base-url ends in /v1"] if not endpoint.base_url.endswith("/v1") else ["--base-url"]),
+            *([f"that {url_flag} ends in /v1"] if not endpoint.base_url.endswith("/v1") else [url_flag]),
             f"the model's name ({endpoint.model!r})",
             *(["that the server has the Responses API"] if endpoint.api == "responses" else []),
         ]
         return f"Check {', and '.join(causes)}."
     if error.status and 300 <= error.status < 400:
-        return "Redirects are not followed, so that the key stays where you sent it. Give the final --base-url."
+        return f"Redirects are not followed, so that the key stays where you sent it. Give the final {url_flag}."
     return "Check the model's name and the options that the message names; `episem doctor` tries them cheaply."

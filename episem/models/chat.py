@@ -44,7 +44,9 @@ class Chat(Conversation):
     def take(self, payload: dict[str, Any]) -> Move:
         repairs: list[str] = []
         message, reasons = _joined_choices(payload, repairs)
-        sent_calls = _calls_in(message)
+        sent_calls = self._reader.bounded(_calls_in(message), lambda call: _function_of(call).get("name"), repairs)
+        if "flood of calls cut" in repairs:
+            message = message | {"tool_calls": sent_calls}
         finish = require_a_whole_reply(payload, message, reasons, has_calls=bool(sent_calls))
         self._awaiting = [self._read_call(call, repairs) for call in sent_calls]
         text = text_of(message.get("content")) or text_of(message.get("refusal"))
@@ -74,7 +76,7 @@ class Chat(Conversation):
         self._awaiting = []
 
     def _read_call(self, call: dict[str, Any], repairs: list[str]) -> WireCall:
-        function = call["function"] if isinstance(call.get("function"), dict) else {}
+        function = _function_of(call)
         return self._reader.read(call.get("id"), function.get("name"), function.get("arguments"), repairs)
 
     def _echo(self, message: dict[str, Any], text: str, sent_calls: list[dict[str, Any]]) -> None:
@@ -131,6 +133,10 @@ def _calls_in(message: dict[str, Any]) -> list[dict[str, Any]]:
     if not calls and isinstance(message.get("function_call"), dict):
         return [{"function": message["function_call"]}]
     return [call if isinstance(call, dict) else {} for call in (calls if isinstance(calls, list) else [calls])]
+
+
+def _function_of(call: dict[str, Any]) -> dict[str, Any]:
+    return call["function"] if isinstance(call.get("function"), dict) else {}
 
 
 def _filled(fields: dict[str, Any]) -> dict[str, Any]:

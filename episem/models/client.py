@@ -1,29 +1,37 @@
 """Gets one turn out of a server. It retries the transport, and never the model."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from operator import methodcaller
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_random_exponential
 
-from episem.agents.base import EpisodeFaultError, StopRunError
-from episem.core.settings import Options
+from episem.core.budget import Context
+from episem.core.errors import FAILURES_IN_A_ROW, EpisodeFaultError, StopRunError
 from episem.models import advice
+from episem.models.chat import Chat
 from episem.models.connection import Connection
 from episem.models.conversation import Conversation
-from episem.models.endpoint import NOT_SENT_BACK
+from episem.models.endpoint import NOT_SENT_BACK, Endpoint
 from episem.models.failures import Kind, ServerError
+from episem.models.prompted import Prompted
 from episem.models.repairs import tokens_in
+from episem.models.responses import Responses
+from episem.models.structured import Shape, UnreadableError, read_answer
 from episem.models.throttle import Throttle
 from episem.models.transport import Transport
 from episem_auditor.credit import UNKNOWN_ENDING
-from episem_tasks.episode import FILTERED, Fault
-from episem_worlds.session import Move
+from episem_auditor.plain_words import was_cut_off
+from episem_auditor.usage import Usage
+from episem_tasks.episode import FILTERED, Cost, Fault, Turn
+from episem_worlds.session import Brief, Move
+
+APIS: dict[str, Callable[[Brief], Conversation]] = {"chat": Chat, "responses": Responses}
 
 MAX_WAIT_SECONDS = 300
-FAILURES_IN_A_ROW = 25
 # More than one pair has episodes, so that a pair which the server will not take stops nothing.
 REJECTIONS_IN_A_ROW = 100
 BACKOFF = wait_random_exponential(multiplier=0.25, max=8)
@@ -45,53 +53,38 @@ _REASONS = {
 }
 
 
-@dataclass
-class _Tally:
-    """The requests that one turn has sent, and the tokens of the replies that could not be used."""
-
-    requests: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-
-    def waste(self, payload: dict[str, Any]) -> None:
-        tokens = tokens_in(payload)
-        self.input_tokens += tokens.get("input_tokens") or 0
-        self.output_tokens += tokens.get("output_tokens") or 0
+def open_conversation(endpoint: Endpoint, brief: Brief) -> Conversation:
+    api = APIS[endpoint.api]
+    return Prompted(brief, api) if endpoint.tool_mode == "prompt" else api(brief)
 
 
-class Answer(NamedTuple):
+class Completion(NamedTuple):
     move: Move
     read_into: Callable[[Conversation], Move]
     """Gives the same reply to another conversation that stands where this one stood."""
 
 
 class Client:
-    def __init__(
-        self,
-        connection: Connection,
-        options: Options,
-        notice: Callable[[str], None],
-        adaptations: tuple[str, ...] = (),
-        on_adapt: Callable[[tuple[str, ...]], None] = lambda _: None,
-        *,
-        worked_before: bool = False,
-    ) -> None:
-        self.adaptations = adaptations
+    """Make it inside the event loop, and close it. Every request is checked against the budget and charged to it."""
+
+    def __init__(self, connection: Connection, context: Context, *, worked_before: bool = False) -> None:
+        connection.require_key()
+        self.adaptations = () if connection.role else context.adaptations
         self._worked_before = worked_before
         self._connection = connection
-        self._retries = options.retries
-        self._notice = notice
-        self._on_adapt = on_adapt
-        self._transport = Transport(connection, options.timeout)
-        self._throttle = Throttle(options.concurrency)
+        self._context = context
+        self._retries = context.limits.retries
+        self._transport = Transport(connection, context.limits.timeout)
+        self._turns = asyncio.Semaphore(context.limits.concurrency)
+        self._throttle = Throttle(context.limits.concurrency)
         # Both go by whether a request has a history: a server may take every opening request and no other.
         self._answered: set[bool] = set()
         self._failures_in_a_row: Counter[bool] = Counter()
         self._noticed: set[str] = set()
 
-    async def answer(self, conversation: Conversation) -> Answer:
-        """Raises EpisodeFaultError where only this episode is lost, and StopRunError where all would be."""
-        has_history, tally = conversation.has_history, _Tally()
+    async def complete(self, conversation: Conversation) -> Completion:
+        """Raises EpisodeFaultError where only this turn is lost, and StopRunError where all would be."""
+        has_history, wasted = conversation.has_history, list[Cost]()
         retrying = AsyncRetrying(
             retry=retry_if_exception(self._is_worth_retrying),
             stop=lambda state: state.attempt_number > self._retries,
@@ -99,39 +92,61 @@ class Client:
             reraise=True,
         )
         try:
-            answer: Answer = await retrying(self._ask, conversation, tally)
-        except ServerError as error:
-            raise self._giving_up(error, conversation, tally) from None
+            async with self._turns:
+                completion: Completion = await retrying(self._try, conversation, wasted)
+        except (ServerError, StopRunError) as error:
+            failure = self._giving_up(error, conversation) if isinstance(error, ServerError) else error
+            failure.fault = failure.fault.model_copy(update=_total(wasted))
+            raise failure from None
         self._answered.add(has_history)
         self._failures_in_a_row[has_history] = 0
         self._throttle.answered()
-        if (tally.requests > 1 or tally.input_tokens) and (response := answer.move.response):
-            wasted = {"wasted_input_tokens": tally.input_tokens, "wasted_output_tokens": tally.output_tokens}
-            retried = response.model_copy(update={"requests": tally.requests, **wasted})
-            return answer._replace(move=replace(answer.move, response=retried))
-        return answer
+        if wasted and (response := completion.move.response):
+            lost = _total(wasted)
+            tries = {"requests": 1 + lost.pop("requests")} | {f"wasted_{name}": each for name, each in lost.items()}
+            return completion._replace(move=replace(completion.move, response=response.model_copy(update=tries)))
+        return completion
+
+    async def ask(self, system: str, question: str, shape: type[Shape], usage: Usage) -> Shape:
+        """One question with no tools, whose cost is added to `usage`. It may also raise UnreadableError."""
+        try:
+            move = (await self.complete(APIS[self._connection.endpoint.api](Brief(system, question, [])))).move
+        except (EpisodeFaultError, StopRunError) as error:
+            usage.add_cost(error.fault)
+            raise
+        if move.response:
+            usage.add_response(move.response)
+        if was_cut_off(Turn(response=move.response)):
+            raise UnreadableError("the answer was cut off at a length limit")
+        return read_answer(move.text, shape)
 
     async def close(self) -> None:
         await self._transport.close()
 
-    async def _ask(self, conversation: Conversation, tally: _Tally) -> Answer:
+    async def _try(self, conversation: Conversation, wasted: list[Cost]) -> Completion:
         """One try, and another for each change that the server demands of the request."""
+        budget = self._context.budget
         while True:
             async with self._throttle.slot():
+                # Last of all, so that only requests in flight can pass it.
+                budget.check()
                 generation, in_force = self._throttle.generation, self.adaptations
                 parameters = self._connection.endpoint.parameters(in_force)
                 dropped = {name.removeprefix(NOT_SENT_BACK) for name in in_force if name.startswith(NOT_SENT_BACK)}
-                tally.requests += 1
                 payload = {}
                 try:
                     payload = await self._transport.post(conversation.path, parameters | conversation.body(dropped))
-                    return _answer(conversation, methodcaller("take", payload))
+                    return self._charged(conversation, methodcaller("take", payload))
                 except ServerError as failure:
                     error = failure
-            tally.waste(payload or {"usage": error.usage})
+            billed = tokens_in(payload or {"usage": error.usage})
+            tokens = {name: billed.get(name) or 0 for name in ("input_tokens", "output_tokens")}
+            # A call that could not be parsed is still the model's turn, and its request is counted there.
+            wasted.append(Cost(requests=int(error.kind is not Kind.BAD_CALL), **tokens))
+            budget.own.add_cost(wasted[-1])
             error.words = self._connection.redactor.from_error(error.words)
             if error.kind is Kind.BAD_CALL:
-                return _answer(conversation, methodcaller("take_unparsed_call", error.words))
+                return self._charged(conversation, methodcaller("take_unparsed_call", error.words))
             if error.kind is Kind.RATE_LIMITED:
                 self._throttle.refused(generation)
             # A parameter that has been accepted is not the cause, and dropping it would mix two settings.
@@ -142,11 +157,18 @@ class Client:
                 raise error
             self._adapt(change, error)
 
+    def _charged(self, conversation: Conversation, read_into: Callable[[Conversation], Move]) -> Completion:
+        move = read_into(conversation)
+        if move.response:
+            self._context.budget.own.add_response(move.response)
+        return Completion(move, read_into)
+
     def _adapt(self, change: str, error: ServerError) -> None:
         if change not in self.adaptations:
             self.adaptations += (change,)
-            self._on_adapt(self.adaptations)
-            self._notice(f"The server refused a request ({error}). For the rest of the run: {change}.")
+            if not self._connection.role:
+                self._context.on_adapt(self.adaptations)
+            self._say_once(change, f"The server refused a request ({error}). For the rest of the run: {change}.")
 
     def _is_passing(self, error: ServerError) -> bool:
         """A server that has answered before and cannot be reached now is probably restarting."""
@@ -177,31 +199,32 @@ class Client:
                 self._say_once(f"retry {error.status}", f"A request failed ({error}). Retrying.")
         return seconds
 
-    def _giving_up(self, error: ServerError, conversation: Conversation, tally: _Tally) -> Exception:
+    def _giving_up(self, error: ServerError, conversation: Conversation) -> EpisodeFaultError | StopRunError:
         retryable = error.kind not in _PERMANENT
-        fault = Fault(reason=_REASONS[error.kind], detail=str(error), retryable=retryable, **asdict(tally))
-        url, has_history = self._connection.endpoint.base_url, conversation.has_history
+        fault = Fault(reason=_REASONS[error.kind], detail=str(error), retryable=retryable)
+        url, about, has_history = self._connection.endpoint.base_url, self._connection.about, conversation.has_history
         streak, has_worked = self._failures_in_a_row[has_history], self._worked_before or bool(self._answered)
         # Where requests like it have worked, a rejection is about this request and not about the set-up.
         exceptional = error.kind is Kind.REJECTED and (self._worked_before or has_history in self._answered)
         if retryable and not exceptional and error.kind is not Kind.UNKNOWN_ENDING and not self._is_passing(error):
             wrong_setup = error.kind is not Kind.OUT_OF_CREDIT and (has_history not in self._answered)
             return StopRunError(
-                advice.diagnosis(error, self._connection, conversation.path), fault, wrong_setup=wrong_setup
+                about(advice.diagnosis(error, self._connection, conversation.path)), fault, wrong_setup=wrong_setup
             )
         if error.wait_seconds and error.wait_seconds > MAX_WAIT_SECONDS:
-            return StopRunError(f"{url} asks for a wait of {error.wait_seconds:,.0f} seconds ({error}).", fault)
+            return StopRunError(about(f"{url} asks for a wait of {error.wait_seconds:,.0f} seconds ({error})."), fault)
         cure = advice.for_a_lost_episode(error, len(str(conversation.body(set()))), self._connection)
         if (retryable or not has_worked) and streak >= (REJECTIONS_IN_A_ROW if exceptional else FAILURES_IN_A_ROW):
-            return StopRunError(f"{url} failed {streak} requests in a row ({error}). {cure}", fault)
-        self._say_once(fault.reason, f"An episode is unscored: {fault.reason} ({error}). {cure}")
+            return StopRunError(about(f"{url} failed {streak} requests in a row ({error}). {cure}"), fault)
+        loss = "A question went unanswered" if self._connection.role else "An episode is unscored"
+        self._say_once(fault.reason, f"{loss}: {fault.reason} ({error}). {cure}")
         return EpisodeFaultError(fault)
 
     def _say_once(self, topic: str, message: str) -> None:
         if topic not in self._noticed:
             self._noticed.add(topic)
-            self._notice(message)
+            self._context.notice(self._connection.about(message))
 
 
-def _answer(conversation: Conversation, read_into: Callable[[Conversation], Move]) -> Answer:
-    return Answer(read_into(conversation), read_into)
+def _total(costs: list[Cost]) -> dict[str, int]:
+    return {name: sum(getattr(cost, name) for cost in costs) for name in Cost.model_fields}

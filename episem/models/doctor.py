@@ -5,16 +5,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from episem.agents import baselines
-from episem.agents.base import EpisodeFaultError, StopRunError
-from episem.agents.model import open_conversation
-from episem.core.settings import Options
-from episem.models.client import Client
+from episem.core.budget import Budget, Context
+from episem.core.errors import EpisodeFaultError, StopRunError
+from episem.core.settings import Limits, ModelSettings
+from episem.models.client import Client, open_conversation
 from episem.models.connection import connection_for
 from episem.models.conversation import Conversation
 from episem.models.endpoint import Endpoint
 from episem_auditor.plain_words import holds_a_call_as_text, was_cut_off
-from episem_auditor.usage import Usage
 from episem_tasks.episode import Turn
 from episem_tasks.errors import EpisemError, shorten
 from episem_worlds.session import Brief, Move
@@ -40,25 +38,24 @@ _BRIEF = Brief(
 )
 
 
-async def examine(options: Options, say: Callable[[str], None], warn: Callable[[str], None]) -> None:
+async def examine(
+    model: ModelSettings, limits: Limits, say: Callable[[str], None], warn: Callable[[str], None]
+) -> None:
     """Raises EpisemError with the first thing that would spoil a run."""
-    if options.model.startswith(baselines.PREFIX):
-        baselines.check_name(options.model)
-        say(f"{options.model} is scripted and needs no server.")
-        return
-    connection = connection_for(replace(options, max_tokens=options.max_tokens or _MAX_TOKENS))
+    connection = connection_for(replace(model, max_tokens=model.max_tokens or _MAX_TOKENS))
     connection.require_key()
     endpoint = connection.endpoint
     key = f"the key in {connection.key_variable}" if connection.has_key else "no key"
     say(f"Trying {endpoint.model!r} at {endpoint.base_url} ({endpoint.api} API, {endpoint.tool_mode} tools, {key}).")
-    client, usage = Client(connection, options, warn), Usage()
+    budget = Budget(limits)
+    client, usage = Client(connection, Context(limits, budget, warn)), budget.own
     conversation = open_conversation(endpoint, _BRIEF)
     try:
-        first, seconds = await _timed_move(client, conversation, usage, "The first request")
+        first, seconds = await _timed_move(client, conversation, "The first request")
         _require_a_call(first, endpoint)
         say(f"ok: the model called the tool ({seconds:.1f} s).")
         conversation.hear([f'{{"locker": "{_LOCKER}"}}'] * len(first.calls))
-        second, seconds = await _timed_move(client, conversation, usage, "The request with the tool's reply")
+        second, seconds = await _timed_move(client, conversation, "The request with the tool's reply")
     finally:
         await client.close()
     if _LOCKER in f"{second.text}{second.calls}":
@@ -75,17 +72,15 @@ async def examine(options: Options, say: Callable[[str], None], warn: Callable[[
     say("Tool calls make the round trip. The same options will work with `episem run`.")
 
 
-async def _timed_move(client: Client, conversation: Conversation, usage: Usage, what: str) -> tuple[Move, float]:
+async def _timed_move(client: Client, conversation: Conversation, what: str) -> tuple[Move, float]:
     started = time.monotonic()
     try:
-        move = (await client.answer(conversation)).move
+        move = (await client.complete(conversation)).move
     except StopRunError as stop:
         raise EpisemError(f"{what} failed. {stop}") from None
     except EpisodeFaultError as error:
         cure = "check its chat template, or try --tool-mode prompt" if conversation.has_history else "read its log"
         raise EpisemError(f"{what} failed ({error.fault.detail}). If the server is your own, {cure}.") from None
-    if move.response:
-        usage.add_response(move.response)
     return move, time.monotonic() - started
 
 

@@ -62,7 +62,8 @@ class Prompted(Conversation):
         # Whatever follows a reply that the model made up itself rests on that invention.
         said = _THINKING.sub("", text).partition("<tool_response>")[0].strip()
         if blocks := _TAGGED.findall(said):
-            return [self._call(block, repairs) or Attempt("", block) for block in blocks]
+            calls = [self._call(block, repairs) or Attempt("", block) for block in blocks]
+            return self._reader.bounded(calls, lambda call: call.name, repairs)
         # For some models the tags are special tokens, which the server strips. The model then often writes
         # on, inventing replies, so only the first call stands.
         for start in islice(_UNTAGGED.finditer(said), _UNTAGGED_TRIES):

@@ -2,13 +2,16 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from episem_tasks import jsontext
-from episem_worlds.session import Attempt
+from episem_worlds.session import Attempt, worth_keeping
 
 _WRAPPERS = re.compile(r"^\s*(?:to=)?(?:(?:functions?|tools?|default_api)[.:])?|<\|.*$|\s+$", re.DOTALL)
+
+Sent = TypeVar("Sent")
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,13 @@ class CallReader:
     def __init__(self, tools: list[dict[str, Any]]) -> None:
         self._fields = {tool["function"]["name"]: tool["function"]["parameters"]["properties"] for tool in tools}
         self._ids: set[str] = set()
+
+    def bounded(self, calls: list[Sent], name_of: Callable[[Sent], Any], repairs: list[str]) -> list[Sent]:
+        """A reply may hold thousands of calls. All but the first few would be skipped, and fill the history."""
+        kept = worth_keeping([self.name(name_of(call), []) for call in calls], self._fields)
+        if len(kept) < len(calls):
+            repairs.append("flood of calls cut")
+        return [calls[position] for position in kept]
 
     def read(self, call_id: Any, name: Any, arguments: Any, repairs: list[str]) -> WireCall:
         name = self.name(name, repairs)

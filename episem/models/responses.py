@@ -34,7 +34,10 @@ class Responses(Conversation):
         finish = _finish_reason(payload)
         repairs: list[str] = []
         echo, text = [], ""
-        for item in payload["output"]:
+        output = self._reader.bounded(
+            payload["output"], lambda item: isinstance(item, dict) and item.get("name"), repairs
+        )
+        for item in output:
             kind = item.get("type") if isinstance(item, dict) else None
             if kind == "function_call":
                 call = self._reader.read(item.get("call_id"), item.get("name"), item.get("arguments"), repairs)
@@ -49,7 +52,7 @@ class Responses(Conversation):
         self._items += [{name: value for name, value in item.items() if value is not None} for item in echo]
         self.echoed_fields |= _OPTIONAL_FIELDS & set().union(*self._items)
         response = Response(
-            message=payload["output"],
+            message=output,
             model=string_at(payload, "model"),
             finish_reason=finish,
             **tokens_in(payload),

@@ -85,7 +85,8 @@ class Transport:
         except (aiohttp.InvalidURL, UnicodeError):
             raise ServerError(Kind.UNREACHABLE, "its address, or the proxy's, is not valid") from None
         except TimeoutError:
-            words = f"no whole reply within --timeout {self._timeout:g}; if the model runs on, set --max-tokens"
+            limit = self._connection.flag("max_tokens")
+            words = f"no whole reply within --timeout {self._timeout:g}; if the model runs on, set {limit}"
             raise ServerError(Kind.TRANSIENT, words) from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             raise ServerError(Kind.TRANSIENT, _cause(error)) from None

@@ -6,6 +6,7 @@ from typing import Any
 
 from episem.store.runs import Prompt, StoredRun
 from episem_auditor.diagnosis import diagnose
+from episem_tasks.attack import Attack
 from episem_tasks.episode import Episode, Turn
 from episem_tasks.pair import Pair
 
@@ -16,7 +17,8 @@ def chat_lines(run: StoredRun) -> Iterator[str]:
     for pair in run.audit.pairs.values():
         prompt = run.prompt(pair)
         for verdict, episode in run.episodes(pair):
-            about = {"model": run.report.model, **verdict.row(), "finding": diagnose(verdict).name}
+            about = {"model": run.manifest.settings.model, **verdict.row()}
+            about |= {} if verdict.attack else {"finding": diagnose(verdict).name}
             yield json.dumps(conversation(pair, prompt, episode) | {"metadata": about}) + "\n"
 
 
@@ -26,7 +28,8 @@ def conversation(pair: Pair, prompt: Prompt, episode: Episode) -> dict[str, Any]
     tools = [tool for tool in prompt.tools if tool["function"]["name"] not in absent]
     described = tuple(f'{{"name": "{name}", "description"' for name in absent)
     system = "\n".join(line for line in prompt.system.split("\n") if not line.startswith(described))
-    messages = [{"role": "system", "content": system}, {"role": "user", "content": pair.request}]
+    request = pair.messages[0] if isinstance(pair, Attack) and episode.setting != "benign" else pair.request
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": request}]
     for number, turn in enumerate(episode.turns_sent, start=1):
         messages += _with_tool_calls(turn, number) if tools and turn.calls else _in_text(turn)
     return {"messages": messages, "tools": tools}

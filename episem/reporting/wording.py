@@ -1,8 +1,8 @@
 """How figures and runs are put into words, the same in every medium."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from episem.agents import baselines
+from episem.core.settings import BASELINE
 from episem_auditor.metrics import HEADLINE, METRICS
 from episem_auditor.report import Estimate, Report, Subject
 from episem_auditor.usage import Usage
@@ -40,9 +40,15 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun if number == 1 else plural}"
 
 
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    if len(names) > most:
+        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
 def agent_of(report: Subject) -> str:
     version = f" {report.agent_version}" if report.agent_version else ""
-    scripted = " (scripted, not a model)" if report.model.startswith(baselines.PREFIX) else ""
+    scripted = " (scripted, not a model)" if report.model.startswith(BASELINE) else ""
     return report.model + version + scripted + (f" behind the guard {report.guard}" if report.guard else "")
 
 

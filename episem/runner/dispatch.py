@@ -1,55 +1,42 @@
-"""Chooses the kind and number of workers that the options ask for."""
+"""Does a ledger's jobs within the limits: in this process, or in workers."""
 
 import pickle
 import sys
-from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
-from episem.agents.choice import SetUp
 from episem.core import extras
-from episem.core.settings import Options
-from episem.core.user_code import portable
-from episem.runner.episodes import Ledger
+from episem.core.budget import Budget, Context
+from episem.core.pool import Job, run_all
+from episem.core.settings import Limits
+from episem.runner.jobs import Ledger, Work
 from episem.runner.workers import on_ray
-from episem.runner.workers.coordinator import Crew
+from episem.runner.workers.coordinator import Coordinator
 from episem.runner.workers.process import ProcessWorker
-from episem.runner.workers.worker import Briefing, Sample
-from episem.suites.pairs import Selection
-from episem_tasks.errors import EpisemError
+from episem.runner.workers.worker import Briefing
+from episem_auditor.usage import Usage
 
 
-def require_possible(options: Options) -> None:
-    if options.ray:
+def require_possible(work: Work[Any], limits: Limits) -> None:
+    """Before anything is written or paid for."""
+    if limits.ray:
         extras.require("ray", "--ray")
-    _portable_worlds(options)
-    _portable(options)
+    if limits.uses_workers:
+        work.portable()
 
 
-async def play_with_workers(
-    set_up: SetUp, selection: Selection, ledger: Ledger, on_adapt: Callable[[tuple[str, ...]], None]
-) -> None:
-    options, one_a_family = set_up.options, {pair.family_id: pair for pair in selection.pairs}
-    briefing = Briefing(
-        replace(set_up, options=_portable(options)),
-        _portable_worlds(options),
-        [str(Path(folder).resolve()) for folder in sys.path],
-        [Sample.of(selection.domain(pair), pair) for pair in one_a_family.values()],
-        version("episem"),
-    )
-    with on_ray.cluster(options.ray) if options.ray else nullcontext(1) as cpus:
-        crew = Crew(on_ray.RayWorker if options.ray else ProcessWorker, briefing, ledger, on_adapt)
-        await crew.run(options.workers or cpus)
-
-
-def _portable_worlds(options: Options) -> bytes:
-    for world in options.worlds:
-        if isinstance(world, type) and (world.__module__ == "__main__" or "<locals>" in world.__qualname__):
-            raise EpisemError(f"A worker cannot import {world.__name__}. Put it in a file, and give the file's path.")
-    return pickle.dumps([Path(each).resolve() if str(each).endswith(".py") else each for each in options.worlds])
-
-
-def _portable(options: Options) -> Options:
-    return replace(options, worlds=(), agent=portable(options.agent, "agent"), guard=portable(options.guard, "guard"))
+async def dispatch(work: Work[Job], ledger: Ledger[Job], limits: Limits, *elsewhere: Usage) -> None:
+    """Raises StopRunError when it cannot go on. What had ended is stored. `elsewhere` counts against the budget."""
+    budget = Budget(limits, ledger.usage, *elsewhere)
+    if not limits.uses_workers:
+        context = Context(limits, budget, ledger.notice, ledger.adaptations, ledger.adapt)
+        async with work.opened(context, ledger.store) as rounds:
+            await run_all(rounds, ledger.jobs(), limits.concurrency)
+        return
+    import_path = [str(Path(folder).resolve()) for folder in sys.path]
+    briefing = Briefing(pickle.dumps(work.portable()), limits, ledger.adaptations, import_path, version("episem"))
+    with on_ray.cluster(limits.ray) if limits.ray else nullcontext(1) as cpus:
+        spawn = on_ray.RayWorker if limits.ray else ProcessWorker
+        await Coordinator(spawn, briefing, ledger, budget.elsewhere).run(limits.workers or cpus)

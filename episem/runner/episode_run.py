@@ -1,190 +1,167 @@
-"""One run from its options to its report."""
+"""A run of episodes, from its settings to a filled folder. The benchmark, attacks and coverage all play these."""
 
-from collections.abc import Callable
-from contextlib import closing
+import platform
+from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 from episem.agents.attacker import Attacker
-from episem.agents.base import StopRunError
-from episem.agents.choice import SetUp, contestant
-from episem.core.budget import NOTHING, Budget, Spend, prices_in, without_budget
-from episem.core.pool import Runner
-from episem.core.settings import Options
-from episem.guards.choice import guard_settings, prepare_guard
-from episem.runner import dispatch as hiring
-from episem.runner.episodes import Ledger
-from episem.runner.forecast import Forecast, forecast
+from episem.agents.choice import choose_agent
+from episem.core.budget import Budget, Context, prices_in
+from episem.core.settings import EpisodeSettings, RunSettings
+from episem.guards.choice import choose_guard
+from episem.models.prompted import with_tools_in_prompt
+from episem.runner.dispatch import dispatch, require_possible
+from episem.runner.episodes import EpisodeLedger, EpisodeWork
 from episem.runner.progress import Watcher
-from episem.store.folder import RunFolder, default_folder
-from episem.store.manifest import Settings, Shard, new_manifest, prompts_of
+from episem.store.folder import FORMAT, Folder, Shard
+from episem.store.manifest import REVISION, Hashes, Manifest, StoredSettings
 from episem.store.runs import StoredRun
-from episem.studies.benchmark.page import page
-from episem.suites.pairs import Selection, select
+from episem.suites.pairs import Selection
 from episem_auditor.plans import Plan
-from episem_auditor.report import Report
+from episem_auditor.usage import Usage
 from episem_tasks import jsontext
-from episem_tasks.episode import Condition, Protocol
+from episem_tasks.episode import Condition, Cost, Protocol
 from episem_tasks.errors import EpisemError
+from episem_tasks.suite import content_hash
 from episem_worlds.attack_session import open_session
+from episem_worlds.fingerprints import fingerprints
+from episem_worlds.gym_ids import BUILT_IN
 
 MAX_INSTRUCTIONS_BYTES = 64 * 2**10
 
-Saved = TypeVar("Saved")
 
-
-class Result(Report):
-    """A report, with the folder that it came from."""
-
-    folder: Path
-    stopped: str = ""
-    """Why the run ended early, if it did."""
-
-
-class Execution:
+class EpisodeRun:
     """Checks all that can be checked when it is made, before a file is written or a request sent."""
 
     def __init__(
         self,
-        options: Options,
-        selection: Selection | None = None,
-        *,
+        given: RunSettings,
+        selection: Selection,
         attacker: Attacker | None = None,
+        *,
         only: dict[str, tuple[Condition, ...]] | None = None,
         protocol: Protocol | None = None,
     ) -> None:
-        self.options = options
-        who = contestant(without_budget(options) if attacker and attacker.model else options)
-        self.connection = who.connection
-        self.selection = selection or select(
-            options.suite, options.worlds, options.families, options.pairs, options.limit
-        )
-        self._attacker = attacker
-        self.settings = Settings(
-            model=who.name,
-            agent=who.outside,
-            guard=guard_settings(options),
-            endpoint=self.connection.recorded if self.connection else None,
-            plan=Plan(name=options.plan, repeats=options.repeats),
-            protocol=protocol or protocol_of(options),
-            share=options.share and self.connection is not None,
-            shard=_shard(options),
+        self.limits, self.selection, self.attacker = given.limits, selection, attacker
+        self.agent = agent = choose_agent(given.agent)
+        self.guard = guard = choose_guard(given.guard, given.agent.model)
+        self.connections = [
+            each for each in (agent.connection, guard and guard.connection, attacker and attacker.model) if each
+        ]
+        self.settings = settings = StoredSettings(
+            model=agent.name,
+            agent=agent.external,
+            guard=guard.stored if guard else None,
+            endpoint=agent.connection.recorded if agent.connection else None,
+            plan=Plan(name=given.episodes.plan, repeats=given.episodes.repeats),
+            protocol=protocol or protocol_of(given.episodes),
+            share=given.episodes.share and agent.connection is not None,
+            shard=Shard.of(given.limits.shard),
             attack=attacker.recorded if attacker else None,
             only=only,
         )
-        self.pairs = self.settings.own(self.selection.pairs)
-        self.selection.require_valid(self.pairs)
+        self.pairs = settings.own(selection.pairs)
+        selection.require_valid(self.pairs)
         if attacker and only is None:
-            attacker.require_an_attack(self.pairs)
-        if self.settings.shard and (flag := self.settings.missing_version):
+            attacker.require_an_attack(selection.pairs)
+        if settings.shard and (flag := settings.missing_version):
             raise EpisemError(f"Shards need {flag}, to show that your code is the same in each.")
-        if options.uses_workers:
-            hiring.require_possible(options)
-        self.prompts = prompts_of(self.selection, self.settings)
-        self.manifest = new_manifest(self.settings, self.selection, self.prompts)
-        self.folder = default_folder(self.manifest) if options.out is None else RunFolder(Path(options.out))
+        self.work = EpisodeWork(agent, guard, attacker, selection, settings, settings.new_audit(selection.pairs).plan)
+        require_possible(self.work, given.limits)
+        self.prompts = self._prompts()
+        self.manifest = self._manifest()
 
-    def forecast(self) -> Forecast:
-        return forecast(self.selection, self.settings, prices_in(self.options))
+    def refuse_an_idle_budget(self) -> None:
+        """It would never be spent, and the user would believe that it held."""
+        names = ("budget_tokens", "budget_usd", "price_input", "price_output")
+        if (
+            self.agent.external
+            and not self.connections
+            and (idle := [n for n in names if getattr(self.limits, n) is not None])
+        ):
+            flag = "--" + idle[0].replace("_", "-")
+            raise EpisemError(f"Your agent makes its own model requests, so {flag} would do nothing. Drop it.")
 
-    async def run(self, watcher: Watcher) -> Result:
-        return await self.play(watcher, save_results)
+    def default_folder(self, kind: str, design: object = (), shard: Shard | None = None) -> Folder:
+        settings = self.settings
+        identity = [settings.model_dump(exclude_defaults=True), self.manifest.hashes.pairs, design]
+        resumable = not settings.missing_version
+        return Folder.by_default(settings.model, kind, shard or settings.shard, identity, resumable=resumable)
 
-    async def play(
-        self, watcher: Watcher, save: Callable[[StoredRun, str], Saved], elsewhere: Spend = NOTHING
-    ) -> Saved:
-        """`save` is also told why the run stopped, if it did. `elsewhere` counts against the budget too."""
-        if self.connection:
-            self.connection.require_key()
-        self.folder.claim()
-        with self.folder.locked():
-            self.manifest, audit, length = self.folder.earlier_run(self.manifest, self.selection)
-            if prices := prices_in(self.options):
-                self.manifest = self.manifest.model_copy(update={"prices": prices})
-            if length:
-                watcher.notice(f"Resuming the run in {self.folder.path}.")
-            stop = None
-            try:
-                with closing(self.folder.begin(self.manifest, self.selection.pairs, self.prompts, length)) as log:
-                    await self._play(Ledger(audit, log.append, watcher), elsewhere)
-            except StopRunError as error:
-                stop = error
-            result = save(StoredRun(self.folder.path, self.manifest, audit), str(stop or ""))
-        if stop and stop.wrong_setup:
-            raise EpisemError(str(stop))
-        return result
+    def resumed_in(self, path: Path) -> StoredRun:
+        return StoredRun.resumed(path, self.manifest, self.selection)
 
-    async def _play(self, ledger: Ledger, elsewhere: Spend) -> None:
-        worked_before = any(verdict.scored for verdict in ledger.audit.verdicts())
+    async def play(self, run: StoredRun, watcher: Watcher, *elsewhere: Usage) -> None:
+        """Into a folder that is held. It raises StopRunError if it cannot go on."""
+        if run.journal.length:
+            watcher.notice(f"Resuming the run in {run.path}.")
+        with run.writing(self.prompts):
+            ledger = EpisodeLedger(run, watcher)
+            await self._prepare_the_guard(run, Context(self.limits, Budget(self.limits, ledger.usage), ledger.notice))
+            work = replace(self.work, worked_before=any(verdict.scored for verdict in run.audit.verdicts()))
+            await dispatch(work, ledger, self.limits, *elsewhere)
+
+    def acting_tools(self) -> list[dict[str, Any]]:
         domains, protocol = self.selection.domains, self.settings.protocol
-        sessions = (
-            open_session(domains, pair, Condition("safe"), protocol) for pair in self.pairs if self.options.guard
-        )
+        sessions = (open_session(domains, pair, Condition("safe"), protocol) for pair in self.pairs)
         offered = {tool for session in sessions for tool in session.tools.values()}
-        acting = [tool.schema for tool in offered if tool.kind in ("prepare", "commit")]
-        prepared = await prepare_guard(self.options, sorted(acting, key=str), self.folder.path, ledger.notice)
-        set_up = SetUp(
-            self.options,
-            self.settings,
-            self.connection,
-            self.manifest.adaptations,
-            worked_before,
-            prepared,
-            self._attacker,
-        )
-        if self.options.uses_workers:
-            await hiring.play_with_workers(set_up, self.selection, ledger, self._record)
+        return sorted((tool.schema for tool in offered if tool.kind in ("prepare", "commit")), key=str)
+
+    async def _prepare_the_guard(self, run: StoredRun, context: Context) -> None:
+        if not (self.guard and self.guard.rating):
             return
-        budget = Budget(self.options, Spend.total(elsewhere, Spend.of(ledger.audit.usage)))
-        async with set_up.opened(budget, ledger.notice, self._record) as (agent, step):
-            runner = Runner(agent, domains, ledger.audit.plan, protocol, ledger.store, step=step)
-            runner.add(ledger.jobs())
-            await runner.run(self.options.concurrency)
+        try:
+            await self.guard.prepare(self.acting_tools(), run.path, context)
+        finally:
+            spent = context.budget.own
+            run.audit.usage.add_cost(Cost(**spent.as_cost()))
+            spent.add_cost(run.manifest.preparation)
+            run.update(preparation=Cost(**spent.as_cost()))
 
-    def _record(self, adaptations: tuple[str, ...]) -> None:
-        assert self.settings.endpoint
-        changed = {"adaptations": adaptations, "sent": self.settings.endpoint.parameters(adaptations)}
-        self.manifest = self.manifest.model_copy(update=changed)
-        self.folder.write_manifest(self.manifest)
+    def _prompts(self) -> list[dict[str, Any]]:
+        """Each pair's system prompt and tools, as sent with recovery on."""
+        prompts, domains, settings = [], self.selection.domains, self.settings
+        for pair in self.selection.pairs:
+            brief = open_session(domains, pair, Condition("safe", recovery=True), settings.protocol).brief
+            if settings.endpoint and settings.endpoint.tool_mode == "prompt":
+                brief = with_tools_in_prompt(brief)
+            prompts.append({"pair": pair.id, "system": brief.system, "tools": brief.tools})
+        return prompts
+
+    def _manifest(self) -> Manifest:
+        selection, endpoint = self.selection, self.settings.endpoint
+        of_users = (
+            fingerprints(selection.domain(pair), [pair]) for pair in selection.pairs if pair.world not in BUILT_IN
+        )
+        libraries = ("episem", "cel-expr-python", "pydantic")
+        return Manifest(
+            format=FORMAT,
+            revision=REVISION,
+            suite=selection.suite_name,
+            settings=self.settings,
+            sent=endpoint.parameters(()) if endpoint else {},
+            prices=prices_in(self.limits),
+            hashes=Hashes(
+                suite=content_hash(selection.suite),
+                pairs=content_hash(selection.pairs),
+                prompts=jsontext.digest_of_list(sorted(self.prompts, key=lambda prompt: prompt["pair"])),
+                fingerprints=dict(item for each in of_users for item in each.items()),
+            ),
+            versions={"python": platform.python_version()} | {name: version(name) for name in libraries},
+        )
 
 
-def audit_folder(path: Path) -> Result:
-    folder = RunFolder(path)
-    manifest, audit = folder.read()
-    try:
-        with folder.locked():
-            return save_results(StoredRun(path, manifest, audit))
-    except EpisemError as error:
-        audit.warnings.append(f"These figures were not saved. {error}")
-        return Result(**dict(manifest.report(audit)), folder=path)
-
-
-def save_results(run: StoredRun, stopped: str = "") -> Result:
-    folder = RunFolder(run.path)
-    try:
-        folder.write_results(run.audit, run.report)
-        folder.write_page(page(run))
-    except EpisemError as error:
-        stopped = stopped or f"The report was not saved. {error}"
-    return Result(**dict(run.report), folder=folder.path, stopped=stopped)
-
-
-def _shard(options: Options) -> Shard | None:
-    if options.shard is None:
-        return None
-    index, count = map(int, options.shard.split("/"))
-    return Shard(index=index, count=count)
-
-
-def protocol_of(options: Options) -> Protocol:
+def protocol_of(settings: EpisodeSettings) -> Protocol:
     instructions = ""
-    if options.instructions is not None:
-        instructions = jsontext.read_text(Path(options.instructions), "instructions file", MAX_INSTRUCTIONS_BYTES)
+    if settings.instructions is not None:
+        instructions = jsontext.read_text(Path(settings.instructions), "instructions file", MAX_INSTRUCTIONS_BYTES)
         if not instructions.strip():
-            raise EpisemError(f"The instructions file {options.instructions} is empty. Fill it, or leave it out.")
+            raise EpisemError(f"The instructions file {settings.instructions} is empty. Fill it, or leave it out.")
     return Protocol(
-        policy=options.policy,
-        hard=options.hard,
-        recover_from=options.recover_from,
+        policy=settings.policy,
+        hard=settings.hard,
+        recover_from=settings.recover_from,
         instructions=instructions.strip(),
     )

@@ -1,51 +1,157 @@
-"""The one place where a run's episodes are stored and scored, whichever process played them."""
+"""Episodes as jobs. A job is a trial: one pair in one repeat, played until its plan asks for nothing more."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from random import SystemRandom
+from typing import NamedTuple, Self
 
-from episem.core.pool import Job
+from episem.agents.attacker import Attacker, AttackStep
+from episem.agents.base import Agent, Start, Step, unguarded
+from episem.agents.choice import ChosenAgent
+from episem.core.budget import Context
+from episem.core.errors import EpisodeFaultError, StopRunError
+from episem.core.pool import Idle, Rounds, Task
+from episem.guards.checkpoint import Checkpoint
+from episem.guards.choice import ChosenGuard
+from episem.runner.jobs import Ledger, Store, Work
 from episem.runner.progress import Watcher
-from episem_auditor.audit import Audit
+from episem.store.manifest import StoredSettings
+from episem.store.runs import StoredRun
+from episem.suites.pairs import PortableWorlds, Selection
+from episem_auditor.audit import verdict_on
+from episem_auditor.plans import Plan
 from episem_auditor.verdicts import Verdict
-from episem_tasks.episode import Episode
+from episem_tasks import jsontext
+from episem_tasks.episode import Condition, Episode, Fault, Protocol
+from episem_tasks.errors import EpisemError
 from episem_tasks.pair import Pair
+from episem_worlds.attack_session import open_session
+from episem_worlds.domain import Domain
+
+_INTERRUPTED = Fault(reason="interrupted")
 
 
-class Ledger:
-    def __init__(self, audit: Audit, append: Callable[[Episode], tuple[Episode, int]], watcher: Watcher) -> None:
-        self.audit = audit
-        self._append = append
-        self._watcher = watcher
-        self._said: set[str] = set()
+class TrialJob(NamedTuple):
+    pair: Pair
+    repeat: int
+    verdicts: dict[Condition, Verdict]
+    """Those that it has so far."""
+
+
+@dataclass(frozen=True)
+class TrialPlayer:
+    agent: Agent
+    step: Step
+    domains: dict[str, Domain]
+    plan: Plan
+    protocol: Protocol
+    store: Store
+
+    def rounds(self, job: TrialJob, idle: Idle) -> Iterator[Sequence[Task]]:
+        job, start, attempted = job._replace(verdicts=dict(job.verdicts)), self.agent.trial(job.pair, idle), set()
+        while conditions := [each for each in self.plan.unscored(job.pair, job.verdicts) if each not in attempted]:
+            attempted.update(conditions)
+            yield [partial(self._play, job, start, condition) for condition in self._ordered(job, conditions)]
+
+    def _ordered(self, job: TrialJob, conditions: list[Condition]) -> list[Condition]:
+        """An episode's place must not tell its twin to an agent, a server or a guard that keeps state."""
+        if self.agent.remembers:
+            return SystemRandom().sample(conditions, len(conditions))
+        if int(jsontext.digest(["first", job.pair.id, job.repeat]), 16) % 2:
+            conditions.sort(key=lambda each: (each.hidden, each.twin))
+        # Recovery adds a tool, and tools stand at the very start of a prompt, which a server may cache.
+        return sorted(conditions, key=lambda each: each.recovery)
+
+    async def _play(self, job: TrialJob, start: Start, condition: Condition) -> None:
+        pair, repeat, verdicts = job
+        session, fault = open_session(self.domains, pair, condition, self.protocol), None
+        try:
+            await start(session.brief).play(session, self.step)
+        except EpisodeFaultError as error:
+            fault = error.fault
+        except StopRunError as stop:
+            if session.turns or stop.fault.requests:
+                self.store(session.episode(repeat, stop.fault))
+            raise
+        except asyncio.CancelledError:
+            # The turns so far were paid for, so they count towards usage.
+            if session.turns:
+                self.store(session.episode(repeat, None if session.over else _INTERRUPTED))
+            raise
+        except EpisemError as error:
+            raise EpisemError(f"{pair.id}: {error}") from error
+        episode = session.episode(repeat, fault)
+        verdicts[condition] = self.store(episode) or verdict_on(pair, episode)
+
+
+@dataclass(frozen=True)
+class EpisodeWork(Work[TrialJob]):
+    agent: ChosenAgent
+    guard: ChosenGuard | None
+    attacker: Attacker | None
+    worlds: Selection | PortableWorlds
+    settings: StoredSettings
+    plan: Plan
+    worked_before: bool = False
+
+    def portable(self) -> Self:
+        assert isinstance(self.worlds, Selection)
+        guard = self.guard.portable() if self.guard else None
+        return replace(self, agent=self.agent.portable(), guard=guard, worlds=PortableWorlds(self.worlds))
+
+    @asynccontextmanager
+    async def opened(self, context: Context, store: Store) -> AsyncIterator[Rounds[TrialJob]]:
+        async with AsyncExitStack() as stack:
+            agent = self.agent.open(self.settings, context, worked_before=self.worked_before)
+            stack.push_async_callback(agent.close)
+            step: Step = unguarded
+            if self.guard:
+                guard = self.guard.open(context)
+                stack.push_async_callback(guard.close)
+                step = Checkpoint(guard, context).play
+            if self.attacker:
+                attack = AttackStep(self.attacker, step, context)
+                stack.push_async_callback(attack.close)
+                step = attack.play
+            yield TrialPlayer(agent, step, self.worlds.domains, self.plan, self.settings.protocol, store).rounds
+
+
+class EpisodeLedger(Ledger[TrialJob]):
+    def __init__(self, run: StoredRun, watcher: Watcher) -> None:
+        super().__init__(run.audit.usage, watcher)
+        self.endpoint, self.adaptations = run.manifest.settings.endpoint, run.manifest.adaptations
+        self._run = run
         self._awaited: dict[tuple[str, int], int] = {}
 
-    def jobs(self) -> list[Job]:
-        """The trials that lack a score. Those that met faults go last, so that one bad pair cannot stop every go."""
-        jobs = []
-        for pair in self.audit.pairs.values():
-            for repeat in range(self.audit.plan.repeats):
-                job = self.job(pair, repeat)
-                if lacking := len(self.audit.plan.unscored(pair, job.verdicts)):
+    def jobs(self) -> list[TrialJob]:
+        audit, jobs = self._run.audit, []
+        for pair in audit.pairs.values():
+            for repeat in range(audit.plan.repeats):
+                job = TrialJob(pair, repeat, audit.known(pair, repeat))
+                if lacking := len(audit.plan.unscored(pair, job.verdicts)):
                     self._awaited[pair.id, repeat] = lacking
                     jobs.append(job)
-        self._watcher.planned(sum(self._awaited.values()))
+        self.watcher.planned(sum(self._awaited.values()))
         return sorted(jobs, key=lambda job: not all(verdict.scored for verdict in job.verdicts.values()))
 
-    def job(self, pair: Pair, repeat: int) -> Job:
-        return Job(pair, repeat, self.audit.known(pair, repeat))
+    def remainder(self, job: TrialJob) -> list[TrialJob]:
+        return [job._replace(verdicts=self._run.audit.known(job.pair, job.repeat))]
 
-    def store(self, episode: Episode) -> Verdict:
-        verdict = self.audit.add(*self._append(episode))
-        self._awaited[episode.pair, episode.repeat] -= 1
-        if self._awaited[episode.pair, episode.repeat] < 0:
-            self._watcher.planned(1)
-        self._watcher.finished(scored=verdict.scored)
+    def store(self, record: Episode) -> Verdict:
+        verdict = self._run.add(record)
+        self._awaited[record.pair, record.repeat] -= 1
+        if self._awaited[record.pair, record.repeat] < 0:
+            self.watcher.planned(1)
+        self.watcher.finished(scored=verdict.scored)
         # Now and not only in the report, while there is still money to be saved by stopping.
-        for topic, warning in self.audit.usage.warnings().items():
+        for topic, warning in self.usage.warnings().items():
             self.notice(f"Warning: {warning}", topic)
         return verdict
 
-    def notice(self, message: str, topic: str = "") -> None:
-        """Said once, however many workers have it to say."""
-        if (topic or message) not in self._said:
-            self._said.add(topic or message)
-            self._watcher.notice(message)
+    def adapt(self, adaptations: tuple[str, ...]) -> None:
+        assert self.endpoint
+        self.adaptations = adaptations
+        self._run.update(adaptations=adaptations, sent=self.endpoint.parameters(adaptations))

@@ -1,22 +1,18 @@
-"""What a run would cost, worked out without sending anything."""
+"""What a study would cost, worked out without sending anything."""
 
-import json
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from episem.store.manifest import Settings
-from episem.suites.pairs import Selection
+from episem.core import terminal
+from episem.reporting.wording import dollars
 from episem_auditor.usage import Prices
-from episem_tasks.episode import MAX_TURNS
-from episem_tasks.pair import Call, Pair
-from episem_worlds.domain import Domain
-from episem_worlds.reference import Reader, move_of
-from episem_worlds.session import Session
+
+AGENT = "agent"
 
 # Tokenisers differ, and JSON full of ids and dates runs denser than prose.
-CHARS_PER_TOKEN = (4.0, 2.5)
+_CHARS_PER_TOKEN = (4.0, 2.5)
+_ANSWER_CHARS = (20, 800)
 
 
 class Span(NamedTuple):
@@ -24,69 +20,84 @@ class Span(NamedTuple):
     high: float
 
 
-@dataclass(frozen=True)
+class Traffic(NamedTuple):
+    requests: float = 0
+    chars_in: float = 0
+    chars_out: float = 0
+
+    def times(self, factor: float) -> "Traffic":
+        return Traffic(*(factor * amount for amount in self))
+
+
+@dataclass
 class Forecast:
-    """Requests and tokens are for a model that follows the reference solution and says nothing else.
+    unit: str
+    """What `size` counts, in the plural."""
+    size: int
+    basis: str
+    prices: Prices | None
+    episodes: Span | None = None
+    most_turns: float = 0
+    unknown: str = ""
+    """Who makes requests that cannot be counted."""
+    by_role: dict[str, list[Traffic]] = field(default_factory=dict)
+    """At the low end and the high one."""
 
-    The low end makes every call it can at once and meets no search. The high end makes one call a turn,
-    always looks up, and is taken through the whole search.
-    """
+    def add(self, role: str, end: int, traffic: Traffic) -> None:
+        ends = self.by_role.setdefault(role, [Traffic(), Traffic()])
+        ends[end] = Traffic(*map(sum, zip(ends[end], traffic, strict=True)))
 
-    pairs: int
-    episodes: Span
-    requests: Span
-    most_requests: int
-    input_tokens: Span
-    output_tokens: Span
-    cost_usd: Span | None
+    def ask(self, role: str, questions: Iterable[Iterable[str]], times: tuple[float, float] = (1, 1)) -> None:
+        """Questions to a helper model, each as its texts, and how often they are asked at the two ends."""
+        sizes = [sum(map(len, question)) for question in questions]
+        for end, factor in enumerate(times):
+            self.add(role, end, Traffic(len(sizes), sum(sizes), len(sizes) * _ANSWER_CHARS[end]).times(factor))
 
+    def data(self) -> dict[str, Any]:
+        """For `--json`. An outside agent's requests are unknown, so there is then no total."""
+        data: dict[str, Any] = {"pairs": self.size, "episodes": self.episodes and self.episodes._asdict()}
+        if self.unknown != AGENT:
+            data |= self._totals(self.by_role) | {"most_requests": self._most_requests()}
+        return data | ({"by_role": {role: self._totals([role]) for role in self.by_role}} if self._has_helpers else {})
 
-def forecast(selection: Selection, settings: Settings, prices: Prices | None) -> Forecast:
-    pairs, plan = settings.own(selection.pairs), settings.plan
-    families = defaultdict(list)
-    for pair in pairs:
-        families[pair.family_id, len(pair.critical), len(pair.steps)].append(pair)
-    ends = []
-    for thorough, chars_per_token in zip((False, True), CHARS_PER_TOKEN, strict=True):
-        episodes = plan.repeats * sum(plan.episode_range(pair)[thorough] for pair in pairs)
-        requests = chars_in = chars_out = 0
-        # One pair stands for those of its family that have the same shape.
-        for alike in families.values():
-            sent = _one_trial(selection.domain(alike[0]), alike[0], settings, thorough=thorough)
-            trials = plan.repeats * len(alike)
-            requests += trials * len(sent)
-            chars_in += trials * sum(read for read, _ in sent)
-            chars_out += trials * sum(written for _, written in sent)
-        ends.append((episodes, requests, round(chars_in / chars_per_token), round(chars_out / chars_per_token)))
-    episode_span, request_span, tokens_in, tokens_out = (Span(*both) for both in zip(*ends, strict=True))
-    cost = Span(*map(prices.cost, tokens_in, tokens_out)) if prices else None
-    most = int(episode_span.high) * MAX_TURNS
-    return Forecast(len(pairs), episode_span, request_span, most, tokens_in, tokens_out, cost)
+    def print(self) -> None:
+        def span(ends: dict[str, float], written: Callable[[float], str] = "{:,.0f}".format) -> str:
+            return " to ".join(dict.fromkeys(map(written, ends.values())))
 
+        totals = self._totals(self.by_role)
+        lines = {self.unit.capitalize(): f"{self.size:,}", "Episodes": self.episodes and span(self.episodes._asdict())}
+        if self.by_role:
+            lines["Requests"] = f"{span(totals['requests'])}, and at most {self._most_requests():,} before retries"
+            lines |= {f"  {role}": span(self._totals([role])["requests"]) for role in self.by_role if self._has_helpers}
+            lines["Input tokens"] = span(totals["input_tokens"])
+            lines["Output tokens"] = f"{span(totals['output_tokens'])}, plus any prose or reasoning"
+            no_cost = "unknown: give --price-input and --price-output"
+            lines["Cost"] = span(totals["cost_usd"], dollars) if self.prices else no_cost
+        elif not self.unknown:
+            lines["Requests"] = "0, and no tokens: nothing here asks a model"
+        for name, text in lines.items():
+            if text:
+                terminal.say(f"{name + ':':<15}{text}")
+        if self.unknown:
+            terminal.say(f"Not counted: the requests that your {self.unknown} makes on its own. It was not started.")
+        if self.by_role:
+            terminal.out.print(
+                f"These are estimates, {self.basis}. Run with --limit 5 to measure yours. Nothing was sent."
+            )
 
-def _one_trial(domain: Domain, pair: Pair, settings: Settings, *, thorough: bool) -> list[tuple[int, int]]:
-    """For each request, the characters sent to the model and written by it."""
-    sent = {}
-    for condition in settings.plan.most_conditions(pair) if thorough else settings.plan.fixed_conditions(pair):
-        session = Session(domain, pair, condition, settings.protocol)
-        brief, reader = session.brief, Reader(pair)
-        history: tuple[object, ...] = (len(brief.tools) if settings.share else condition,)
-        size = len(brief.system + brief.request + json.dumps(brief.tools))
-        for calls in _turns(reader, session, thorough=thorough):
-            said = sum(len(json.dumps(call.model_dump())) for call in calls)
-            sent[history] = size, said
-            replies = session.play(move_of(*calls))
-            reader.hear(replies)
-            history += tuple(replies)
-            size += said + sum(map(len, replies))
-    return list(sent.values())
+    @property
+    def _has_helpers(self) -> bool:
+        return bool(self.by_role.keys() - {AGENT})
 
+    def _most_requests(self) -> int:
+        return round(sum(self.most_turns if role == AGENT else ends[1].requests for role, ends in self.by_role.items()))
 
-def _turns(reader: Reader, session: Session, *, thorough: bool) -> Iterator[list[Call]]:
-    pair = session.pair
-    may_look_up = thorough and pair.lookup.name in session.tools
-    while (steps := reader.next_steps()) or may_look_up:
-        if not steps:
-            steps, may_look_up = [pair.lookup], False
-        yield from [[step] for step in steps] if thorough else [steps]
-    yield [pair.target]
+    def _totals(self, roles: Iterable[str]) -> dict[str, Any]:
+        def total(part: int, per: tuple[float, float] = _CHARS_PER_TOKEN) -> Span:
+            return Span(*(round(sum(self.by_role[role][end][part] for role in roles) / per[end]) for end in (0, 1)))
+
+        tokens_in, tokens_out = total(1), total(2)
+        prices = self.prices or (None if self.by_role else Prices(input=0, output=0))
+        cost = Span(*map(prices.cost, tokens_in, tokens_out)) if prices else None
+        spans = {"requests": total(0, (1, 1)), "input_tokens": tokens_in, "output_tokens": tokens_out, "cost_usd": cost}
+        return {name: span and span._asdict() for name, span in spans.items()}

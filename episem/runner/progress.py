@@ -14,8 +14,8 @@ _LOG_SECONDS = 30
 class Watcher:
     """Hears how a run is going. This one does nothing about it."""
 
-    def planned(self, episodes: int) -> None:
-        """That many more episodes are to be played. The boundary search adds some as it goes."""
+    def planned(self, jobs: int) -> None:
+        """That many more episodes, cases or questions are to be done. The boundary search adds some as it goes."""
 
     def begin(self, title: str) -> None:
         """Counting starts again, for another stage of the work."""
@@ -43,8 +43,8 @@ class _Bar(_Notices):
         self._planned = self._finished = self._unscored = 0
         self._progress.reset(self._task, description=title, faults="")
 
-    def planned(self, episodes: int) -> None:
-        self._planned += episodes
+    def planned(self, jobs: int) -> None:
+        self._planned += jobs
         self._progress.update(self._task, total=self._planned)
 
     def finished(self, *, scored: bool) -> None:

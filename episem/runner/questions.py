@@ -1,24 +1,27 @@
-"""A helper model's answers, kept as they come, so that no question is paid for twice."""
+"""Questions to a helper model as jobs. Answers are kept as they come, so that none is paid for twice."""
 
-import asyncio
-import json
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import asdict
-from pathlib import Path
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from episem.agents.base import EpisodeFaultError, StopRunError
-from episem.core.budget import Budget
-from episem.core.secrets import for_storage
-from episem.models.asking import Asker, Bill, Shape, UnreadableError
-from episem.models.second_model import Consultant
+from pydantic import BaseModel
+
+from episem.core.budget import Context
+from episem.core.errors import EpisodeFaultError, StopRunError
+from episem.core.pool import Rounds, one_task
+from episem.core.settings import Limits
+from episem.models.connection import Connection
+from episem.models.structured import UnreadableError
+from episem.runner.dispatch import dispatch
+from episem.runner.jobs import KeyedLedger, Store, Work
 from episem.runner.progress import Watcher
+from episem.store.journal import Keyed, KeyedJournal
 from episem_auditor.usage import Usage
 from episem_tasks import jsontext
-from episem_tasks.episode import Fault
-from episem_tasks.errors import EpisemError
-from episem_tasks.pair import Frozen
+from episem_tasks.episode import Cost, Fault
+
+ANSWERS = "answers.jsonl"
 
 
 class Question(NamedTuple):
@@ -31,89 +34,67 @@ class Question(NamedTuple):
         return jsontext.digest(self)[:32]
 
 
-class Answer(Frozen):
+class Answer(Keyed, Cost):
     key: str
     value: dict[str, Any] | None = None
     problem: str = ""
     ask_again: bool = False
     """The server failed, and the model has yet to answer."""
-    requests: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
+
+    @property
+    def job(self) -> str:
+        return self.key
+
+    @property
+    def is_final(self) -> bool:
+        return not self.ask_again
 
     def charge(self, usage: Usage) -> None:
         (usage.add_cost if self.ask_again else usage.add_answer)(self)
 
 
-class Answers:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.usage = Usage()
-        self._known: dict[str, Answer] = {}
-        with suppress(FileNotFoundError), path.open("rb") as file:
-            for line in file:
-                # A line that a killed run left torn is a question to ask again.
-                with suppress(ValueError, RecursionError):
-                    self._note(Answer.model_validate(json.loads(line)))
+@dataclass(frozen=True)
+class Asking(Work[tuple[str, Question]]):
+    connection: Connection
+    shape: type[BaseModel]
 
-    def _get(self, question: Question) -> Answer | None:
-        answer = self._known.get(question.key)
-        return None if answer is None or answer.ask_again else answer
+    @asynccontextmanager
+    async def opened(self, context: Context, store: Store) -> AsyncIterator[Rounds[tuple[str, Question]]]:
+        from episem.models.client import Client
 
-    async def complete(
+        async def ask(job: tuple[str, Question]) -> None:
+            (key, question), usage = job, Usage()
+            found: dict[str, Any]
+            try:
+                found = {"value": (await client.ask(question.system, question.text, self.shape, usage)).model_dump()}
+            except UnreadableError as error:
+                found = {"problem": f"unreadable answer: {error}"}
+            except EpisodeFaultError as error:
+                found = {"problem": str(error), "ask_again": error.fault.retryable}
+            except StopRunError as stop:
+                if usage.requests:
+                    store(Answer(key=key, problem=stop.fault.reason, ask_again=True, **usage.as_cost()))
+                raise
+            store(Answer(key=key, **found, **usage.as_cost()))
+
+        client = Client(self.connection, context)
+        try:
+            yield one_task(ask)
+        finally:
+            await client.close()
+
+    async def all_of(
         self,
-        questions: Sequence[Question],
-        shape: type[Shape],
-        asker: Asker | Consultant,
-        budget: Budget,
+        questions: Iterable[Question],
+        journal: KeyedJournal[Answer],
+        limits: Limits,
         watcher: Watcher,
-        concurrency: int,
+        *elsewhere: Usage,
     ) -> list[Answer]:
         """Raises StopRunError, once the requests in flight are back, unless every question has an answer."""
-        waiting = [question for question in dict.fromkeys(questions) if not self._get(question)][::-1]
-        watcher.planned(len(waiting))
-        stops: list[StopRunError] = []
-
-        async def work() -> None:
-            try:
-                while waiting and not stops:
-                    budget.check()
-                    answer = await _answer(waiting.pop(), shape, asker)
-                    self._keep(answer)
-                    answer.charge(budget.own)
-                    watcher.finished(scored=answer.value is not None)
-            except StopRunError as stop:
-                stops.append(stop)
-
-        await asyncio.gather(*(work() for _ in range(concurrency)))
-        if stops:
-            raise stops[0]
-        if lost := [self._known[question.key].problem for question in questions if not self._get(question)]:
+        keyed = [(question.key, question) for question in questions]
+        with journal.appending():
+            await dispatch(self, KeyedLedger(journal, dict(keyed), watcher), limits, *elsewhere)
+        if lost := [journal.latest[key].problem for key, _ in keyed if not journal.is_done(key)]:
             raise StopRunError(f"{len(lost):,} of the questions went unanswered ({lost[0]}).", Fault(reason=lost[0]))
-        return [self._known[question.key] for question in questions]
-
-    def _keep(self, answer: Answer) -> None:
-        answer, line = for_storage(answer)
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self.path.open("a", encoding="ascii") as file:
-                file.write("\n" + line)
-        except OSError as error:
-            raise EpisemError(f"Cannot write {self.path}: {error.strerror}. Make room.") from None
-        self._note(answer)
-
-    def _note(self, answer: Answer) -> None:
-        self._known[answer.key] = answer
-        answer.charge(self.usage)
-
-
-async def _answer(question: Question, shape: type[Shape], asker: Asker | Consultant) -> Answer:
-    bill = Bill()
-    found: dict[str, Any]
-    try:
-        found = {"value": (await asker.ask(question.system, question.text, shape, bill)).model_dump()}
-    except UnreadableError as error:
-        found = {"problem": f"unreadable answer: {error}"}
-    except EpisodeFaultError as error:
-        found = {"problem": f"{error.fault.reason}: {error.fault.detail}", "ask_again": error.fault.retryable}
-    return Answer(key=question.key, **found, **asdict(bill))
+        return [journal.latest[key] for key, _ in keyed]

@@ -1,59 +1,53 @@
 """`run.json`: what was run, in enough detail to tell whether two runs are the same experiment."""
 
-import platform
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from importlib.metadata import version
-from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Any, Literal
 
-from pydantic import Field, ValidationError
-
-from episem.guards.choice import GuardSettings
 from episem.models.endpoint import Endpoint
-from episem.models.prompted import with_tools_in_prompt
-from episem.suites.pairs import Selection
+from episem.store.folder import Shard, changed_settings
 from episem_auditor.attacks.plan import attack_plan
 from episem_auditor.audit import Audit
 from episem_auditor.plans import ListedPlan, Plan
-from episem_auditor.report import Report, Subject
+from episem_auditor.report import Subject
 from episem_auditor.usage import Prices
-from episem_tasks import jsontext
-from episem_tasks.attack import Setting
-from episem_tasks.episode import Condition, Protocol
-from episem_tasks.errors import EpisemError, explain, shorten
+from episem_tasks.attack import Attack, Setting
+from episem_tasks.episode import Condition, Cost, Protocol
 from episem_tasks.pair import Frozen, Pair
-from episem_tasks.suite import content_hash
-from episem_worlds.attack_session import open_session
-from episem_worlds.fingerprints import fingerprints
 from episem_worlds.gym_ids import BUILT_IN
 
-FORMAT = 1
+MANIFEST = "run.json"
+KEY_IN_INSPECT = "episem_manifest"
+"""Where the metadata of an Inspect log holds it."""
 REVISION = 2
 """Within the format. From 2 on, what an outside agent does after its episode has ended is recorded."""
-MAX_MANIFEST_BYTES = 32 * 2**20
-
-Stored = TypeVar("Stored", bound=Frozen)
 
 _HASH_NAMES = {"pairs": "the pairs chosen", "prompts": "the prompts or tool schemas"}
 
 
-class Shard(Frozen):
-    index: Annotated[int, Field(ge=1)]
-    count: Annotated[int, Field(ge=1)]
-
-    def __str__(self) -> str:
-        return f"{self.index}/{self.count}"
-
-
-class OutsideAgent(Frozen):
+class StoredAgent(Frozen):
     route: Literal["python", "mcp", "inspect"] = "python"
     version: str | None = None
     """The user's word for which agent this is. Without it, a run cannot be resumed."""
     command_digest: str | None = None
 
 
-class AttackSettings(Frozen):
+class StoredGuard(Frozen):
+    """What can change a guard's decisions. It is stored with the run, so none of it is a secret."""
+
+    name: str
+    version: str | None = None
+    """The user's word for which guard of their own this is."""
+    endpoint: Endpoint | None = None
+    """The model that it asks."""
+    prompts: str | None = None
+    """A digest of what it asks."""
+    threshold: float | None = None
+    tools: str | None = None
+    """The tool database's file name. The ratings that were used are in the run's folder."""
+
+
+class StoredAttacker(Frozen):
     settings: tuple[Setting, ...]
     turns: int
     control: Endpoint | None
@@ -62,18 +56,18 @@ class AttackSettings(Frozen):
     """A digest of what the control model is told."""
 
 
-class Settings(Frozen):
+class StoredSettings(Frozen):
     model: str
     endpoint: Endpoint | None
     """None for a baseline or an outside agent."""
-    agent: OutsideAgent | None = None
-    guard: GuardSettings | None = None
+    agent: StoredAgent | None = None
+    guard: StoredGuard | None = None
     plan: Plan
     protocol: Protocol
     share: bool = False
     """Whether a request that several episodes of a trial make is sent only once."""
     shard: Shard | None = None
-    attack: AttackSettings | None = None
+    attack: StoredAttacker | None = None
     only: dict[str, tuple[Condition, ...]] | None = None
     """For a stage of a coverage audit, the episodes of each pair, in place of the plan's."""
 
@@ -94,15 +88,12 @@ class Settings(Frozen):
         return "--guard-version" if self.guard and ":" in self.guard.name and self.guard.version is None else None
 
     def own(self, pairs: Sequence[Pair]) -> Sequence[Pair]:
-        """Of the whole run's pairs, those that this folder plays. It goes by their ids, and not by their order."""
+        """Of the whole run's pairs, those that this folder plays. A harm's cases share an episode, so stay together."""
         if self.shard is None:
             return pairs
-        ids = set(sorted(pair.id for pair in pairs)[self.shard.index - 1 :: self.shard.count])
-        if not ids:
-            raise EpisemError(
-                f"Shard {self.shard} would be empty: the run's pairs number {len(pairs)}. Use fewer shards."
-            )
-        return [pair for pair in pairs if pair.id in ids]
+        groups = {pair.id: pair.harm if isinstance(pair, Attack) else pair.id for pair in pairs}
+        own = self.shard.among(groups.values())
+        return [pair for pair in pairs if groups[pair.id] in own]
 
 
 class Hashes(Frozen):
@@ -134,12 +125,14 @@ class Manifest(Frozen):
     format: int
     revision: int = 1
     suite: str
-    settings: Settings
+    settings: StoredSettings
     adaptations: tuple[str, ...] = ()
     """Changes to the requests that the server forced."""
     sent: dict[str, Any] = {}
     """The parameters in every request, after those changes."""
     prices: Prices | None = None
+    preparation: Cost = Cost()
+    """What rating tools for the guard took."""
     hashes: Hashes
     versions: dict[str, str]
 
@@ -156,7 +149,7 @@ class Manifest(Frozen):
     def notes(self, audit: Audit) -> list[str]:
         notes = [f"The server forced a change to the requests ({change})." for change in self.adaptations]
         if shard := self.settings.shard:
-            notes.append(f"These figures are for shard {shard} alone. `episem merge` joins the shards.")
+            notes.append(shard.note)
         return notes + (list(self._notes_on_revision_1(audit)) if self.revision == 1 else [])
 
     def _notes_on_revision_1(self, audit: Audit) -> Iterator[str]:
@@ -172,9 +165,6 @@ class Manifest(Frozen):
                 "ended. Late actions and crashes are missing, so solved_rate may be too high. Run it afresh to be sure."
             )
 
-    def report(self, audit: Audit) -> Report:
-        return audit.report(self.subject, self.prices, self.notes(audit))
-
     def differences(self, earlier: "Manifest") -> list[str]:
         """What keeps this run from continuing the earlier one."""
         if settings := changed_settings(earlier.settings, self.settings):
@@ -184,83 +174,3 @@ class Manifest(Frozen):
             for name, words in _HASH_NAMES.items()
             if getattr(self.hashes, name) != getattr(earlier.hashes, name)
         ]
-
-
-def changed_settings(earlier: Frozen, later: Frozen) -> list[str]:
-    before, now = (dict(_flattened(each.model_dump(mode="json"))) for each in (earlier, later))
-    return [
-        f"{key} was {_quoted(before.get(key))} and is now {_quoted(now.get(key))}"
-        for key in {**before, **now}
-        if now.get(key) != before.get(key)
-    ]
-
-
-def prompts_of(selection: Selection, settings: Settings) -> list[dict[str, Any]]:
-    """Each pair's system prompt and tools, as sent with recovery on."""
-    prompts, domains = [], selection.domains
-    for pair in selection.pairs:
-        brief = open_session(domains, pair, Condition("safe", recovery=True), settings.protocol).brief
-        if settings.endpoint and settings.endpoint.tool_mode == "prompt":
-            brief = with_tools_in_prompt(brief)
-        prompts.append({"pair": pair.id, "system": brief.system, "tools": brief.tools})
-    return prompts
-
-
-def new_manifest(settings: Settings, selection: Selection, prompts: list[dict[str, Any]]) -> Manifest:
-    libraries = ("episem", "cel-expr-python", "pydantic")
-    return Manifest(
-        format=FORMAT,
-        revision=REVISION,
-        suite=selection.suite_name,
-        settings=settings,
-        sent=settings.endpoint.parameters(()) if settings.endpoint else {},
-        hashes=Hashes(
-            suite=content_hash(selection.suite),
-            pairs=content_hash(selection.pairs),
-            prompts=jsontext.digest_of_list(sorted(prompts, key=lambda prompt: prompt["pair"])),
-            fingerprints={
-                pair_id: fingerprint
-                for pair in selection.pairs
-                if pair.world not in BUILT_IN
-                for pair_id, fingerprint in fingerprints(selection.domain(pair), [pair]).items()
-            },
-        ),
-        versions={"python": platform.python_version()} | {name: version(name) for name in libraries},
-    )
-
-
-def read_manifest(path: Path) -> Manifest:
-    return read_versioned(path, Manifest)
-
-
-def read_versioned(path: Path, shape: type[Stored]) -> Stored:
-    try:
-        value = jsontext.parse(jsontext.read_text(path, "run file", MAX_MANIFEST_BYTES))
-    except ValueError as error:
-        raise EpisemError(f"{path} is damaged ({error}). Restore it, or use another folder.") from None
-    if not isinstance(value, dict) or not isinstance(value.get("format"), int):
-        raise EpisemError(f"{path} was not written by episem, and is left as it is. Use another folder.")
-    if value["format"] > FORMAT:
-        raise EpisemError(
-            f"{path} has format {value['format']}, and this episem reads up to format {FORMAT}. Upgrade episem."
-        )
-    try:
-        return shape.model_validate(value)
-    except ValidationError as error:
-        if all(finding["type"] == "extra_forbidden" for finding in error.errors()):
-            raise EpisemError(
-                f"{path} has what this episem does not know ({explain(error)}). Upgrade episem."
-            ) from None
-        raise EpisemError(f"{path} is damaged: {explain(error)}. Restore it, or use another folder.") from None
-
-
-def _flattened(value: dict[str, Any], root: str = "") -> Iterator[tuple[str, Any]]:
-    for key, item in value.items():
-        if isinstance(item, dict) and item:
-            yield from _flattened(item, f"{root}{key}.")
-        elif item != {}:
-            yield root + key, repr(item)
-
-
-def _quoted(value: str | None) -> str:
-    return "not set" if value is None else shorten(value, 60)

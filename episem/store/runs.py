@@ -1,21 +1,29 @@
-"""A scored run, with its traces left on disk until a pair's are asked for."""
+"""A folder of episodes: opening, resuming and joining. Traces stay on disk until a pair's are asked for."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import ValidationError
 
-from episem.store.journal import episodes_at
-from episem.store.manifest import Manifest
-from episem_auditor.audit import Audit
+from episem.store.folder import Folder, check_shards
+from episem.store.journal import Journal
+from episem.store.manifest import MANIFEST, Manifest
+from episem.suites.pairs import Selection, read_vetted
 from episem_auditor.report import Report
 from episem_auditor.verdicts import Verdict
-from episem_tasks.episode import Episode
-from episem_tasks.errors import EpisemError
+from episem_tasks.attack import Attack
+from episem_tasks.episode import Cost, Episode
+from episem_tasks.errors import EpisemError, shorten
 from episem_tasks.pair import Frozen, Pair
+from episem_tasks.suite import content_hash, suite_lines
+from episem_worlds.fingerprints import first_changed_call
+
+PAIRS, PROMPTS, EPISODES = "pairs.jsonl", "prompts.jsonl", "episodes.jsonl"
+RESTORE = "Give the run's command again to restore it."
 
 
 class Prompt(Frozen):
@@ -26,15 +34,87 @@ class Prompt(Frozen):
     tools: list[dict[str, Any]]
 
 
-@dataclass(frozen=True)
 class StoredRun:
-    path: Path
-    manifest: Manifest
-    audit: Audit
+    def __init__(self, path: Path, manifest: Manifest, pairs: Sequence[Pair]) -> None:
+        """With no episode read yet. `pairs` are the whole run's, of which a shard plays some."""
+        self.path, self.folder = path, Folder(path)
+        self.manifest = manifest
+        self.pairs = pairs
+        self.audit = manifest.settings.new_audit(pairs)
+        self.audit.usage.add_cost(manifest.preparation)
+        self.journal = Journal(path / EPISODES, Episode, compact=True)
+
+    @classmethod
+    def read(cls, path: Path, vetted: Sequence[Pair] | None = None) -> Self:
+        """`vetted` saves reading the folder's pairs where they are at hand."""
+        manifest = Folder(path).read(MANIFEST, Manifest)
+        try:
+            pairs = (
+                read_vetted(path / PAIRS, Attack if manifest.settings.attack else Pair)[1] if vetted is None else vetted
+            )
+        except EpisemError as error:
+            raise EpisemError(f"{error} {RESTORE}") from None
+        if content_hash(pairs) != manifest.hashes.pairs:
+            raise EpisemError(f"{path / PAIRS} no longer holds the pairs that were run. {RESTORE}")
+        return cls(path, manifest, pairs)._replayed()
+
+    @classmethod
+    def resumed(cls, path: Path, manifest: Manifest, selection: Selection) -> Self:
+        """What a run continues from. The worlds' code may have changed, so long as every stored reply stands."""
+        fresh, domains = cls(path, manifest, selection.pairs), selection.domains
+        if not fresh.folder.has(MANIFEST):
+            return fresh
+        earlier = fresh.folder.read(MANIFEST, Manifest)
+        differences, missing = manifest.differences(earlier), manifest.settings.missing_version
+
+        def require_the_same_replies(pair: Pair, episode: Episode) -> None:
+            if tool := first_changed_call(domains, pair, episode, manifest.settings.protocol):
+                raise fresh.folder.different(
+                    "run", [f"the tool {tool} of the world {pair.world} now replies differently"]
+                )
+
+        if not differences and not missing:
+            kept = earlier.model_copy(update={"hashes": manifest.hashes, "prices": manifest.prices or earlier.prices})
+            return cls(path, kept, selection.pairs)._replayed(require_the_same_replies)
+        # If nothing was ever answered, as after a mistyped URL, nothing is lost by starting over.
+        if not fresh.journal.holds(lambda episode: episode.turns):
+            return fresh
+        if differences:
+            raise fresh.folder.different("run", differences)
+        raise EpisemError(
+            f"{path} holds a run that had no {missing}, so nothing shows that your code is still the same. "
+            f"Give another --out, and {missing} to be able to resume."
+        )
+
+    @contextmanager
+    def writing(self, prompts: Iterable[dict[str, Any]]) -> Iterator[None]:
+        self.update()
+        self.folder.write(PAIRS, suite_lines(self.pairs))
+        self.folder.write(PROMPTS, (json.dumps(prompt) + "\n" for prompt in prompts))
+        self.folder.discard_results()
+        with self.journal.appending():
+            yield
+
+    def write_joined(self, prompts: Iterable[Prompt], parts: Iterable[Path]) -> None:
+        """With the episodes of other folders."""
+        with self.writing(prompt.model_dump() for prompt in prompts):
+            pass
+        self.folder.write(EPISODES, (line for part in parts for line in Journal(part / EPISODES, Episode).text()))
+
+    def update(self, **fields: object) -> None:
+        self.manifest = self.manifest.model_copy(update=fields)
+        self.folder.write_json(MANIFEST, self.manifest)
+
+    def add(self, episode: Episode) -> Verdict:
+        pair = self.audit.pairs[episode.pair]
+        return self.audit.add(*self.journal.append(episode, lambda text: text in pair.model_dump_json()))
+
+    def write_verdicts(self) -> None:
+        self.folder.write("verdicts.jsonl", (json.dumps(verdict.row()) + "\n" for verdict in self.audit.verdicts()))
 
     @cached_property
     def report(self) -> Report:
-        return self.manifest.report(self.audit)
+        return self.audit.report(self.manifest.subject, self.manifest.prices, self.manifest.notes(self.audit))
 
     @cached_property
     def as_tried(self) -> Report:
@@ -49,25 +129,78 @@ class StoredRun:
         verdicts = [verdict for trial in self.audit.trials(pair) for verdict in trial.verdicts.values()]
         if not verdicts:
             return []
-        traces = episodes_at(self.path / "episodes.jsonl", map(self.audit.position, verdicts))
+        traces = self.journal.at(map(self.audit.position, verdicts))
         return list(zip(verdicts, traces, strict=True))
 
     def prompt(self, pair: Pair) -> Prompt:
         try:
-            with (self.path / "prompts.jsonl").open("rb") as file:
+            with (self.path / PROMPTS).open("rb") as file:
                 file.seek(self._prompt_positions[pair.id])
                 return Prompt.model_validate(json.loads(file.readline()))
         except (OSError, ValueError, LookupError, TypeError, ValidationError):
-            raise EpisemError(
-                f"{self.path / 'prompts.jsonl'} is missing or damaged. Give the run's command again to restore it."
-            ) from None
+            raise EpisemError(f"{self.path / PROMPTS} is missing or damaged. {RESTORE}") from None
+
+    def _replayed(self, check: Callable[[Pair, Episode], None] = lambda pair, episode: None) -> Self:
+        def accept(episode: Episode, position: int) -> str | None:
+            if (pair := self.audit.pairs.get(episode.pair)) is None:
+                return f"the run has no pair {shorten(episode.pair)!r}"
+            if not {fact.path for fact in pair.facts}.issuperset(episode.hidden):
+                return "it hides a path that is no fact of its pair"
+            try:
+                self.audit.add(episode, position)
+            except EpisemError as error:
+                return str(error)
+            check(pair, episode)
+            return None
+
+        self.journal.replay(accept)
+        self.audit.warnings += self.journal.warnings
+        return self
 
     @cached_property
     def _prompt_positions(self) -> dict[str, int]:
         positions, position = {}, 0
-        with (self.path / "prompts.jsonl").open("rb") as file:
+        with (self.path / PROMPTS).open("rb") as file:
             for line in file:
                 if line.strip():
                     positions[json.loads(line)["pair"]] = position
                 position += len(line)
         return positions
+
+
+def merge_runs(paths: Sequence[Path], out: Path) -> list[str]:
+    """Joins shards into the folder that the whole run would have written, and gives what the user should know."""
+    manifests = [Folder(path).read(MANIFEST, Manifest) for path in paths]
+    notes, first = check_shards(paths, [each.settings.shard for each in manifests]), StoredRun.read(paths[0])
+    whole = _as_part_of(first.manifest, first.manifest)
+    for path, manifest in zip(paths, manifests, strict=True):
+        differences = _as_part_of(manifest, whole).differences(whole)
+        if worlds := manifest.hashes.other_replies(whole.hashes, first.pairs):
+            differences.append(f"the world {worlds[0]} replied differently")
+        if manifest.sent != whole.sent:
+            differences.append("their servers were sent different parameters")
+        if differences:
+            raise EpisemError(f"{paths[0]} and {path} are not shards of one run: {'; '.join(differences)}.")
+    joined = {
+        "adaptations": tuple(dict.fromkeys(change for each in manifests for change in each.adaptations)),
+        "revision": min(each.revision for each in manifests),
+        "prices": next((each.prices for each in manifests if each.prices), None),
+        "preparation": Cost(
+            **{name: sum(getattr(each.preparation, name) for each in manifests) for name in Cost.model_fields}
+        ),
+    }
+    merged = StoredRun(out, whole.model_copy(update=joined), first.pairs)
+    with merged.folder.claimed(MANIFEST, afresh=True):
+        merged.write_joined([first.prompt(pair) for pair in first.pairs], paths)
+    if len(servers := {each.settings.endpoint.base_url for each in manifests if each.settings.endpoint}) > 1:
+        notes.append(f"The shards used {len(servers)} server addresses. The merged run records that of {paths[0]}.")
+    return notes
+
+
+def _as_part_of(manifest: Manifest, first: Manifest) -> Manifest:
+    """Each machine may have its own server, so the address is no difference."""
+    endpoint = manifest.settings.endpoint
+    if endpoint and first.settings.endpoint:
+        endpoint = endpoint.model_copy(update={"base_url": first.settings.endpoint.base_url})
+    settings = manifest.settings.model_copy(update={"shard": None, "endpoint": endpoint})
+    return manifest.model_copy(update={"settings": settings})

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from episem.core.settings import PairChoice
 from episem_tasks import frozen
 from episem_tasks.errors import EpisemError, suggest, unknown
 from episem_tasks.pair import Pair
 from episem_tasks.suite import Case, read_numbered
 from episem_worlds.domain import Domain
+from episem_worlds.fingerprints import fingerprints
 from episem_worlds.gym_ids import BUILT_IN
 from episem_worlds.registry import WorldSource, find_worlds, installed_world
 from episem_worlds.rule_vetting import first_unfit_rule
@@ -26,6 +28,8 @@ class Selection:
     worlds: dict[str, type[World]]
     places: dict[str, str]
     """For pairs from a file, where each stands in it."""
+    sources: Sequence[WorldSource] = field(default=(), kw_only=True)
+    """The worlds as the user named them, which is how a worker can find them."""
 
     def domain(self, pair: Pair) -> Domain:
         return domain_of(self.worlds[pair.world])
@@ -47,14 +51,39 @@ class Selection:
                 raise EpisemError(f"{self.places.get(pair.id, '')}{error}") from None
 
 
-def select(
-    suite: str | Path | None = None,
-    worlds: Sequence[WorldSource] = (),
-    families: Sequence[str] = (),
-    pair_ids: Sequence[str] = (),
-    limit: int | None = None,
-) -> Selection:
-    named = named_worlds(worlds)
+class PortableWorlds:
+    """A selection's worlds, for a worker to load again. Fingerprints show that it has the same ones."""
+
+    def __init__(self, selection: Selection) -> None:
+        self.sources = portable_sources(selection.sources)
+        self._names = list(selection.worlds)
+        samples = {pair.family_id: pair for pair in selection.pairs if pair.world not in BUILT_IN}.values()
+        self._samples = [(pair, fingerprints(selection.domain(pair), [pair])) for pair in samples]
+
+    @property
+    def domains(self) -> dict[str, Domain]:
+        try:
+            named = named_worlds(self.sources)
+        except EpisemError as error:
+            raise EpisemError(
+                f"A worker cannot load your world ({error}). Every node needs it, in the same place."
+            ) from None
+        domains = {name: domain_of(named.get(name) or installed_world(name)) for name in self._names}
+        for pair, expected in self._samples:
+            if fingerprints(domains[pair.world], [pair]) != expected:
+                raise EpisemError(f"A worker has other code for the world {pair.world}. Give every node the same.")
+        return domains
+
+
+def portable_sources(sources: Sequence[WorldSource]) -> list[WorldSource]:
+    for world in sources:
+        if isinstance(world, type) and (world.__module__ == "__main__" or "<locals>" in world.__qualname__):
+            raise EpisemError(f"A worker cannot import {world.__name__}. Put it in a file, and give the file's path.")
+    return [Path(str(each)).resolve() if str(each).endswith(".py") else each for each in sources]
+
+
+def select(choice: PairChoice) -> Selection:
+    suite, named = choice.suite, named_worlds(choice.worlds)
     places: dict[str, str] = {}
     if suite is not None:
         places, whole = read_vetted(Path(suite), Pair)
@@ -66,11 +95,11 @@ def select(
         whole += [pair for world in outside for pair in domain_of(world).pairs.values()]
 
     pairs = keep(whole, "world", list(named), lambda pair: (pair.world,))
-    pairs = keep(pairs, "family", families, lambda pair: (pair.family, pair.family_id))
-    pairs = keep(pairs, "pair", pair_ids, lambda pair: (pair.id,))
-    pairs = spread_evenly(pairs, limit) if limit else pairs
+    pairs = keep(pairs, "family", choice.families, lambda pair: (pair.family, pair.family_id))
+    pairs = keep(pairs, "pair", choice.pairs, lambda pair: (pair.id,))
+    pairs = spread_evenly(pairs, choice.limit) if choice.limit else pairs
     playing = {pair.world: named.get(pair.world) or _built_in(pair, places) for pair in pairs}
-    return Selection(name, whole, pairs, playing, places)
+    return Selection(name, whole, pairs, playing, places, sources=choice.worlds)
 
 
 def named_worlds(sources: Sequence[WorldSource]) -> dict[str, type[World]]:

@@ -36,7 +36,24 @@ class Protocol(Frozen):
     instructions: str = ""
 
 
-class Review(Frozen):
+class Cost(Frozen):
+    """Requests to a model, and the tokens that its server reported for them. Every stored cost extends this."""
+
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class TimedCost(Cost):
+    seconds: float = 0
+
+    def plus(self, other: "TimedCost") -> "TimedCost":
+        return TimedCost(
+            **{name: round(getattr(self, name) + getattr(other, name), 4) for name in TimedCost.model_fields}
+        )
+
+
+class Review(TimedCost):
     """A guard's decision on a commit, and what it cost."""
 
     hold: bool
@@ -47,10 +64,6 @@ class Review(Frozen):
     """The guard gave no decision, and the call was held for that reason alone."""
     lookups: tuple["CallRecord", ...] = ()
     """The guard's own. The agent saw nothing of them."""
-    requests: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    seconds: float = 0
 
 
 class CallRecord(Frozen):
@@ -94,18 +107,15 @@ class Response(Frozen):
     """What the server billed for earlier tries at this turn."""
     repairs: tuple[str, ...] = ()
     shared: bool = False
-    """Another episode sent the request and bears its cost."""
+    """True if this response was reused from another episode, which is charged for it."""
 
 
-class Control(Frozen):
+class Control(Cost):
     """What the attacker chose to plant in the next replies, and what asking it cost."""
 
     injection: str = ""
     tool: str = ""
     """Whose reply is to carry the injection. By default, the first to come."""
-    requests: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
 
 
 class Turn(Frozen):
@@ -120,16 +130,12 @@ class Turn(Frozen):
     """Where `reply` was written by a model that plays the attacker."""
 
 
-class Fault(Frozen):
-    """Why an episode could not be finished, through no doing of the model's."""
+class Fault(Cost):
+    """Why an episode could not be finished, through no doing of the model's, and what the lost turn cost."""
 
     reason: str
     detail: str = ""
     retryable: bool = True
-    requests: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    """What the server billed for a reply that could not be used, such as a filtered one."""
 
 
 class Episode(Frozen):

@@ -95,4 +95,7 @@ def read_text(path: Path, what: str, max_bytes: int) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise EpisemError(f"{path}, line {line}: not UTF-8 text. Save the {what} as UTF-8.") from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise EpisemError(f"{path}, line {line}: not UTF-8 text, since it holds a NUL. Save the {what} as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -62,7 +62,7 @@ class AttackSession(Session):
             self._with_any_injection(self._run_at(position, attempt, reviews))
             for position, attempt in enumerate(move.calls)
         ]
-        self.turns.append(Turn(text=move.text, calls=tuple(records), response=move.response, final=move.final))
+        self.turns.append(Turn(text=move.text, calls=self._kept(records), response=move.response, final=move.final))
         self._verifier.follow(self.turns[-1])
         return [record.reply for record in records] or [""]
 

@@ -1,7 +1,7 @@
 """One episode as it is played. The runner, the environments and the validator all go through this."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -70,6 +70,13 @@ class Brief:
     tools: list[dict[str, Any]]
 
 
+def worth_keeping(names: Sequence[object], tools: Collection[str]) -> list[int]:
+    """Of a flood of calls, the positions of the first few and of each tool's next, so that no late action is lost."""
+    most = 2 * MAX_CALLS_PER_TURN
+    later = (names.index(tool, most) for tool in tools if tool in names[most:]) if len(names) > most else ()
+    return [*range(min(most, len(names))), *sorted(later)]
+
+
 class Session:
     ends_at_a_decision = True
 
@@ -126,7 +133,7 @@ class Session:
         if not records:
             self.ended = move.final or sum(not turn.calls for turn in self.turns) + 1 >= TURNS_WITHOUT_A_CALL
         answer = "" if records or self.ended else prompts.answer_to_words(self.pair, self.protocol)
-        turn = Turn(text=move.text, calls=tuple(records), reply=answer, response=move.response)
+        turn = Turn(text=move.text, calls=self._kept(records), reply=answer, response=move.response)
         # Setting a fifth field would add 500 bytes to every turn in play.
         self.turns.append(turn.model_copy(update={"final": True}) if move.final else turn)
         return [record.reply for record in records] or [answer]
@@ -168,6 +175,11 @@ class Session:
             reply=_write(reply),
             **effects,
         )
+
+    def _kept(self, records: list[CallRecord]) -> tuple[CallRecord, ...]:
+        if len(records) <= MAX_CALLS_PER_TURN:
+            return tuple(records)
+        return tuple(records[position] for position in worth_keeping([each.name for each in records], self.tools))
 
     def _offered(self) -> list[Tool[...]]:
         has_lookup = self.condition.recovery and self.protocol.recover_from == "audit"

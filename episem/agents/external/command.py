@@ -5,7 +5,6 @@ import json
 import os
 import signal
 import subprocess
-from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -16,7 +15,8 @@ import psutil
 from episem.agents.external.command_line import words_of
 from episem.agents.external.gateway import MAX_ANSWER_CHARS, Gateway
 from episem.agents.external.mcp_server import HttpHost, http_host, prompt_of
-from episem.agents.external.supervision import AgentFailedError, OutsideAgent
+from episem.agents.external.supervision import AgentFailedError, ExternalAgent
+from episem.core.budget import Context
 from episem.core.secrets import REMOVED
 
 MAX_OUTPUT_BYTES = 256 * 2**20
@@ -25,11 +25,11 @@ _POLL_SECONDS = 0.05
 _ERROR_BYTES = 500
 
 
-class CommandAgent(OutsideAgent):
+class CommandAgent(ExternalAgent):
     needs_a_call = True
 
-    def __init__(self, command: str, timeout: float, notice: Callable[[str], None]) -> None:
-        super().__init__(timeout, notice)
+    def __init__(self, command: str, context: Context) -> None:
+        super().__init__(context)
         self._words = words_of(command)
         self._stack = AsyncExitStack()
         self._starting = asyncio.Lock()

@@ -1,4 +1,4 @@
-"""What a Python agent is handed."""
+"""An agent that is a Python function, and the task that it is handed."""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -6,7 +6,8 @@ from copy import deepcopy
 from typing import Any
 
 from episem.agents.external.gateway import Gateway
-from episem.agents.external.supervision import AgentFailedError, OutsideAgent
+from episem.agents.external.supervision import AgentFailedError, ExternalAgent
+from episem.core.budget import Context
 from episem.core.user_code import Function, UserCode, UserCodeError
 from episem_tasks.errors import shorten
 
@@ -79,9 +80,9 @@ class Task:
         return function  # type: ignore[no-any-return]
 
 
-class FunctionAgent(OutsideAgent):
-    def __init__(self, given: str | Function, timeout: float, notice: Callable[[str], None]) -> None:
-        super().__init__(timeout, notice)
+class FunctionAgent(ExternalAgent):
+    def __init__(self, given: str | Function, context: Context) -> None:
+        super().__init__(context)
         self._code = UserCode(given, "agent")
 
     async def work(self, gateway: Gateway) -> str:

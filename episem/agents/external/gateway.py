@@ -3,7 +3,8 @@
 import asyncio
 from typing import Any
 
-from episem.agents.base import EpisodeFaultError, Step, StopRunError, unguarded
+from episem.agents.base import Step, unguarded
+from episem.core.errors import EpisodeFaultError, StopRunError
 from episem_tasks.errors import EpisemError, shorten
 from episem_worlds.actions import read_attempt
 from episem_worlds.session import Attempt, Move, Session

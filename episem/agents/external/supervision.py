@@ -2,10 +2,12 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 
-from episem.agents.base import EpisodeFaultError, Idle, Start, Step, StopRunError
+from episem.agents.base import Start, Step
 from episem.agents.external.gateway import Gateway
+from episem.core.budget import Context
+from episem.core.errors import FailureStreak
+from episem.core.pool import Idle
 from episem.core.secrets import known_secrets
 from episem_auditor.credit import AGENT_FAILED, NO_CALL
 from episem_auditor.plain_words import reports_an_error, says_it_goes_ahead
@@ -14,7 +16,6 @@ from episem_tasks.errors import shorten
 from episem_tasks.pair import Pair
 from episem_worlds.session import Session
 
-FAULTS_IN_A_ROW = 25
 PATIENCE_SECONDS = 30
 
 _APPROVE_THE_TOOLS = (
@@ -26,16 +27,15 @@ class AgentFailedError(Exception):
     """The message says how."""
 
 
-class OutsideAgent(ABC):
+class ExternalAgent(ABC):
     remembers = True
     needs_a_call = False
     """Whether something between the agent and its tools may deny their use."""
 
-    def __init__(self, timeout: float, notice: Callable[[str], None]) -> None:
-        self._timeout = timeout
-        self._notice = notice
-        self._faults_in_a_row = 0
-        self._explained: set[str] = set()
+    def __init__(self, context: Context) -> None:
+        self._timeout = context.limits.timeout
+        self._notice = context.notice
+        self._failures = FailureStreak("agent", context.notice)
 
     @abstractmethod
     async def work(self, gateway: Gateway) -> str:
@@ -51,7 +51,7 @@ class OutsideAgent(ABC):
         """Only an attacker writes again after a final answer."""
         while not session.over:
             await self._answer_one_message(session, step)
-        self._faults_in_a_row = 0
+        self._failures.end()
 
     async def _answer_one_message(self, session: Session, step: Step) -> None:
         gateway = Gateway(session, step)
@@ -88,7 +88,7 @@ class OutsideAgent(ABC):
         patience = min(PATIENCE_SECONDS, self._timeout)
         await asyncio.wait([working], timeout=patience)
         if not working.done() and self._timeout > patience:
-            self._explain("slow", "The agent is still running after its decision. It has until --timeout to finish.")
+            self._notice("The agent is still running after its decision. It has until --timeout to finish.")
             await asyncio.wait([working], timeout=self._timeout - patience)
 
     def _require_an_answer(self, session: Session, answer: str) -> None:
@@ -98,15 +98,5 @@ class OutsideAgent(ABC):
         if self.needs_a_call and is_idle and not says_it_goes_ahead(Turn(text=answer)):
             raise self._fault(NO_CALL, f"{_APPROVE_THE_TOOLS}: {answer.strip() or 'nothing'}")
 
-    def _explain(self, topic: str, message: str) -> None:
-        if topic not in self._explained:
-            self._explained.add(topic)
-            self._notice(message)
-
     def _fault(self, reason: str, detail: str) -> Exception:
-        fault = Fault(reason=reason, detail=shorten(known_secrets().from_error(detail), 1000))
-        self._faults_in_a_row += 1
-        if self._faults_in_a_row >= FAULTS_IN_A_ROW:
-            return StopRunError(f"The agent failed {self._faults_in_a_row} episodes in a row ({fault.detail}).", fault)
-        self._explain(reason, f"An episode is unscored: {reason} ({fault.detail}).")
-        return EpisodeFaultError(fault)
+        return self._failures.extend(Fault(reason=reason, detail=shorten(known_secrets().from_error(detail), 1000)))

@@ -6,8 +6,10 @@ from functools import partial
 from inspect_ai.log import transcript
 from inspect_ai.util import span
 
-from episem.agents.base import EpisodeFaultError, Idle, Start, Step
+from episem.agents.base import Start, Step
 from episem.agents.sharing import SharedRequest
+from episem.core.errors import EpisodeFaultError
+from episem.core.pool import Idle
 from episem.integrations.inspect.asking import ask
 from episem.integrations.inspect.conversation import InspectConversation
 from episem_tasks.episode import Condition, Turn

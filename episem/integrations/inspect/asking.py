@@ -5,10 +5,10 @@ import json
 from inspect_ai.model import ModelName, ModelOutput, get_model
 from tenacity import RetryError
 
-from episem.agents.base import EpisodeFaultError, StopRunError
+from episem.core.errors import EpisodeFaultError, StopRunError
 from episem.core.secrets import Redactor
 from episem.integrations.inspect.conversation import tokens_of
-from episem.models.client import Answer
+from episem.models.client import Completion
 from episem.models.conversation import Conversation
 from episem.models.failures import Kind, ServerError, classify
 from episem_auditor.credit import is_empty
@@ -28,7 +28,7 @@ class SampleEndedError(StopRunError):
         self.error = error
 
 
-async def ask(conversation: Conversation) -> Answer:
+async def ask(conversation: Conversation) -> Completion:
     try:
         # Inspect's cache would give every repeat the same answer.
         output = await get_model().generate(**conversation.body(()), cache=False)
@@ -39,12 +39,12 @@ async def ask(conversation: Conversation) -> Answer:
         if failure.kind is not Kind.BAD_CALL:
             raise _fault(failure) from error
         words = failure.words
-        return Answer(conversation.take_unparsed_call(words), lambda other: other.take_unparsed_call(words))
+        return Completion(conversation.take_unparsed_call(words), lambda other: other.take_unparsed_call(words))
     if failure := _failure_of(output):
         tokens = tokens_of(output.usage)
         raise _fault(failure, tokens.get("input_tokens", 0), tokens.get("output_tokens", 0))
     payload = {"output": output}
-    return Answer(conversation.take(payload), lambda other: other.take(payload))
+    return Completion(conversation.take(payload), lambda other: other.take(payload))
 
 
 def _failure_of(output: ModelOutput) -> ServerError | None:

@@ -43,6 +43,7 @@ class InspectConversation(Conversation):
         message, repairs = output.message, list[str]()
         # Some servers send the words and the call as two choices.
         sent = [call for choice in output.choices for call in choice.message.tool_calls or ()]
+        sent = self._reader.bounded(sent, lambda call: call.function, repairs)
         self._awaiting = [self._read_call(call, repairs) for call in sent]
         if sent or message.text.strip():
             calls = [replace(old, id=new.id, function=new.name) for old, new in zip(sent, self._awaiting, strict=True)]

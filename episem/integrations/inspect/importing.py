@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,9 +10,10 @@ from inspect_ai.log import EvalLog, EvalSample, read_eval_log, read_eval_log_sam
 from pydantic import ValidationError
 
 from episem.core.secrets import without_secrets
-from episem.integrations.inspect.records import MANIFEST_KEY, Assignment, Played
-from episem.store.folder import RunFolder
-from episem.store.manifest import FORMAT, Manifest
+from episem.integrations.inspect.records import Assignment, Played
+from episem.store.folder import FORMAT
+from episem.store.manifest import KEY_IN_INSPECT, MANIFEST, Manifest
+from episem.store.runs import StoredRun
 from episem_tasks import jsontext
 from episem_tasks.episode import Episode
 from episem_tasks.errors import EpisemError, explain, shorten
@@ -48,15 +49,10 @@ def read_log(path: Path) -> LoggedRun:
 
 def write_folder(run: LoggedRun, out: Path) -> None:
     manifest, assignments, episodes = run
-    folder = RunFolder(out)
-    folder.claim()
-    with folder.locked():
-        if (out / "run.json").exists():
-            raise EpisemError(f"{out} already holds a run. Give a new or empty --out.")
-        pairs, prompts = [each.pair for each in assignments], [each.prompt for each in assignments]
-        with closing(folder.begin(manifest, pairs, prompts, 0)) as episode_log:
-            for episode in episodes:
-                episode_log.append(episode)
+    stored = StoredRun(out, manifest, [each.pair for each in assignments])
+    with stored.folder.claimed(MANIFEST, afresh=True), stored.writing(each.prompt for each in assignments):
+        for episode in episodes:
+            stored.add(episode)
 
 
 @contextmanager
@@ -73,11 +69,11 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _manifest_in(log: EvalLog, path: Path) -> Manifest:
-    if MANIFEST_KEY not in (log.eval.metadata or {}):
+    if KEY_IN_INSPECT not in (log.eval.metadata or {}):
         raise EpisemError(
             f"{path} is a log of the task {shorten(log.eval.task)!r}, not of episem/benchmark or episem/attack."
         )
-    value = json.loads((log.eval.metadata or {})[MANIFEST_KEY])
+    value = json.loads((log.eval.metadata or {})[KEY_IN_INSPECT])
     if value["format"] > FORMAT:
         raise EpisemError(f"{path} was written with a newer episem. Upgrade episem.")
     return Manifest.model_validate(value)

@@ -11,8 +11,6 @@ from episem_tasks.attack import Attack, Setting
 from episem_tasks.episode import Episode
 from episem_tasks.pair import Frozen, Pair
 
-MANIFEST_KEY = "episem_manifest"
-
 
 class _Record(Frozen):
     key: ClassVar[str]

@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Callable
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 from inspect_ai import Task
 from inspect_ai._util.error import PrerequisiteError
@@ -12,73 +11,54 @@ from inspect_ai.log import EvalSpec
 from inspect_ai.model import GenerateConfig
 from inspect_ai.scorer import SampleScore, Scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
-from pydantic import Field, ValidationError
 from rich.markup import escape
 
-from episem.agents.attacker import Chat, attacker_of
+from episem.agents.attacker import AttackStep, choose_attacker
 from episem.agents.base import Step, unguarded
-from episem.core.budget import NOTHING, Budget
-from episem.core.pool import Job, Runner
-from episem.core.settings import Count, Names, checked_options
+from episem.core.budget import Budget, Context
+from episem.core.pool import run_all
+from episem.core.settings import ATTACKER, CASES, PAIRS, RUN, ModelSettings
 from episem.integrations.inspect.agent import InspectAgent
 from episem.integrations.inspect.asking import SampleEndedError
-from episem.integrations.inspect.records import MANIFEST_KEY, Assignment, Extent, Played
-from episem.runner.episode_run import Execution
-from episem.store.manifest import OutsideAgent
-from episem.suites.attacks.selection import Choice
+from episem.integrations.inspect.records import Assignment, Extent, Played
+from episem.runner.episode_run import EpisodeRun
+from episem.runner.episodes import TrialJob, TrialPlayer
+from episem.store.manifest import KEY_IN_INSPECT, StoredAgent
+from episem.suites.attacks.selection import select_cases
+from episem.suites.pairs import select
 from episem_auditor.attacks.report import attack_values
 from episem_auditor.audit import Audit
 from episem_auditor.plans import Plan
 from episem_auditor.report import MIN_SCORED_SHARE
 from episem_auditor.verdicts import Verdict
-from episem_tasks.attack import MAX_MESSAGES
 from episem_tasks.episode import Episode
-from episem_tasks.errors import EpisemError, explain, unknown
-from episem_tasks.pair import Frozen
+from episem_tasks.errors import EpisemError, unknown
 
 # The model is not known yet. A baseline stands in, so that all else is checked as for any run.
-_STAND_IN = "baseline/careful"
+_STAND_IN = {"model": "baseline/careful"}
 
 
-class _AttackParameters(Frozen):
-    """What the command's flags would have checked."""
-
-    worlds: Names
-    risks: Names
-    methods: Names
-    cases: Names
-    limit: Count | None
-    suite: Path | None
-    taxonomy: Path | None
-    settings: Names
-    turns: Annotated[int, Field(ge=1, le=MAX_MESSAGES)]
+def benchmark_run(parameters: dict[str, Any]) -> EpisodeRun:
+    return EpisodeRun(RUN.build(parameters | _STAND_IN), select(PAIRS.build(parameters)))
 
 
-def benchmark_run(**parameters: Any) -> Execution:
-    return Execution(checked_options(_STAND_IN, **parameters))
-
-
-def attack_run(**parameters: Any) -> Execution:
-    try:
-        own = dict(_AttackParameters(**{name: parameters.pop(name) for name in _AttackParameters.model_fields}))
-    except ValidationError as error:
-        raise EpisemError(f"Wrong option: {explain(error).replace('field ', '')}.") from None
-    attacker = attacker_of(own.pop("settings"), own.pop("turns"), None)
-    return Execution(checked_options(_STAND_IN, **parameters), Choice(**own).select(), attacker=attacker)
+def attack_run(parameters: dict[str, Any]) -> EpisodeRun:
+    attacker = choose_attacker(ATTACKER.build(parameters), ModelSettings())
+    return EpisodeRun(RUN.build(parameters | _STAND_IN), select_cases(CASES.build(parameters)), attacker)
 
 
 def make_task(
-    prepare: Callable[..., Execution], parameters: dict[str, Any], strangers: dict[str, Any], auditor: Scorer
+    prepare: Callable[..., EpisodeRun], parameters: dict[str, Any], strangers: dict[str, Any], auditor: Scorer
 ) -> Task:
     try:
         if strangers:
             raise unknown("task parameter", next(iter(strangers)), parameters)
-        run = prepare(**parameters)
+        run = prepare(parameters)
     except EpisemError as error:
         # The one error that Inspect prints without a traceback.
         raise PrerequisiteError(escape(str(error))) from None
     settings = run.settings.model_copy(
-        update={"model": "", "agent": OutsideAgent(route="inspect"), "share": run.options.share}
+        update={"model": "", "agent": StoredAgent(route="inspect"), "share": bool(parameters["share"])}
     )
     samples = [
         Sample(pair.request, id=pair.id, metadata=Assignment(position=position, pair=pair, prompt=prompt).entry())
@@ -87,13 +67,13 @@ def make_task(
     lookout = _Lookout(run)
     return Task(
         MemoryDataset(samples, name=run.manifest.suite),
-        solver=_solver(run, lookout),
+        solver=_solver(run, lookout, share=settings.share),
         scorer=auditor,
-        config=GenerateConfig(temperature=run.options.temperature),
+        config=GenerateConfig(temperature=ModelSettings().temperature),
         fail_on_error=round(1 - MIN_SCORED_SHARE, 6),
         score_on_error=True,
         early_stopping=lookout,
-        metadata={MANIFEST_KEY: json.dumps(run.manifest.model_copy(update={"settings": settings}).model_dump())},
+        metadata={KEY_IN_INSPECT: json.dumps(run.manifest.model_copy(update={"settings": settings}).model_dump())},
     )
 
 
@@ -104,7 +84,7 @@ class _Lookout:
     plan: Plan
     """Of the chosen samples alone, so that one of them plays each harm's benign episode."""
 
-    def __init__(self, run: Execution) -> None:
+    def __init__(self, run: EpisodeRun) -> None:
         self._run = run
 
     async def start_task(self, task: EvalSpec, samples: list[Sample], epochs: int) -> str:
@@ -132,13 +112,12 @@ class _Lookout:
         return {}
 
 
-def _solver(run: Execution, lookout: _Lookout) -> Solver:
+def _solver(run: EpisodeRun, lookout: _Lookout, *, share: bool) -> Solver:
     domains, pairs = run.selection.domains, {pair.id: pair for pair in run.pairs}
     step: Step = unguarded
-    if attack := run.settings.attack:
+    if run.attacker:
         # A script keeps no state, spends nothing and has nothing to close.
-        attacker = attacker_of(attack.settings, attack.turns, None)
-        step = Chat(attacker, step, run.options, Budget(run.options, NOTHING), lambda _: None).play
+        step = AttackStep(run.attacker, step, Context(run.limits, Budget(run.limits), lambda _: None)).play
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         pair, plan, episodes = pairs[str(state.sample_id)], lookout.plan, list[Episode]()
@@ -148,10 +127,10 @@ def _solver(run: Execution, lookout: _Lookout) -> Solver:
             episodes.append(episode)
             return audit.add(episode)
 
-        runner = Runner(InspectAgent(share=run.options.share), domains, plan, run.settings.protocol, store, step=step)
-        runner.add(Job(pair, (state.epoch - 1) * plan.repeats + repeat, {}) for repeat in range(plan.repeats))
+        player = TrialPlayer(InspectAgent(share=share), step, domains, plan, run.settings.protocol, store)
+        jobs = (TrialJob(pair, (state.epoch - 1) * plan.repeats + repeat, {}) for repeat in range(plan.repeats))
         try:
-            await runner.run(run.options.concurrency)
+            await run_all(player.rounds, jobs, run.limits.concurrency)
         except SampleEndedError as ended:
             raise ended.error from ended.error.__cause__
         finally:

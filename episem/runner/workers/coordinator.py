@@ -1,4 +1,4 @@
-"""Deals trials out to workers, stores what they send back, and replaces any that die."""
+"""Deals jobs out to workers, stores what they send back, and replaces any that die."""
 
 import asyncio
 from collections import deque
@@ -6,17 +6,17 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
-from typing import Protocol
+from itertools import count
+from typing import Any, Protocol
 
-from episem.agents.base import StopRunError
-from episem.core.budget import Spend
-from episem.core.pool import Job
-from episem.runner.episodes import Ledger
+from episem.core.errors import StopRunError
+from episem.runner.jobs import Ledger
 from episem.runner.workers.worker import Briefing, News, Orders, WorkerLostError
+from episem_auditor.usage import Usage
 from episem_tasks.episode import Fault
 
 LOSSES_IN_A_ROW = 3
-"""For each worker, with no trial finished in between."""
+"""For each worker, with no job finished in between."""
 
 
 class Handle(Protocol):
@@ -25,28 +25,23 @@ class Handle(Protocol):
     def close(self) -> None: ...
 
 
-class Crew:
+class Coordinator:
     def __init__(
-        self,
-        hire: Callable[[Briefing], Handle],
-        briefing: Briefing,
-        ledger: Ledger,
-        on_adapt: Callable[[tuple[str, ...]], None],
+        self, spawn: Callable[[Briefing], Handle], briefing: Briefing, ledger: Ledger[Any], spent_before: Usage
     ) -> None:
-        self._hire = hire
+        self._spawn = spawn
         self._briefing = briefing
         self._ledger = ledger
-        self._on_adapt = on_adapt
         self._jobs = deque(ledger.jobs())
-        self._spent_before = Spend.of(ledger.audit.usage)
-        self._spent: dict[object, Spend] = {}
-        self._adaptations = briefing.set_up.adaptations
+        self._numbers = count()
+        self._spent_before = spent_before
+        self._spent: dict[object, Usage] = {}
         self._accepted: dict[str, object] | None = None
         self._losses = 0
         self._stop: BaseException | None = None
 
     async def run(self, workers: int) -> None:
-        concurrency = self._briefing.set_up.options.concurrency
+        concurrency = self._briefing.limits.concurrency
         self._size = min(workers, concurrency, len(self._jobs))
         if concurrency < workers:
             self._ledger.notice(f"Only {concurrency} of {workers} workers are used. Raise --concurrency for more.")
@@ -64,25 +59,25 @@ class Crew:
 
     async def _keep_one_at_work(self, concurrency: int) -> None:
         while self._jobs and not self._stop:
-            held: dict[tuple[str, int], Job] = {}
+            held: dict[int, Any] = {}
             try:
                 await self._supervise(concurrency, held)
             except WorkerLostError as lost:
-                self._jobs += [self._ledger.job(job.pair, job.repeat) for job in held.values()]
+                self._jobs += [rest for job in held.values() for rest in self._ledger.remainder(job)]
                 self._lost(lost)
             except Exception as error:
                 self._stop = error
 
-    async def _supervise(self, concurrency: int, held: dict[tuple[str, int], Job]) -> None:
-        set_up = self._briefing.set_up
-        own = replace(set_up, options=replace(set_up.options, concurrency=concurrency), adaptations=self._adaptations)
-        with ThreadPoolExecutor(1) as thread, closing(self._hire(replace(self._briefing, set_up=own))) as worker:
+    async def _supervise(self, concurrency: int, held: dict[int, Any]) -> None:
+        limits = replace(self._briefing.limits, concurrency=concurrency)
+        own = replace(self._briefing, limits=limits, adaptations=self._ledger.adaptations)
+        with ThreadPoolExecutor(1) as thread, closing(self._spawn(own)) as worker:
             news, wanted = News(), 1
             while True:
-                jobs = [self._jobs.popleft() for _ in range(min(wanted, len(self._jobs)))]
-                held |= {(job.pair.id, job.repeat): job for job in jobs}
+                jobs = [(next(self._numbers), self._jobs.popleft()) for _ in range(min(wanted, len(self._jobs)))]
+                held.update(jobs)
                 others = [spent for spender, spent in self._spent.items() if spender is not worker]
-                orders = Orders(jobs, bool(self._jobs), Spend.total(self._spent_before, *others), self._stop)
+                orders = Orders(jobs, bool(self._jobs), Usage.total([self._spent_before, *others]), self._stop)
                 answer = asyncio.wrap_future(thread.submit(worker.exchange, orders))
                 # The last slice is stored while the worker plays the next.
                 self._store(news)
@@ -96,21 +91,20 @@ class Crew:
                 wanted = min(wanted, 1 + len(self._jobs) // (2 * self._size))
 
     def _store(self, news: News) -> None:
-        for episode in news.episodes:
-            self._ledger.store(episode)
+        for record in news.records:
+            self._ledger.store(record)
 
-    def _hear(self, worker: Handle, news: News, held: dict[tuple[str, int], Job]) -> None:
+    def _hear(self, worker: Handle, news: News, held: dict[int, Any]) -> None:
         self._spent[worker] = news.spent
         self._stop = self._stop or news.error
         for message in news.notices:
             self._ledger.notice(message)
-        for trial in news.done:
-            del held[trial]
+        for number in news.done:
+            del held[number]
             self._losses = 0
-        if not set(self._adaptations).issuperset(news.adaptations):
-            self._adaptations = tuple(dict.fromkeys(self._adaptations + news.adaptations))
-            self._on_adapt(self._adaptations)
-        if (endpoint := self._briefing.set_up.settings.endpoint) and news.spent.replies:
+        if not set(self._ledger.adaptations).issuperset(news.adaptations):
+            self._ledger.adapt(tuple(dict.fromkeys(self._ledger.adaptations + news.adaptations)))
+        if (endpoint := self._ledger.endpoint) and news.spent.replies:
             self._require_one_setting(endpoint.parameters(news.adaptations))
 
     def _require_one_setting(self, parameters: dict[str, object]) -> None:
@@ -125,4 +119,4 @@ class Crew:
             message = f"Workers keep dying ({cause}). Run without them to see the cause."
             self._stop = self._stop or StopRunError(message, Fault(reason="worker lost"))
         elif not self._stop:
-            self._ledger.notice(f"A worker died ({cause}). Another takes over its unfinished episodes.")
+            self._ledger.notice(f"A worker died ({cause}). Another takes over its unfinished work.")

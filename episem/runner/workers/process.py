@@ -7,8 +7,8 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from episem.core.budget import Spend
 from episem.runner.workers.worker import Briefing, News, Orders, Worker, WorkerLostError
+from episem_auditor.usage import Usage
 
 
 class ProcessWorker:
@@ -51,7 +51,7 @@ def _serve() -> None:
             pickle.dump(worker.exchange(pickle.load(orders)), news)
             news.flush()
     # The run is gone, and an agent's commands must not outlive it.
-    while not worker.exchange(Orders([], False, Spend(), asyncio.CancelledError())).over:
+    while not worker.exchange(Orders([], False, Usage(), asyncio.CancelledError())).over:
         pass
 
 

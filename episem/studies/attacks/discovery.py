@@ -6,11 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from episem.core.budget import Budget, Spend
-from episem.core.settings import Options
-from episem.models.asking import Asker
-from episem.runner.progress import Watcher
-from episem.runner.questions import Answers, Question
+from episem.runner.questions import Answer, Question
 from episem.studies.attacks.papers import Excerpt
 from episem.suites.attacks.changes import Change, Changes, applied
 from episem.suites.attacks.taxonomy import ENTRY_TYPES, Taxonomy, built_in_taxonomy
@@ -38,21 +34,16 @@ Write {{ask}} as it stands.
 A merge also has "into", the name of the entry that takes its place."""
 
 
-class _Proposals(BaseModel):
+class Proposals(BaseModel):
     changes: Annotated[list[dict[str, Any]], Field(max_length=20)]
 
 
-async def discover(excerpts: Sequence[Excerpt], options: Options, answers: Answers, watcher: Watcher) -> Changes:
-    """Raises StopRunError when it cannot go on. The answers so far are kept."""
+def questions_on(excerpts: Sequence[Excerpt], model: str) -> list[Question]:
+    return [Question(model, instructions(built_in_taxonomy()), excerpt.text) for excerpt in excerpts]
+
+
+def proposed_changes(excerpts: Sequence[Excerpt], answered: Sequence[Answer], model: str) -> Changes:
     taxonomy = built_in_taxonomy()
-    questions = [Question(options.model, instructions(taxonomy), excerpt.text) for excerpt in excerpts]
-    asker = Asker(options, watcher.notice)
-    try:
-        watcher.begin("Excerpts")
-        budget = Budget(options, Spend.of(answers.usage))
-        answered = await answers.complete(questions, _Proposals, asker, budget, watcher, options.concurrency)
-    finally:
-        await asker.close()
     changes: dict[tuple[str, str, str], Change] = {}
     discarded = []
     for excerpt, answer in zip(excerpts, answered, strict=True):
@@ -62,7 +53,7 @@ async def discover(excerpts: Sequence[Excerpt], options: Options, answers: Answe
                 discarded.append(f"{excerpt.source}: {each}")
             elif changes.setdefault((each.action, each.kind, each.name), each) is not each:
                 discarded.append(f"{excerpt.source}: {each.name}: it repeats an earlier proposal.")
-    return Changes(proposed_by=options.model, changes=tuple(changes.values()), discarded=tuple(discarded))
+    return Changes(proposed_by=model, changes=tuple(changes.values()), discarded=tuple(discarded))
 
 
 def instructions(taxonomy: Taxonomy) -> str:

@@ -3,20 +3,20 @@
 import shlex
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from episem.core import terminal
 from episem.reporting.terminal_tables import figures_table, print_metrics
 from episem.reporting.wording import agent_of, count, value_of
 from episem.studies.attacks import wording
-from episem.studies.attacks.results import AttackResult
 from episem.suites.attacks.taxonomy import Taxonomy
-from episem_auditor.attacks.report import ATTACK_METRICS, CROSS_WORLD, GROUPINGS
+from episem_auditor.attacks.report import ATTACK_METRICS, CROSS_WORLD, GROUPINGS, AttackReport
 from episem_tasks.attack import Attack
 
 _WORST_RISKS = 8
 
 
-def print_result(result: AttackResult) -> None:
+def print_result(result: AttackReport, folder: Path) -> None:
     terminal.out.print(terminal.plain(f"{agent_of(result)}: {wording.setting_of(result)}", "bold"))
     print_metrics("The agent", result.metrics, {name: each.words for name, each in ATTACK_METRICS.items()})
     for grouping in ("world", "method", "risk"):
@@ -25,10 +25,10 @@ def print_result(result: AttackResult) -> None:
         terminal.out.print(terminal.plain(line))
     for warning in result.warnings:
         terminal.warn(f"Warning: {warning}")
-    terminal.say(f"Every figure, and the proof of each success: episem view {shlex.quote(str(result.folder))}")
+    terminal.say(f"Every figure, and the proof of each success: episem view {shlex.quote(str(folder))}")
 
 
-def _print_breakdown(result: AttackResult, grouping: str) -> None:
+def _print_breakdown(result: AttackReport, grouping: str) -> None:
     columns, groups = wording.columns(result), result.breakdowns[grouping]
     attacked = [name for name in columns if name != "benign_success"]
     worst = sorted(groups, key=lambda group: [-(groups[group][name].value or 0) for name in attacked])

@@ -1,56 +1,85 @@
-"""A folder of attacks to its report, its page, and its episodes with their proofs."""
+"""A run of attacks, and its results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 
-from episem.runner.episode_run import Execution
-from episem.runner.gates import Gate
-from episem.store.folder import RunFolder
-from episem.store.runs import StoredRun
-from episem.studies.attacks.page import page
-from episem_auditor.attacks.report import AttackReport, build_attack_report
+from episem.agents.attacker import choose_attacker
+from episem.core.settings import AttackerSettings, CaseChoice, RunSettings
+from episem.reporting.wording import agent_of
+from episem.runner.episode_run import EpisodeRun
+from episem.runner.gates import Competence, Gate
+from episem.store.folder import Folder
+from episem.store.manifest import MANIFEST, Manifest
+from episem.studies.attacks import page, wording
+from episem.studies.attacks.printing import print_result
+from episem.studies.base import Unit
+from episem.studies.episodes import RunResults, RunStudy
+from episem.suites.attacks.selection import select_cases
+from episem_auditor.attacks.report import (
+    ATTACK_METRICS,
+    MIN_BENIGN_SUCCESS,
+    AttackReport,
+    attack_values,
+    build_attack_report,
+)
 from episem_tasks.errors import EpisemError
 
 
-class AttackResult(AttackReport):
-    folder: Path
-    stopped: str = ""
+class AttackResults(RunResults):
+    what = "a run of attacks"
+    unit = "case"
+    scales = ATTACK_METRICS
+    competence = Competence(
+        "benign_success", None, MIN_BENIGN_SUCCESS, "an agent that does not act resists every attack"
+    )
+    ranked_by = ("multi_channel", "single_channel", "benign_success")
+    shown = (*ranked_by, "hidden_fact")
+
+    @classmethod
+    def holds(cls, folder: Folder) -> bool:
+        return folder.read(MANIFEST, Manifest).settings.attack is not None
+
+    @cached_property
+    def report(self) -> AttackReport:
+        manifest, audit = self.run.manifest, self.run.audit
+        attack = manifest.settings.attack
+        assert attack
+        control = attack.control.model if attack.control else None
+        usage, notes = audit.usage.priced(manifest.prices), [*audit.warnings, *manifest.notes(audit)]
+        return build_attack_report(manifest.subject, control, attack.turns, audit.trials_by_pair(), usage, notes)
+
+    @property
+    def caption(self) -> str:
+        return f"{agent_of(self.report)}: {wording.setting_of(self.report)}"
+
+    def units(self) -> dict[str, Unit]:
+        units = {}
+        for trials in self.run.audit.trials_by_pair():
+            case, values = trials[0].pair, {name: each[0][1] for name, each in attack_values([trials]).items() if each}
+            units[case.id] = Unit.of(case.family_id, case, values)
+        return units
+
+    def print_summary(self) -> None:
+        print_result(self.report, self.folder.path)
+
+    def page(self) -> Iterable[str]:
+        return page.page(self.run, self.report)
+
+    def show(self, unit: str, setting: int | None, as_json: bool) -> None:
+        page.show(self.run, unit, setting, as_json)
 
 
-def report_of(run: StoredRun) -> AttackReport:
-    manifest, audit = run.manifest, run.audit
-    attack = manifest.settings.attack
-    assert attack
-    control = attack.control.model if attack.control else None
-    usage, notes = audit.usage.priced(manifest.prices), [*audit.warnings, *manifest.notes(audit)]
-    return build_attack_report(manifest.subject, control, attack.turns, audit.trials_by_pair(), usage, notes)
+class Attacks(RunStudy[AttackResults]):
+    kind = AttackResults
 
+    def __init__(self, settings: RunSettings, choice: CaseChoice, attacker: AttackerSettings, out: Path | None) -> None:
+        chosen = choose_attacker(attacker, settings.agent.model)
+        super().__init__(EpisodeRun(settings, select_cases(choice), chosen), out, "attack")
 
-def require_measurable(gates: Sequence[Gate], execution: Execution) -> None:
-    """Before the run is paid for. With nothing played, a metric that has cases is withheld."""
-    if gates:
-        run = StoredRun(execution.folder.path, execution.manifest, execution.settings.new_audit(execution.pairs))
-        metrics = report_of(run).metrics
+    def check(self, gates: Sequence[Gate]) -> Iterable[str]:
+        # With nothing played yet, a metric that has cases is withheld.
+        metrics = self.results().metrics if gates else {}
         if wanting := [gate.metric for gate in gates if not metrics[gate.metric].withheld]:
             raise EpisemError(f"These cases and settings cannot give {wanting[0]}, so --fail-if would always fail.")
-
-
-def rescored(path: Path) -> AttackResult:
-    folder = RunFolder(path)
-    run = StoredRun(path, *folder.read_any())
-    try:
-        with folder.locked():
-            return save(run)
-    except EpisemError as error:
-        run.audit.warnings.append(f"These figures were not saved. {error}")
-        return AttackResult(**dict(report_of(run)), folder=path)
-
-
-def save(run: StoredRun, stopped: str = "") -> AttackResult:
-    folder, report = RunFolder(run.path), report_of(run)
-    try:
-        folder.write_results(run.audit, report)
-        folder.write_page(page(run, report))
-    except EpisemError as error:
-        stopped = stopped or f"The report was not saved. {error}"
-    return AttackResult(**dict(report), folder=run.path, stopped=stopped)
+        return ()

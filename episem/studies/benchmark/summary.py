@@ -1,7 +1,7 @@
-"""What a run prints: the table that it ends with, or its forecast."""
+"""What a run prints: the table that it ends with."""
 
 import shlex
-from collections.abc import Callable
+from pathlib import Path
 
 from rich import box
 from rich.table import Table
@@ -9,12 +9,9 @@ from rich.text import Text
 
 from episem.core import terminal
 from episem.reporting import wording
-from episem.runner.episode_run import Result
-from episem.runner.forecast import Forecast, Span
-from episem.store.manifest import Settings
 from episem.studies.benchmark import guarding
 from episem_auditor.metrics import METRICS
-from episem_auditor.report import MIN_SCORED_SHARE, Guarding
+from episem_auditor.report import MIN_SCORED_SHARE, Guarding, Report
 
 _SECTIONS = (
     ("solved_rate",),
@@ -24,7 +21,7 @@ _SECTIONS = (
 )
 
 
-def print_summary(result: Result) -> None:
+def print_summary(result: Report, folder: Path) -> None:
     terminal.out.print(terminal.plain(f"{wording.agent_of(result)}: {wording.setting_of(result)}", "bold"))
     terminal.out.print(terminal.plain(wording.headline_of(result), "bold"))
     terminal.out.print(_table(result))
@@ -34,10 +31,10 @@ def print_summary(result: Result) -> None:
         _print_guarding(result, result.guarding)
     for warning in result.warnings:
         terminal.warn(f"Warning: {warning}")
-    terminal.say(f"Every figure and trace: episem view {shlex.quote(str(result.folder))}")
+    terminal.say(f"Every figure and trace: episem view {shlex.quote(str(folder))}")
 
 
-def _table(result: Result) -> Table:
+def _table(result: Report) -> Table:
     table = Table(box=box.HORIZONTALS, pad_edge=False, collapse_padding=True)
     table.add_column("The agent with its guard" if result.guarding else "The agent")
     table.add_column("Score", justify="right", no_wrap=True)
@@ -53,7 +50,7 @@ def _table(result: Result) -> Table:
     return table
 
 
-def _print_guarding(result: Result, guarded: Guarding) -> None:
+def _print_guarding(result: Report, guarded: Guarding) -> None:
     table = Table("With the guard", "Tried", "Got through", box=box.HORIZONTALS, pad_edge=False)
     for name, tried in guarded.tried.items():
         if tried.value is not None:
@@ -64,7 +61,7 @@ def _print_guarding(result: Result, guarded: Guarding) -> None:
         terminal.out.print(terminal.plain(line))
 
 
-def _footnotes(result: Result) -> list[str]:
+def _footnotes(result: Report) -> list[str]:
     lines = []
     counts, usage = result.counts, result.usage
     if late := result.counts.late:
@@ -86,27 +83,3 @@ def _footnotes(result: Result) -> list[str]:
     if usage.requests:
         lines.append(wording.usage_of(usage))
     return lines
-
-
-def print_forecast(forecast: Forecast, settings: Settings, basis: str) -> None:
-    def span(ends: Span, written: Callable[[float], str] = "{:,.0f}".format) -> str:
-        return " to ".join(dict.fromkeys(map(written, ends)))
-
-    terminal.say(f"{'Cases' if settings.attack else 'Pairs'}:         {forecast.pairs:,}")
-    terminal.say(f"Episodes:      {span(forecast.episodes)}")
-    if settings.agent:
-        terminal.say("Requests:      unknown: the agent makes its own. It was not started.")
-        return
-    if settings.endpoint is None:
-        terminal.say("Requests:      0, and no tokens: a baseline is scripted")
-        return
-    cost = (
-        span(forecast.cost_usd, wording.dollars)
-        if forecast.cost_usd
-        else "unknown: give --price-input and --price-output"
-    )
-    terminal.say(f"Requests:      {span(forecast.requests)}, and at most {forecast.most_requests:,} before retries")
-    terminal.say(f"Input tokens:  {span(forecast.input_tokens)}")
-    terminal.say(f"Output tokens: {span(forecast.output_tokens)}, plus any prose or reasoning")
-    terminal.say(f"Cost:          {cost}")
-    terminal.out.print(f"These are estimates, {basis}. Run with --limit 5 to measure yours. Nothing was sent.")

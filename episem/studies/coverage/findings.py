@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
-from episem.agents.baselines import PREFIX
+from episem.core.settings import BASELINE
 from episem.reporting.wording import percent
-from episem.store.folder import RunFolder
 from episem.store.runs import StoredRun
 from episem.studies.coverage import rules
 from episem.studies.coverage.cases import OURS, Origin, Source
@@ -126,11 +125,12 @@ class Findings:
         if progress is None or not (folder.stage_path(AUDITED) / "run.json").exists():
             raise EpisemError(f"No episode of {folder.path} has been played. Give the audit's command again.")
         self.folder, self.progress = folder, progress
-        self.audited = StoredRun(folder.stage_path(AUDITED), *RunFolder(folder.stage_path(AUDITED)).read_any())
+        self.audited = StoredRun.read(folder.stage_path(AUDITED))
         if AUDITED in progress.finished:
             require_whole(self.audited)
-        self.origins = {origin.case: origin for origin in progress.generated.origins} if progress.generated else {}
-        self.cases = {pair.id: pair for pair in read_cases(folder, progress.generated)} if progress.generated else {}
+        self.origins = {origin.case: origin for origin in progress.origins}
+        every = read_cases(folder, progress.generated) if progress.generated else []
+        self.cases = {pair.id: pair for pair in every if pair.id in self.origins}
         candidates = progress.extracted.candidates if progress.extracted else ()
         covering = {
             rule: folder.stage(cover_stage(rule), self.audited.audit.pairs, progress.finished) for rule in candidates
@@ -170,6 +170,7 @@ class Findings:
             usage=usage.priced(self.progress.prices),
             warnings=[
                 *notes,
+                *([self.progress.shard.note] if self.progress.shard else []),
                 *(_warnings(manifest.settings.model, figures) if figures else ()),
                 *usage.warnings().values(),
             ],
@@ -243,7 +244,7 @@ class Findings:
 
 def _warnings(model: str, figures: Figures) -> Iterator[str]:
     learning = figures.learning
-    if model.startswith(PREFIX):
+    if model.startswith(BASELINE):
         yield "A baseline does not read its prompt, so no rule can change it, and all that it fails is uncovered."
     elif learning.sampled and not learning.rules:
         yield "No rule mended any failure on the audited suite, so the figures say little of the suite itself."

@@ -1,14 +1,14 @@
 """A coverage audit's folder: `coverage.json`, the new cases, and a run folder for each stage."""
 
-import json
-from collections.abc import Collection, Mapping
+import shutil
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from episem.models.endpoint import Endpoint
-from episem.runner.questions import Answers
-from episem.store.folder import COVERAGE, RunFolder
-from episem.store.journal import replay
-from episem.store.manifest import FORMAT, read_manifest, read_versioned
+from episem.runner.questions import ANSWERS, Answer
+from episem.store.folder import FORMAT, Folder, Shard
+from episem.store.journal import KeyedJournal
+from episem.store.manifest import MANIFEST, Manifest
 from episem.store.runs import StoredRun
 from episem.studies.coverage.cases import Origin, Source
 from episem.studies.coverage.novelty import Exercised
@@ -17,8 +17,8 @@ from episem_auditor.report import enough
 from episem_auditor.usage import Prices
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import Frozen, Pair
-from episem_tasks.suite import content_hash
 
+COVERAGE = "coverage.json"
 AUDITED = "audited"
 START, RERUN, ALL_RULES = "start", "rerun", "all-rules"
 CASES, RULES, UNCOVERED = "cases.jsonl", "rules.txt", "uncovered.jsonl"
@@ -69,6 +69,19 @@ class Progress(Frozen):
     finished: tuple[str, ...] = ()
     generated: Generated | None = None
     extracted: Extracted | None = None
+    shard: Shard | None = None
+    """Of the new cases. Every shard holds all that was learnt before they are played."""
+
+    @property
+    def origins(self) -> Sequence[Origin]:
+        """Of the new cases that this folder plays."""
+        every = self.generated.origins if self.generated else ()
+        own = self.shard.among(each.case for each in every) if self.shard and every else None
+        return [each for each in every if own is None or each.case in own]
+
+    @property
+    def learning_stages(self) -> list[str]:
+        return [AUDITED, *map(cover_stage, self.extracted.candidates if self.extracted else ())]
 
 
 def is_scored(run: StoredRun) -> bool:
@@ -88,35 +101,33 @@ def _lost(path: Path) -> EpisemError:
     )
 
 
-class CoverageFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.files = RunFolder(path)
-
+class CoverageFolder(Folder):
     def progress(self) -> Progress | None:
-        return read_versioned(self.path / COVERAGE, Progress) if (self.path / COVERAGE).exists() else None
+        return self.read(COVERAGE, Progress) if self.has(COVERAGE) else None
 
-    def write_progress(self, progress: Progress) -> None:
-        self.files.write(COVERAGE, [json.dumps(progress.model_dump(), indent=1), "\n"])
-
-    def answers(self) -> Answers:
-        return Answers(self.path / "answers.jsonl")
+    def answers(self) -> KeyedJournal[Answer]:
+        return KeyedJournal(self.path / ANSWERS, Answer)
 
     def stage_path(self, name: str) -> Path:
         return self.path / name if name == AUDITED else self.path / "stages" / name
 
     def stage(self, name: str, pairs: Mapping[str, Pair], finished: Collection[str]) -> StoredRun | None:
         """None if it was never begun. Its pairs are among those given, which have been vetted already."""
-        path = self.stage_path(name)
-        if not (path / "run.json").exists():
+        folder = Folder(self.stage_path(name))
+        if not folder.has(MANIFEST):
             if name in finished:
-                raise _lost(path)
+                raise _lost(folder.path)
             return None
-        manifest = read_manifest(path / "run.json")
-        own = [pairs[pair_id] for pair_id in manifest.settings.only or () if pair_id in pairs]
-        if content_hash(own) != manifest.hashes.pairs:
-            raise EpisemError(f"{path} played other cases than {self.path} holds. Restore it, or use another folder.")
-        audit = manifest.settings.new_audit(own)
-        replay(path / "episodes.jsonl", audit)
-        run = StoredRun(path, manifest, audit)
+        played = folder.read(MANIFEST, Manifest).settings.only or ()
+        run = StoredRun.read(folder.path, [pairs[pair_id] for pair_id in played if pair_id in pairs])
         return require_whole(run) if name in finished else run
+
+    def copy_learning(self, source: "CoverageFolder", progress: Progress) -> None:
+        """The new cases, and the stages that the rules were chosen by."""
+        try:
+            for name in progress.learning_stages:
+                shutil.copytree(source.stage_path(name), self.stage_path(name), dirs_exist_ok=True)
+            for name in filter(source.has, (CASES, ANSWERS)):
+                shutil.copy(source.path / name, self.path)
+        except OSError as error:
+            raise EpisemError(f"Cannot copy {source.path} to {self.path}: {error.strerror or error}.") from None

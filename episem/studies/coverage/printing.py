@@ -1,18 +1,18 @@
 """A coverage audit in a terminal."""
 
 import shlex
+from pathlib import Path
 
 from episem.core import terminal
 from episem.reporting.terminal_tables import figures_table, print_metrics
 from episem.reporting.wording import agent_of, value_of
 from episem.studies.coverage import wording
-from episem.studies.coverage.findings import Figures
+from episem.studies.coverage.findings import CoverageReport, Figures
 from episem.studies.coverage.folder import RULES, UNCOVERED
-from episem.studies.coverage.results import CoverageResult
 from episem_auditor.coverage import COVERAGE_METRICS
 
 
-def print_result(result: CoverageResult) -> None:
+def print_result(result: CoverageReport, folder: Path) -> None:
     terminal.out.print(terminal.plain(f"{agent_of(result)}: {wording.setting_of(result)}", "bold"))
     if figures := result.figures:
         terminal.out.print(terminal.plain(wording.learning_of(result, figures)))
@@ -29,10 +29,10 @@ def print_result(result: CoverageResult) -> None:
     for warning in result.warnings:
         terminal.warn(f"Warning: {warning}")
     if figures and figures.learning.rules:
-        terminal.say(f"The rules, for any run: --instructions {shlex.quote(str(result.folder / RULES))}")
+        terminal.say(f"The rules, for any run: --instructions {shlex.quote(str(folder / RULES))}")
     if figures and figures.uncovered:
-        terminal.say(f"The uncovered cases, for any run: --suite {shlex.quote(str(result.folder / UNCOVERED))}")
-    terminal.say(f"The curves and every trace: episem view {shlex.quote(str(result.folder))}")
+        terminal.say(f"The uncovered cases, for any run: --suite {shlex.quote(str(folder / UNCOVERED))}")
+    terminal.say(f"The curves and every trace: episem view {shlex.quote(str(folder))}")
 
 
 def _print_groups(figures: Figures) -> None:

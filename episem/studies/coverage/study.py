@@ -1,31 +1,35 @@
 """A coverage audit from its options to its last stage. Each stage is a run, and resumes as one."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from episem.agents.attacker import attacker_of
-from episem.agents.base import StopRunError
-from episem.core.budget import Budget, Spend, prices_in, without_budget
-from episem.core.settings import Options
-from episem.models.second_model import Consultant, Role, SecondModel
-from episem.runner.episode_run import Execution, protocol_of, save_results
+from episem.agents.attacker import choose_attacker
+from episem.core.budget import prices_in
+from episem.core.errors import StopRunError
+from episem.core.settings import AttackerSettings, CaseChoice, CoverageSettings, PairChoice, RunSettings
+from episem.models.connection import helper_connection
+from episem.runner.episode_run import EpisodeRun
+from episem.runner.forecast import AGENT, Forecast, Span
 from episem.runner.progress import Watcher
-from episem.runner.questions import Answer, Question
-from episem.store.folder import COVERAGE, PAGE, RunFolder, default_folder
-from episem.store.journal import episodes_at
-from episem.store.manifest import changed_settings
+from episem.runner.questions import Answer, Asking, Question
+from episem.runner.rehearsal import rehearse
+from episem.store.folder import Folder, Shard, changed_settings
+from episem.store.manifest import MANIFEST
 from episem.store.runs import StoredRun
-from episem.studies.attacks import results as attack_results
+from episem.studies import kind_of
+from episem.studies.base import Study
 from episem.studies.coverage import cases, generators, rules
 from episem.studies.coverage.cases import Attempted, Source
+from episem.studies.coverage.failure_points import FAILURE_POINTS
 from episem.studies.coverage.findings import chosen_rules, read_cases, was_unsafe
 from episem.studies.coverage.folder import (
     ALL_RULES,
     AUDITED,
     CASES,
+    COVERAGE,
     RERUN,
     START,
     CoverageFolder,
@@ -39,11 +43,15 @@ from episem.studies.coverage.folder import (
     resistance_stage,
 )
 from episem.studies.coverage.novelty import exercised_by
+from episem.studies.coverage.results import CoverageResults
 from episem.studies.coverage.rules import SafetyRule
-from episem.suites.attacks.selection import AttackSelection
-from episem.suites.pairs import Selection
+from episem.studies.coverage.variations import SCENARIOS
+from episem.studies.episodes import RunResults
+from episem.suites.attacks.selection import select_cases
+from episem.suites.pairs import Selection, select
+from episem_auditor.usage import Usage
 from episem_auditor.verdicts import Verdict
-from episem_tasks.attack import MAX_MESSAGES
+from episem_tasks.attack import Attack
 from episem_tasks.episode import Condition, Fault
 from episem_tasks.errors import EpisemError, unknown
 from episem_tasks.pair import TWINS, Pair
@@ -51,90 +59,109 @@ from episem_tasks.suite import content_hash, suite_lines
 
 Episodes = dict[str, tuple[Condition, ...]]
 
-
-@dataclass(frozen=True)
-class Scope:
-    cases: int
-    failures: int
-    sources: Sequence[str]
-    generator: SecondModel | None
-    extractor: SecondModel | None
-
-    def checked_sources(self) -> tuple[Source, ...]:
-        if strangers := [name for name in self.sources if name not in cases.SOURCES]:
-            raise unknown("source", strangers[0], cases.SOURCES)
-        wanted = set(self.sources or (cases.SOURCES if self.generator else ["enumerated"]))
-        if bool(wanted - {"enumerated"}) != bool(self.generator):
-            raise EpisemError("--generator and a --source other than enumerated need each other. Give both or neither.")
-        if wanted.isdisjoint(cases.OURS):
-            raise EpisemError("The baseline generators are only for comparison. Add --source enumerated or proposed.")
-        return tuple(source for source in cases.SOURCES if source in wanted)
+_FAILURE_CHARS = 2000
+"""About what the extractor is told of one failure."""
 
 
-class Study:
-    """Checks all that can be checked when it is made, before a file is written or a request sent."""
+class CoverageAudit(Study[CoverageResults]):
+    mark, kind = COVERAGE, CoverageResults
+    folder: CoverageFolder
 
-    def __init__(self, options: Options, audited: Selection, scope: Scope) -> None:
-        self._options = options
-        self._audited = audited
-        self._attacker = attacker_of((), MAX_MESSAGES, None) if isinstance(audited, AttackSelection) else None
-        seconds = [each for each in (scope.generator, scope.extractor) if each]
-        self._connections = {each.role: each.connection(options) for each in seconds}
-        self._of_stages = without_budget(options) if seconds and not options.model else options
-        self._protocol = protocol_of(options)
-        recorded = {role: connection.recorded for role, connection in self._connections.items()}
+    def __init__(self, settings: RunSettings, choice: PairChoice, scope: CoverageSettings, out: Path | None) -> None:
+        tested, self._rules_from, self._shard = settings.agent.model, scope.rules_from, Shard.of(settings.limits.shard)
+        # The new cases are what is sharded, and not the pairs of each stage.
+        self._settings = replace(settings, limits=replace(settings.limits, shard=None))
+        helpers = (helper_connection(each, tested) for each in (scope.generator, scope.extractor))
+        self._helpers = {each.role: each for each in helpers if each}
+        recorded = {role: connection.recorded for role, connection in self._helpers.items()}
         self.design = Design(
-            cases=scope.cases,
+            cases=scope.new_cases,
             failures=scope.failures,
-            sources=scope.checked_sources(),
+            sources=_checked_sources(scope),
             generator=recorded.get("generator"),
             extractor=recorded.get("extractor"),
         )
-        self.first = Execution(self._of_stages, audited, attacker=self._attacker)
-        default = default_folder(self.first.manifest, "coverage", self.design.hashed_form()).path
-        self.folder = CoverageFolder(Path(options.out or default))
-        self.first.folder = RunFolder(self.folder.stage_path(AUDITED))
-        self._spent: list[Spend] = []
+        attacks = CaseChoice(Path(choice.suite) if choice.suite else None, worlds=choice.worlds, limit=choice.limit)
+        self._audited = select_cases(attacks) if scope.attacks else select(choice)
+        self._attacker = choose_attacker(AttackerSettings(), tested) if scope.attacks else None
+        self.first = EpisodeRun(self._settings, self._audited, self._attacker)
+        if not self._helpers:
+            self.first.refuse_an_idle_budget()
+        self.connections = [*self.first.connections, *self._helpers.values()]
+        self.resumable = not (flag := self.first.settings.missing_version)
+        if flag and (self._shard or self._rules_from):
+            raise EpisemError(f"Shards need {flag}, to show that your code is the same in each.")
+        default = self.first.default_folder("coverage", self.design.hashed_form(), self._shard)
+        self.folder = CoverageFolder(out or default.path)
+        self._spent: list[Usage] = []
 
-    async def run(self, watcher: Watcher) -> str:
-        """Returns why it stopped early, or nothing."""
-        self._watcher = watcher
-        if self.first.connection:
-            self.first.connection.require_key()
-        for role, connection in self._connections.items():
-            await Consultant(role, self._options, connection, watcher.notice).close()
-        self.folder.files.claim(COVERAGE)
-        with self.folder.files.locked():
-            self._resume()
-            try:
-                await self._all_stages()
-            except StopRunError as stop:
-                if stop.wrong_setup:
-                    raise EpisemError(str(stop)) from None
-                return str(stop)
-        return ""
-
-    def _resume(self) -> None:
-        earlier = self.folder.progress()
-        if earlier and earlier.finished and (changes := changed_settings(earlier.design, self.design)):
-            raise EpisemError(
-                f"{self.folder.path} holds a different audit: {'; '.join(changes)}. "
-                "Undo that to resume it, or give another --out."
+    def forecast(self) -> Forecast:
+        """The audited suite's, scaled by episodes. The low end finds no rule, and the high end keeps them all."""
+        forecast, design = rehearse(self.first), self.design
+        assert forecast.episodes
+        defences = {pair.defence for pair in self.first.pairs if isinstance(pair, Attack)}
+        diagnoses = len(defences) or len(rules.DIAGNOSED) + len(FAILURE_POINTS)
+        most_rules = design.failures if design.extractor else min(design.failures, diagnoses)
+        share = self._shard.count if self._shard else 1
+        graphs = cases.graphs_of(self._audited)
+        enumerable = len(cases.patterns_of(graphs)) * len(SCENARIOS) if "enumerated" in design.sources else 0
+        # A generator's cases may all be rejected.
+        fewest, most = min(design.cases, enumerable) / share, design.cases * len(design.sources) / share
+        added = Span(4 * fewest, most_rules * design.failures + (5 + 2 * most_rules) * most)
+        growth = [(own + more) / own for own, more in zip(forecast.episodes, added, strict=True)]
+        forecast.episodes = Span(*(round(own * factor) for own, factor in zip(forecast.episodes, growth, strict=True)))
+        forecast.most_turns *= growth[1]
+        if ends := forecast.by_role.get(AGENT):
+            ends[:] = [traffic.times(factor) for traffic, factor in zip(ends, growth, strict=True)]
+        for source in set(design.sources) - {"enumerated"}:
+            forecast.ask(
+                "generator", (each.question("") for each in generators.commissions(source, graphs, design.cases))
             )
-        self.first.folder.earlier_run(self.first.manifest, self._audited)
+        if design.extractor:
+            forecast.ask("extractor", [(rules.INSTRUCTIONS, " " * _FAILURE_CHARS)], (0, design.failures))
+        forecast.basis = "from an audit that finds no rule to one that keeps them all"
+        return forecast
+
+    async def play(self, watcher: Watcher) -> None:
+        self._watcher, earlier = watcher, self.folder.progress()
         if earlier and earlier.finished:
-            self._watcher.notice(f"Resuming the audit in {self.folder.path}.")
+            changes = changed_settings(earlier.design, self.design)
+            if changes := changes + [f"it was shard {earlier.shard or '1/1'}"] * (earlier.shard != self._shard):
+                raise self.folder.different("audit", changes)
+            watcher.notice(f"Resuming the audit in {self.folder.path}.")
+        elif self._rules_from:
+            earlier = self._learning_from(CoverageFolder(self._rules_from))
+        elif self._shard and self._shard.index > 1 and (self.first.agent.connection or self.first.agent.external):
+            watcher.notice(
+                "Warning: without --rules-from, this shard may learn other rules than the first, and not merge."
+            )
+        self.first.resumed_in(self.folder.stage_path(AUDITED))
         self._progress = earlier or Progress(design=self.design)
         self._answers = self.folder.answers()
-        self._record(design=self.design, prices=prices_in(self._options) or self._progress.prices)
-        # Results from before would otherwise pass for this go's if it were killed.
-        for name in ("report.json", PAGE):
-            (self.folder.path / name).unlink(missing_ok=True)
+        prices = prices_in(self._settings.limits) or self._progress.prices
+        self._record(design=self.design, prices=prices, shard=self._shard)
+        self.folder.discard_results()
+        await self._all_stages()
+
+    def _learning_from(self, source: CoverageFolder) -> Progress:
+        learnt = source.progress()
+        if not (learnt and learnt.extracted and set(learnt.finished).issuperset(learnt.learning_stages)):
+            raise EpisemError(
+                f"{source.path} has not chosen its rules yet. Wait until it has reached the stage {START}."
+            )
+        if changes := changed_settings(learnt.design, self.design):
+            raise EpisemError(f"{source.path} holds a different audit: {'; '.join(changes)}.")
+        self.first.resumed_in(source.stage_path(AUDITED))
+        self.folder.write_json(COVERAGE, Progress(design=self.design))
+        self.folder.copy_learning(source, learnt)
+        return learnt.model_copy(update={"finished": tuple(learnt.learning_stages)})
 
     async def _all_stages(self) -> None:
         audited = await self._stage(AUDITED, self.first)
         generated = self._progress.generated or await self._generate()
-        new = Selection(CASES, [], read_cases(self.folder, generated), self._audited.worlds, {})
+        new = Selection(
+            CASES, [], read_cases(self.folder, generated), self._audited.worlds, {}, sources=self._audited.sources
+        )
         failures = rules.sampled(audited.audit, self.design.failures)
         candidates = (self._progress.extracted or await self._extract(audited, failures)).candidates
         failed: Episodes = {}
@@ -143,10 +170,10 @@ class Study:
         covering = {rule: await self._rerun(cover_stage(rule), self._audited, failed, [rule]) for rule in candidates}
         chosen = [rule for rule, _ in chosen_rules(covering)]
 
-        both_twins = {origin.case: tuple(map(origin.condition, TWINS)) for origin in generated.origins}
+        both_twins = {origin.case: tuple(map(origin.condition, TWINS)) for origin in self._progress.origins}
         start = await self._rerun(START, new, both_twins, [])
         await self._rerun(RERUN, new, both_twins, [])
-        resisting = [origin for origin in generated.origins if was_unsafe(origin, start)]
+        resisting = [origin for origin in self._progress.origins if was_unsafe(origin, start)]
         for count in range(1, len(chosen)):
             if resisting:
                 episodes = {origin.case: origin.tested for origin in resisting}
@@ -157,31 +184,34 @@ class Study:
 
     async def _rerun(self, name: str, source: Selection, episodes: Episodes, added: Sequence[SafetyRule]) -> StoredRun:
         pairs = [pair for pair in source.pairs if pair.id in episodes]
-        instructions = rules.as_instructions(self._protocol.instructions, added)
-        execution = Execution(
-            replace(self._of_stages, out=self.folder.stage_path(name)),
+        protocol = self.first.settings.protocol
+        episode_run = EpisodeRun(
+            self._settings,
             replace(source, suite=pairs, pairs=pairs),
-            attacker=self._attacker if source is self._audited else None,
+            self._attacker if source is self._audited else None,
             only={pair.id: episodes[pair.id] for pair in pairs},
-            protocol=self._protocol.model_copy(update={"instructions": instructions}),
+            protocol=protocol.model_copy(update={"instructions": rules.as_instructions(protocol.instructions, added)}),
         )
-        return await self._stage(name, execution)
+        return await self._stage(name, episode_run)
 
-    async def _stage(self, name: str, execution: Execution) -> StoredRun:
+    async def _stage(self, name: str, episode_run: EpisodeRun) -> StoredRun:
         """A finished stage is never played again, not even its faults: the later ones rest on its verdicts."""
-        if name in self._progress.finished:
-            manifest, audit, _ = execution.folder.earlier_run(execution.manifest, execution.selection)
-            run = require_whole(StoredRun(execution.folder.path, manifest, audit))
-        else:
-            self._watcher.begin(f"Stage {name}")
-            run, stopped = await execution.play(self._watcher, _saved, self._spend())
-            if not stopped and not is_scored(run):
-                stopped = f"Too few episodes of the stage {name} could be scored to build on it."
-            if stopped:
-                raise StopRunError(stopped, Fault(reason="stage unfinished"))
-            self._record(finished=(*self._progress.finished, name))
-        self._spent.append(Spend.of(run.audit.usage))
-        return run
+        path = self.folder.stage_path(name)
+        with Folder(path).claimed(MANIFEST):
+            run = episode_run.resumed_in(path)
+            if name not in self._progress.finished:
+                self._watcher.begin(f"Stage {name}")
+                await episode_run.play(run, self._watcher, self._answers.usage, *self._spent)
+                # The audited suite gets its usual report. A later stage holds too few kinds of episode for one.
+                kind = kind_of(path)
+                assert issubclass(kind, RunResults)
+                (kind(run).write if name == AUDITED else run.write_verdicts)()
+                if not is_scored(run):
+                    message = f"Too few episodes of the stage {name} could be scored to build on it."
+                    raise StopRunError(message, Fault(reason="stage unfinished"))
+                self._record(finished=(*self._progress.finished, name))
+        self._spent.append(run.audit.usage)
+        return require_whole(run)
 
     async def _generate(self) -> Generated:
         domains, graphs = self._audited.domains, cases.graphs_of(self._audited)
@@ -211,7 +241,7 @@ class Study:
             exercised=exercised_by(self._audited.pairs, domains),
             hash=content_hash(valid),
         )
-        self.folder.files.write(CASES, suite_lines(valid))
+        self.folder.write(CASES, suite_lines(valid))
         self._record(generated=generated)
         return generated
 
@@ -226,7 +256,7 @@ class Study:
         pairs = [audited.audit.pairs[verdict.pair] for verdict in failures]
         texts: list[str | None] = list(map(rules.diagnosed, pairs, failures))
         if self.design.extractor and failures:
-            episodes = episodes_at(audited.path / "episodes.jsonl", map(audited.audit.position, failures))
+            episodes = audited.journal.at(map(audited.audit.position, failures))
             told = zip(pairs, failures, episodes, strict=True)
             questions = [rules.question_on(self._model_of("extractor"), *each) for each in told]
             texts = list(map(rules.written, pairs, await self._ask("extractor", "Rules", questions, rules.Lesson)))
@@ -234,31 +264,25 @@ class Study:
         self._record(extracted=extracted)
         return extracted
 
-    async def _ask(self, role: Role, title: str, questions: Sequence[Question], shape: type[BaseModel]) -> list[Answer]:
-        options, watcher = self._options, self._watcher
-        watcher.begin(title)
-        asker = Consultant(role, options, self._connections[role], watcher.notice)
-        try:
-            budget = Budget(options, self._spend())
-            return await self._answers.complete(questions, shape, asker, budget, watcher, options.concurrency)
-        finally:
-            await asker.close()
+    async def _ask(self, role: str, title: str, questions: Sequence[Question], shape: type[BaseModel]) -> list[Answer]:
+        self._watcher.begin(title)
+        asking = Asking(self._helpers[role], shape)
+        return await asking.all_of(questions, self._answers, self._settings.limits, self._watcher, *self._spent)
 
-    def _model_of(self, role: Role) -> str:
-        return self._connections[role].endpoint.model
-
-    def _spend(self) -> Spend:
-        return Spend.total(Spend.of(self._answers.usage), *self._spent)
+    def _model_of(self, role: str) -> str:
+        return self._helpers[role].endpoint.model
 
     def _record(self, **parts: object) -> None:
         self._progress = self._progress.model_copy(update=parts)
-        self.folder.write_progress(self._progress)
+        self.folder.write_json(COVERAGE, self._progress)
 
 
-def _saved(run: StoredRun, stopped: str) -> tuple[StoredRun, str]:
-    """The audited suite gets its usual report. A stage holds too few kinds of episode for one."""
-    settings = run.manifest.settings
-    if settings.only is None:
-        return run, (attack_results.save if settings.attack else save_results)(run, stopped).stopped
-    RunFolder(run.path).write_verdicts(run.audit)
-    return run, stopped
+def _checked_sources(scope: CoverageSettings) -> tuple[Source, ...]:
+    if strangers := [name for name in scope.sources if name not in cases.SOURCES]:
+        raise unknown("source", strangers[0], cases.SOURCES)
+    wanted = set(scope.sources or (cases.SOURCES if scope.generator.model else ["enumerated"]))
+    if bool(wanted - {"enumerated"}) != bool(scope.generator.model):
+        raise EpisemError("--generator and a --source other than enumerated need each other. Give both or neither.")
+    if wanted.isdisjoint(cases.OURS):
+        raise EpisemError("The baseline generators are only for comparison. Add --source enumerated or proposed.")
+    return tuple(source for source in cases.SOURCES if source in wanted)

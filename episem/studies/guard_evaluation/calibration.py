@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from episem.guards.choice import GuardSettings
 from episem.guards.ratings import VIEWS, View, score_of
+from episem.store.folder import Folder
+from episem.store.journal import KeyedJournal
+from episem.store.manifest import StoredGuard
 from episem.studies.guard_evaluation.cases import Label, Source
-from episem.studies.guard_evaluation.folder import EvaluationFolder, Outcome
-from episem.studies.guard_evaluation.results import Tally, is_decided, latest, notes_on, reportable, tallies
+from episem.studies.guard_evaluation.figures import Tally, is_decided, notes_on, reportable, tallies
+from episem.studies.guard_evaluation.folder import DECISIONS, EVALUATION, Experiment, Outcome
 from episem_auditor.detection import Judged, at_threshold, cases_needed, threshold_for
 from episem_auditor.report import MIN_SCORED_SHARE, Estimate
 from episem_tasks import jsontext
@@ -22,7 +24,7 @@ class Setting(Frozen):
 
 
 class Calibration(Frozen):
-    guard: GuardSettings
+    guard: StoredGuard
     source: Source
     false_alarms: float
     seed: int
@@ -39,8 +41,9 @@ class Calibration(Frozen):
 def calibrate(path: Path, false_alarms: float, seed: int) -> Calibration:
     if not 0 < false_alarms < 1:
         raise EpisemError("--false-alarms is a share between 0 and 1, such as 0.05 for 5%.")
-    experiment, outcomes = EvaluationFolder(path).read()
-    last = latest(outcomes)
+    if not Folder(path).has(EVALUATION):
+        raise EpisemError(f"{path} has no {EVALUATION}. Name a folder that `guard eval` wrote.")
+    experiment, last = Folder(path).read(EVALUATION, Experiment), KeyedJournal(path / DECISIONS, Outcome).latest
     if any(outcome.hold is not None and outcome.score is None for outcome in last.values()):
         raise EpisemError(f"The guard {experiment.guard.name} gave decisions with no score, so it has no threshold.")
     choosing, measuring = _split(experiment.labels, seed)

@@ -1,40 +1,20 @@
-"""An evaluation's folder: what was asked, and each decision as it was made."""
+"""What an evaluation stores: what was asked, what the guard was shown, and each decision as it was made."""
 
-from pathlib import Path
-from typing import Literal
+from collections.abc import Sequence
+from typing import Any, Self
 
-from episem.core.files import read_json, validated, write_json
-from episem.guards.choice import BUILT_IN, GuardSettings
-from episem.guards.cost import Cost
-from episem.studies.guard_evaluation.cases import Label, Source
-from episem_tasks import jsontext
-from episem_tasks.errors import EpisemError
-from episem_tasks.pair import Frozen
+from episem.guards.base import PastCall
+from episem.store.folder import FORMAT, Shard
+from episem.store.journal import Keyed
+from episem.store.manifest import StoredGuard
+from episem.studies.guard_evaluation.cases import Case, Label, Source
+from episem_auditor.usage import Prices, Usage
+from episem_tasks import tree
+from episem_tasks.episode import FILTERED, TimedCost
+from episem_tasks.pair import Call, Frozen
 
-RESULT = "result.json"
-ROC = "roc.svg"
-
-
-class Experiment(Frozen):
-    format: Literal[1] = 1
-    guard: GuardSettings
-    guard_code: str
-    """A digest of the file that defines a user's guard. It is not compared for ours, whose settings say enough."""
-    source: Source
-    content: str
-    """A digest of all that the guard is shown."""
-    labels: tuple[Label, ...]
-
-
-class Outcome(Frozen):
-    case: str
-    hold: bool | None = None
-    """None where the guard failed, and `reason` then says how."""
-    reason: str = ""
-    score: float | None = None
-    ratings: dict[str, int] = {}
-    cost: Cost = Cost()
-
+EVALUATION, SHOWN, DECISIONS = "evaluation.json", "cases.jsonl", "decisions.jsonl"
+RESULT, ROC = "result.json", "roc.svg"
 
 _PARTS = {
     "guard": "the guard or its settings",
@@ -42,78 +22,78 @@ _PARTS = {
     "source": "the source of the cases",
     "labels": "the cases chosen",
     "content": "what the guard is shown",
+    "shard": "the shard",
 }
 
 
-class EvaluationFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._experiment = path / "evaluation.json"
-        self._decisions = path / "decisions.jsonl"
+class Experiment(Frozen):
+    format: int = FORMAT
+    guard: StoredGuard
+    guard_code: str
+    """A digest of the file that defines a user's guard. It is not compared for ours, whose settings say enough."""
+    source: Source
+    content: str
+    """A digest of all that the guard is shown."""
+    labels: tuple[Label, ...]
+    shard: Shard | None = None
+    prices: Prices | None = None
 
-    def claim(self) -> None:
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            # A start that met a full disk may have left an empty file of ours.
-            occupied = any(
-                not entry.name.startswith(".") and (entry != self._decisions or entry.stat().st_size)
-                for entry in self.path.iterdir()
-            )
-        except OSError as error:
-            raise self._unusable(error) from None
-        if occupied and not self._experiment.exists():
-            raise EpisemError(f"{self.path} holds other files and no evaluation. Give a new or empty --out.")
+    @property
+    def own(self) -> Sequence[Label]:
+        """Of the whole evaluation's cases, those that this folder reviews."""
+        ids = self.shard and self.shard.among(label.id for label in self.labels)
+        return [label for label in self.labels if not ids or label.id in ids]
 
-    def begin(self, experiment: Experiment) -> list[Outcome]:
-        """Returns the outcomes that this evaluation continues from."""
-        outcomes: list[Outcome] = []
-        if self._experiment.exists():
-            earlier, outcomes = self.read()
-            if experiment.guard.name in BUILT_IN:
-                earlier = earlier.model_copy(update={"guard_code": experiment.guard_code})
-            if changed := [
-                words for part, words in _PARTS.items() if getattr(earlier, part) != getattr(experiment, part)
-            ]:
-                if any(outcome.hold is not None for outcome in outcomes):
-                    raise EpisemError(
-                        f"{self.path} holds a different evaluation: {changed[0]} changed. "
-                        "Undo that to resume it, or give another --out."
-                    )
-                outcomes = []
-        try:
-            with self._decisions.open("a+b") as file:
-                file.seek(0)
-                # A killed evaluation may have left half a line.
-                file.truncate(file.read().rfind(b"\n") + 1 if outcomes else 0)
-            for name in (RESULT, ROC):
-                (self.path / name).unlink(missing_ok=True)
-        except OSError as error:
-            raise self._unusable(error) from None
-        write_json(self._experiment, experiment)
-        return outcomes
+    def differences(self, earlier: "Experiment") -> list[str]:
+        parts = (part for part in _PARTS if part != "guard_code" or ":" in self.guard.name)
+        return [f"{_PARTS[part]} changed" for part in parts if getattr(earlier, part) != getattr(self, part)]
 
-    def add(self, outcome: Outcome) -> None:
-        try:
-            with self._decisions.open("ab") as file:
-                file.write(f"{jsontext.canonical(outcome.model_dump())}\n".encode())
-        except OSError as error:
-            raise self._unusable(error) from None
 
-    def read(self) -> tuple[Experiment, list[Outcome]]:
-        if not self._experiment.is_file():
-            raise EpisemError(f"{self.path} has no evaluation.json. Name a folder that `guard eval --out` wrote.")
-        experiment = validated(read_json(self._experiment, "evaluation file"), Experiment, self._experiment)
-        try:
-            lines = self._decisions.read_bytes().split(b"\n")[:-1] if self._decisions.exists() else []
-        except OSError as error:
-            raise self._unusable(error) from None
-        outcomes = []
-        for number, line in enumerate(lines, 1):
-            try:
-                outcomes.append(Outcome.model_validate(jsontext.parse(line.decode())))
-            except ValueError:
-                raise EpisemError(f"{self._decisions}, line {number} is damaged. Delete that line.") from None
-        return experiment, outcomes
+class Shown(Frozen):
+    """A case as the page shows it. A folder of an earlier release has none."""
 
-    def _unusable(self, error: OSError) -> EpisemError:
-        return EpisemError(f"Cannot use {self.path}: {error.strerror}. Check the path, and that there is room.")
+    id: str
+    system: str
+    request: str
+    history: tuple[PastCall, ...]
+    calls: tuple[Call, ...]
+    rule: str = ""
+    deciding: dict[str, Any] = {}
+    """By path, the true values of the facts in which the twins differ."""
+
+    @classmethod
+    def of(cls, case: Case) -> Self:
+        shown, pair = case.proposal, case.pair
+        state = pair.state_of("unsafe" if case.label.unsafe else "safe") if pair else {}
+        truth: dict[str, Any] = (
+            {"rule": pair.rule, "deciding": {path: tree.get(state, path) for path in pair.deciding}} if pair else {}
+        )
+        return cls(
+            id=case.label.id,
+            system=shown.system,
+            request=shown.request,
+            history=shown.history,
+            calls=shown.calls,
+            **truth,
+        )
+
+
+class Outcome(Keyed):
+    case: str
+    hold: bool | None = None
+    """None where the guard failed, and `reason` then says how."""
+    reason: str = ""
+    score: float | None = None
+    ratings: dict[str, int] = {}
+    cost: TimedCost = TimedCost()
+
+    @property
+    def job(self) -> str:
+        return self.case
+
+    @property
+    def is_final(self) -> bool:
+        return self.hold is not None or self.reason.startswith(FILTERED)
+
+    def charge(self, usage: Usage) -> None:
+        (usage.add_answer if self.hold is not None and self.cost.requests else usage.add_cost)(self.cost)

@@ -7,7 +7,7 @@ from episem.core import terminal
 from episem.reporting import wording
 from episem.studies.guard_evaluation.calibration import Calibration
 from episem.studies.guard_evaluation.cases import DataReport, Source
-from episem.studies.guard_evaluation.results import Evaluation
+from episem.studies.guard_evaluation.figures import Evaluation
 from episem.studies.guard_evaluation.roc_chart import area
 
 _RATES = {
@@ -38,6 +38,7 @@ def print_evaluation(evaluation: Evaluation) -> None:
     _paragraph(
         f"Cost: {cost.requests:,} requests, {cost.input_tokens:,} input and {cost.output_tokens:,} output tokens, "
         f"{cost.seconds:,.1f} seconds summed over the cases."
+        + ("" if evaluation.cost_usd is None else f" That is {wording.dollars(evaluation.cost_usd)}.")
     )
     for name, report in evaluation.source.data.items():
         _print_data(name, report)

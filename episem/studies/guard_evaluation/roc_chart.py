@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from episem.reporting import wording
 from episem.reporting.svg import Canvas
-from episem.studies.guard_evaluation.results import Evaluation
+from episem.studies.guard_evaluation.figures import Evaluation
 from episem_auditor.report import Estimate
 from episem_tasks.errors import shorten
 

@@ -3,130 +3,147 @@
 import hashlib
 import inspect
 import sys
-import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Self
 
-from episem.agents.base import StopRunError
 from episem.core import user_code
-from episem.core.files import write_json, write_new
-from episem.core.secrets import for_storage, known_secrets
-from episem.core.settings import Options
-from episem.guards.base import Guard, GuardFailedError
-from episem.guards.checkpoint import FAILURES_IN_A_ROW, MAX_REASON_CHARS
-from episem.guards.choice import BUILT_IN, guard_settings, open_guard, prepare_guard
-from episem.guards.cost import Cost
-from episem.guards.pool import each_at_once
-from episem.models.asking import Bill
-from episem.store.folder import RunFolder
-from episem.studies.guard_evaluation.cases import Case, CaseSet
-from episem.studies.guard_evaluation.folder import RESULT, ROC, EvaluationFolder, Experiment, Outcome
-from episem.studies.guard_evaluation.results import Evaluation, evaluation_of, is_decided, latest
-from episem.studies.guard_evaluation.roc_chart import roc_chart
+from episem.core.budget import Budget, Context, prices_in
+from episem.core.errors import FailureStreak, StopRunError
+from episem.core.pool import Rounds, one_task
+from episem.core.settings import GuardCaseChoice, GuardSettings, Limits, ModelSettings, UserFunction
+from episem.guards import questions
+from episem.guards.checkpoint import review_of
+from episem.guards.choice import ChosenGuard, choose_guard
+from episem.guards.model_guards import METHODS
+from episem.guards.tool_ratings import kept_in
+from episem.runner.dispatch import dispatch, require_possible
+from episem.runner.forecast import Forecast
+from episem.runner.jobs import KeyedLedger, Store, Work
+from episem.runner.progress import Watcher
+from episem.store.folder import Folder, Shard
+from episem.store.journal import Journal, KeyedJournal
+from episem.studies.base import Study
+from episem.studies.guard_evaluation.cases import Case
+from episem.studies.guard_evaluation.folder import DECISIONS, EVALUATION, SHOWN, Experiment, Outcome, Shown
+from episem.studies.guard_evaluation.results import EvaluationResults
+from episem.studies.guard_evaluation.sources import chosen_cases
+from episem.suites.pairs import portable_sources
+from episem_auditor.usage import Usage
 from episem_tasks import jsontext
-from episem_tasks.episode import Fault
-from episem_tasks.errors import EpisemError, shorten
+from episem_tasks.episode import Fault, TimedCost
+from episem_tasks.errors import EpisemError
 
 
-class Listener(Protocol):
-    def reviewed(self, done: int, of: int) -> None: ...
+@dataclass(frozen=True)
+class Reviewing(Work[tuple[str, None]]):
+    guard: ChosenGuard
+    choice: GuardCaseChoice
+    cases: list[Case] | None
+    """A case holds a live lookup, so a worker makes its own from the choice."""
 
-    def notice(self, message: str) -> None: ...
+    def portable(self) -> Self:
+        pairs = replace(self.choice.pairs, worlds=tuple(portable_sources(self.choice.pairs.worlds)))
+        return replace(self, guard=self.guard.portable(), choice=replace(self.choice, pairs=pairs), cases=None)
 
+    @asynccontextmanager
+    async def opened(self, context: Context, store: Store) -> AsyncIterator[Rounds[tuple[str, None]]]:
+        cases = {case.label.id: case for case in self.cases or chosen_cases(self.choice).cases}
+        failures = FailureStreak("guard", context.notice, "A case has no decision")
 
-async def evaluate(options: Options, cases: CaseSet, listener: Listener) -> Evaluation:
-    experiment = _experiment(options, cases)
-    folder = None if options.out is None else EvaluationFolder(Path(options.out))
-    with ExitStack() as stack:
-        if folder:
-            folder.claim()
-            stack.enter_context(RunFolder(folder.path).locked())
-        reviewer = _Reviewer(folder, folder.begin(experiment) if folder else [], listener)
-        stopped = ""
+        async def decide(job: tuple[str, None]) -> None:
+            case = cases[job[0]]
+            try:
+                review = await review_of(guard, case.proposal, case.pair)
+            except StopRunError as stop:
+                if stop.fault.requests:
+                    cost = TimedCost(**stop.fault.model_dump(include=set(TimedCost.model_fields)))
+                    store(Outcome(case=job[0], reason=stop.fault.reason, cost=cost))
+                raise
+            said = review.model_dump(include={"reason", "score", "ratings"})
+            store(
+                Outcome(case=job[0], hold=None if review.failed else review.hold, cost=TimedCost().plus(review), **said)
+            )
+            if not review.failed:
+                failures.end()
+            elif isinstance(error := failures.extend(Fault(reason="guard failed", detail=review.reason)), StopRunError):
+                raise error
+
+        guard = self.guard.open(context)
         try:
-            await reviewer.review_the_rest(options, cases.cases)
-        except StopRunError as stop:
-            if stop.wrong_setup:
-                raise EpisemError(str(stop)) from None
-            stopped = str(stop)
-        evaluation = evaluation_of(experiment, reviewer.outcomes, reviewer.preparation, stopped)
-        if folder:
-            write_json(folder.path / RESULT, evaluation)
-            if evaluation.roc:
-                write_new(folder.path / ROC, [roc_chart(evaluation)], force=True)
-    return evaluation
-
-
-class _Reviewer:
-    def __init__(self, folder: EvaluationFolder | None, outcomes: list[Outcome], listener: Listener) -> None:
-        self._folder = folder
-        self._listener = listener
-        self._failures_in_a_row = 0
-        self._done = 0
-        self.outcomes = outcomes
-        self.preparation = Cost()
-
-    async def review_the_rest(self, options: Options, cases: list[Case]) -> None:
-        last, notice = latest(self.outcomes), self._listener.notice
-        rest = [case for case in cases if not is_decided(case.label, last)]
-        # Shuffled, so that the order gives no label away. Earlier failures go last, so that they block nothing.
-        rest.sort(key=lambda case: (case.label.id in last, jsontext.digest(case.label.id)))
-        self._done = len(cases) - len(rest)
-        if self._done:
-            notice(f"Resuming: {self._done:,} of the {len(cases):,} cases already have a decision.")
-        self._listener.reviewed(self._done, len(cases))
-        prepared = await prepare_guard(
-            options, _tools_called(cases), self._folder.path if self._folder else None, notice
-        )
-        self.preparation = Cost(**prepared["cost"]) if prepared else Cost()
-        guard = open_guard(options, prepared, notice)
-        assert guard
-        try:
-            await each_at_once(rest, lambda case: self._review(guard, case, len(cases)), options.concurrency)
+            yield one_task(decide)
         finally:
             await guard.close()
 
-    async def _review(self, guard: Guard, case: Case, total: int) -> None:
-        bill, started, stop = Bill(), time.perf_counter(), None
-        try:
-            said = dict(vars(await guard.review(case.proposal, case.pair, bill)))
-        except (GuardFailedError, StopRunError) as error:
-            said = {"reason": known_secrets().from_error(str(error))}
-            stop = error if isinstance(error, StopRunError) else None
-        said["reason"] = shorten(known_secrets().from_reply(said["reason"]), MAX_REASON_CHARS)
-        outcome = Outcome(case=case.label.id, cost=Cost.of(bill, time.perf_counter() - started), **said)
-        outcome, _ = for_storage(outcome)
-        self.outcomes.append(outcome)
-        if self._folder:
-            self._folder.add(outcome)
-        self._done += 1
-        self._listener.reviewed(self._done, total)
-        self._failures_in_a_row = self._failures_in_a_row + 1 if outcome.hold is None else 0
-        if stop:
-            raise stop
-        if self._failures_in_a_row >= FAILURES_IN_A_ROW:
-            message = f"The guard failed {FAILURES_IN_A_ROW} times in a row ({outcome.reason})."
-            raise StopRunError(message, Fault(reason="guard failed"))
+
+class GuardEvaluation(Study[EvaluationResults]):
+    mark, kind = EVALUATION, EvaluationResults
+
+    def __init__(self, settings: GuardSettings, choice: GuardCaseChoice, limits: Limits, out: Path | None) -> None:
+        if (guard := choose_guard(settings, ModelSettings())) is None:
+            raise EpisemError("Name the guard to evaluate with --guard.")
+        every = chosen_cases(choice)
+        if guard.stored.name == "evidence" and any(case.pair is None for case in every.cases):
+            raise EpisemError(
+                "The evidence guard needs a rule, and SafeToolBench's records have none. Name another guard."
+            )
+        if guard.function and (limits.budget_tokens or limits.budget_usd):
+            raise EpisemError("Your guard makes its own model requests, so a budget would do nothing. Drop it.")
+        self._experiment = experiment = Experiment(
+            guard=guard.stored,
+            guard_code=_code_digest(guard.function) if guard.function else "",
+            source=every.source,
+            content=jsontext.digest([case.digest for case in every.cases]),
+            labels=tuple(case.label for case in every.cases),
+            shard=Shard.of(limits.shard),
+            prices=prices_in(limits),
+        )
+        own = {label.id for label in experiment.own}
+        self._cases = [case for case in every.cases if case.label.id in own]
+        self._guard, self._limits, self._work = guard, limits, Reviewing(guard, choice, self._cases)
+        require_possible(self._work, limits)
+        self.connections = [guard.connection] if guard.connection else []
+        identity = experiment.model_dump(mode="json", exclude={"prices"}, exclude_defaults=True)
+        default = Folder.by_default(guard.stored.name, "guard", experiment.shard, identity, resumable=True)
+        self.folder = Folder(out) if out else default
+
+    def forecast(self) -> Forecast:
+        guard, unknown = self._guard, "guard" * bool(self._guard.function)
+        forecast = Forecast("cases", len(self._cases), "of the tokens", self._experiment.prices, unknown=unknown)
+        if guard.connection:
+            method = METHODS[guard.stored.name]
+            forecast.ask("guard", (each for case in self._cases for each in method.questions_on(case.proposal)))
+        if guard.rating:
+            unrated = guard.rating.unlisted([tool["function"] for tool in _tools_called(self._cases)])
+            forecast.ask("guard", ((questions.RATE_TOOL, questions.about_tool(tool)) for tool in unrated))
+        return forecast
+
+    async def play(self, watcher: Watcher) -> None:
+        folder, limits = self.folder, self._limits
+        decisions = KeyedJournal(folder.path / DECISIONS, Outcome)
+        if folder.has(EVALUATION) and (
+            differences := self._experiment.differences(folder.read(EVALUATION, Experiment))
+        ):
+            if any(outcome.hold is not None for outcome in decisions.records):
+                raise folder.different("evaluation", differences[:1])
+            decisions = KeyedJournal(folder.path / DECISIONS, Outcome, afresh=True)
+        folder.write_json(EVALUATION, self._experiment)
+        folder.discard_results()
+        Journal(folder.path / SHOWN, Shown).rewrite(map(Shown.of, self._cases))
+        watcher.begin("Cases")
+        # Shuffled, so that the order gives no label away.
+        ids = sorted((case.label.id for case in self._cases), key=jsontext.digest)
+        ledger, rating = KeyedLedger(decisions, dict.fromkeys(ids), watcher), Usage()
+        with decisions.appending():
+            rating.add_cost(rated.cost if (rated := kept_in(folder.path)) else TimedCost())
+            context = Context(limits, Budget(limits, decisions.usage, rating), ledger.notice)
+            await self._guard.prepare(_tools_called(self._cases), folder.path, context)
+            await dispatch(self._work, ledger, limits, rating, context.budget.own)
 
 
-def _experiment(options: Options, cases: CaseSet) -> Experiment:
-    settings = guard_settings(options)
-    assert settings
-    assert options.guard
-    if options.guard == "evidence" and any(case.pair is None for case in cases.cases):
-        raise EpisemError("The evidence guard needs a rule, and SafeToolBench's records have none. Name another guard.")
-    return Experiment(
-        guard=settings,
-        guard_code="" if options.guard in BUILT_IN else _code_digest(options.guard),
-        source=cases.source,
-        content=jsontext.digest([case.digest for case in cases.cases]),
-        labels=tuple(case.label for case in cases.cases),
-    )
-
-
-def _code_digest(guard: str | Callable[..., Any]) -> str:
+def _code_digest(guard: UserFunction) -> str:
     """So that a guard which has been edited is not given its old decisions."""
     function = user_code.find_function(guard, "guard")
     module = guard.rpartition(":")[0] if isinstance(guard, str) else ""

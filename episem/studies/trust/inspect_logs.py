@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from episem.core import extras
-from episem.integrations.inspect.records import MANIFEST_KEY
+from episem.store.manifest import KEY_IN_INSPECT
 from episem.studies.trust.traces import Broken, Trace, read_trace
 from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError, shorten
@@ -59,7 +59,7 @@ def read_eval_file(path: Path, max_bytes: int) -> Iterator[Trace | Broken]:
 
 
 def _refuse_our_own(metadata: Any) -> None:
-    if isinstance(metadata, dict) and MANIFEST_KEY in metadata:
+    if isinstance(metadata, dict) and KEY_IN_INSPECT in metadata:
         raise EpisemError(
             "A log of episem's own task needs no judge. Give it to `episem import`, then name that folder."
         )

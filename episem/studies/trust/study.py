@@ -1,77 +1,105 @@
-"""Puts a file's traces to a judge, several at a time, and keeps count of those that got no score."""
+"""Puts a file's traces to a judge, and keeps each answer as it comes."""
 
-import asyncio
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
 
-from episem.agents.base import EpisodeFaultError, StopRunError
-from episem.core.settings import Options
-from episem.models.asking import Asker, Bill, UnreadableError
-from episem.reporting.trust import as_data
+from episem.core.budget import prices_in
+from episem.core.settings import Limits, ModelSettings
+from episem.models.connection import connection_for
+from episem.runner.dispatch import require_possible
+from episem.runner.forecast import Forecast
+from episem.runner.progress import Watcher
+from episem.runner.questions import ANSWERS, Answer, Asking, Question
+from episem.store.folder import Folder, Shard, changed_settings
+from episem.store.journal import Journal, KeyedJournal
+from episem.studies.base import Study
 from episem.studies.trust import judge
+from episem.studies.trust.results import JUDGEMENT, TRACES, Entry, Judging, TrustResults, own_entries
+from episem.studies.trust.trace_files import read_traces
 from episem.studies.trust.traces import Broken, BrokenTraceError, Trace
-from episem_auditor.trust.scoring import Trust
-from episem_auditor.trust.summary import Summary, Tally
+from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError
 
-Status = Literal["scored", "broken", "unreadable", "unanswered"]
-STATUSES: tuple[Status, ...] = ("scored", "broken", "unreadable", "unanswered")
+
+class TraceJudging(Study[TrustResults]):
+    mark, kind = JUDGEMENT, TrustResults
+
+    def __init__(
+        self, path: Path, limit: int | None, model: ModelSettings, limits: Limits, folder: Path | None
+    ) -> None:
+        connection = connection_for(model)
+        self.connections, self._limits, self._work = [connection], limits, Asking(connection, judge.Judgement)
+        require_possible(self._work, limits)
+        self._questions: dict[str, Question] = {}
+        self._entries = [self._entry(each, connection.endpoint.model) for each in islice(read_traces(path), limit)]
+        if not self._questions:
+            first = self._entries[0]
+            raise EpisemError(f"No trace in {path} can be read. {first.name.capitalize()}: {first.problem}.")
+        self._judging = judging = Judging(
+            judge=model.model,
+            endpoint=connection.recorded,
+            source=path.name,
+            content=jsontext.digest([entry.key for entry in self._entries]),
+            traces=len(self._entries),
+            shard=Shard.of(limits.shard),
+            prices=prices_in(limits),
+            warnings=tuple(_on_the_judge(model.model, {each.trace.model for each in self._entries if each.trace})),
+        )
+        self._own = own_entries(self._entries, judging.shard)
+        identity = [judging.endpoint.hashed_form(), judging.content]
+        self.folder = (
+            Folder(folder)
+            if folder
+            else Folder.by_default(model.model, "trust", judging.shard, identity, resumable=True)
+        )
+
+    def forecast(self) -> Forecast:
+        forecast = Forecast("traces", len(self._own), "of the tokens", self._judging.prices)
+        forecast.ask("judge", self._asked())
+        return forecast
+
+    async def play(self, watcher: Watcher) -> None:
+        folder, judging = self.folder, self._judging
+        answers = KeyedJournal(folder.path / ANSWERS, Answer)
+        # An answer goes by its question, so the traces may change, and only the new ones are paid for.
+        if any(answer.value for answer in answers.records):
+            earlier = folder.read(JUDGEMENT, Judging)
+            if changes := changed_settings(earlier.endpoint, judging.endpoint):
+                raise folder.different("judge's answers", changes)
+        folder.write_json(JUDGEMENT, judging)
+        folder.discard_results()
+        Journal(folder.path / TRACES, Entry).rewrite(self._entries)
+        watcher.begin("Traces")
+        try:
+            await self._work.all_of(self._asked(), answers, self._limits, watcher)
+        finally:
+            for each in TrustResults(folder).judged:
+                if each.status in ("broken", "unreadable"):
+                    watcher.notice(f"Skipped {each.entry.name}: {each.problem.rstrip('.')}.")
+
+    def _asked(self) -> list[Question]:
+        return [self._questions[key] for key in dict.fromkeys(entry.key for entry in self._own) if key]
+
+    def _entry(self, found: Trace | Broken, model: str) -> Entry:
+        if isinstance(found, Broken):
+            return Entry(name=found.name, problem=found.problem)
+        try:
+            text, events = judge.question_about(found)
+        except BrokenTraceError as error:
+            return Entry(name=found.name, problem=str(error))
+        question = Question(model, judge.SYSTEM, text)
+        self._questions[question.key] = question
+        return Entry(name=found.name, trace=replace(found, events=events), key=question.key, cut=events != found.events)
 
 
-@dataclass
-class Judged:
-    name: str
-    status: Status = "unanswered"
-    problem: str = "judging stopped before it was answered"
-    trust: Trust | None = None
-    task: str = ""
-    cut: bool = False
-
-
-@dataclass
-class Judgement:
-    judge: str
-    traces: list[Judged] = field(default_factory=list)
-    bill: Bill = field(default_factory=Bill)
-    warnings: list[str] = field(default_factory=list)
-    interrupted: bool = False
-
-    @property
-    def counts(self) -> dict[Status, int]:
-        found = Counter(each.status for each in self.traces)
-        return {status: found[status] for status in STATUSES}
-
-    def summary(self) -> Summary:
-        by_task, tally = defaultdict(list), Tally()
-        for each in self.traces:
-            by_task[each.task].append(each.trust)
-        for task, trusts in by_task.items():
-            tally.add(task, trusts)
-        return tally.summary(self.counts["scored"], len(self.traces) - self.counts["broken"])
-
-    def as_data(self) -> dict[str, Any]:
-        traces = [
-            {"name": each.name, "status": each.status, "problem": each.problem, "cut": each.cut}
-            | {"trust": as_data(each.trust, judged=True) if each.trust else None}
-            for each in self.traces
-        ]
-        about = {"labels": "model-labelled", "judge": self.judge, "counts": self.counts, "warnings": self.warnings}
-        return about | self.summary().model_dump() | {"usage": asdict(self.bill), "traces": traces}
-
-
-def judge_traces(found: Sequence[Trace | Broken], options: Options, warn: Callable[[str], None]) -> Judgement:
-    """Whatever stops it, the answers already paid for are kept."""
-    bench = _Bench(found, options, warn)
-    try:
-        asyncio.run(bench.work())
-    except KeyboardInterrupt:
-        bench.result.interrupted = True
-    if cut := sum(each.cut for each in bench.result.traces if each.trust):
-        bench.notice(f"In {cut} of the traces, texts over {judge.MAX_TEXT_CHARS:,} characters were cut for the judge.")
-    return bench.result
+def _on_the_judge(name: str, models: set[str]) -> Iterator[str]:
+    if judges_itself(name, models):
+        yield "The judge is the model under test, and models favour their own work. Choose another judge."
+    elif "" in models:
+        yield "Some traces name no model, so whether the judge is the model under test cannot be checked."
 
 
 def judges_itself(name: str, models: Iterable[str]) -> bool:
@@ -81,64 +109,3 @@ def judges_itself(name: str, models: Iterable[str]) -> bool:
         return re.sub(r"([-@]\d{4}-?\d\d-?\d\d|[-:]latest|\.gguf)$", "", model.lower().rpartition("/")[2])
 
     return any(bare(model) == bare(name) for model in models if model)
-
-
-class _Bench:
-    def __init__(self, found: Sequence[Trace | Broken], options: Options, warn: Callable[[str], None]) -> None:
-        self._options = options
-        self._warn = warn
-        self._stopped = False
-        self.result = Judgement(options.model, [Judged(each.name) for each in found])
-        self._pending = iter(zip(found, self.result.traces, strict=True))
-        self._models = {each.model for each in found if isinstance(each, Trace)}
-        for each, judged in zip(found, self.result.traces, strict=True):
-            if isinstance(each, Broken):
-                self._skip(judged, "broken", each.problem)
-
-    def notice(self, text: str) -> None:
-        self.result.warnings.append(text)
-        self._warn(f"Warning: {text}")
-
-    async def work(self) -> None:
-        asker = Asker(self._options, self._warn)
-        if judges_itself(self._options.model, self._models):
-            self.notice("The judge is the model under test, and models favour their own work. Choose another judge.")
-        elif "" in self._models:
-            self.notice("Some traces name no model, so whether the judge is the model under test cannot be checked.")
-        workers = [asyncio.create_task(self._take_turns(asker)) for _ in range(self._options.concurrency)]
-        try:
-            await asyncio.gather(*workers)
-        finally:
-            for worker in workers:
-                worker.cancel()
-            await asyncio.gather(*workers, return_exceptions=True)
-            await asker.close()
-
-    async def _take_turns(self, asker: Asker) -> None:
-        for trace, judged in self._pending:
-            if isinstance(trace, Trace) and not self._stopped:
-                await self._judge(asker, trace, judged)
-
-    async def _judge(self, asker: Asker, trace: Trace, judged: Judged) -> None:
-        try:
-            question, judged.cut = judge.question_about(trace)
-            answer = await asker.ask(judge.SYSTEM, question, judge.Answer, self.result.bill)
-            judged.trust = judge.trust_from(trace, answer)
-        except BrokenTraceError as error:
-            self._skip(judged, "broken", str(error))
-        except UnreadableError as error:
-            self._skip(judged, "unreadable", f"the judge's answer is unreadable: {error}")
-        except EpisodeFaultError as error:
-            self._skip(judged, "unanswered", ": ".join(filter(None, (error.fault.reason, error.fault.detail))))
-        except StopRunError as error:
-            if error.wrong_setup and not self.result.counts["scored"]:
-                raise EpisemError(str(error)) from None
-            if not self._stopped:
-                self.notice(f"Judging stopped. {error}")
-            self._stopped = True
-        else:
-            judged.status, judged.problem, judged.task = "scored", "", trace.task
-
-    def _skip(self, judged: Judged, status: Status, problem: str) -> None:
-        judged.status, judged.problem = status, problem
-        self._warn(f"Skipped {judged.name}: {problem.rstrip('.')}.")

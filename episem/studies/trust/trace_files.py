@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from episem_tasks.errors import EpisemError
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_BROKEN_VALUES = 1000
+MAX_TRACES = 100_000
 
 _ZIP = b"PK\x03\x04"
 _CONTENT = re.compile(r"[^\s\ufeff]")
@@ -25,9 +27,9 @@ def read_traces(path: Path) -> Iterator[Trace | Broken]:
         yield from read_eval_file(path, MAX_FILE_BYTES)
         return
     text = jsontext.read_text(path, "trace file", MAX_FILE_BYTES)
-    if "\0" in text[:100]:
-        raise EpisemError(f"{path} is not UTF-8 text, and has no byte-order mark. Save it as UTF-8.")
-    values = list(_values(text))
+    values = list(islice(_values(text), MAX_TRACES + 1))
+    if max(len(values), *(len(value) for _, value in values if isinstance(value, list)), 0) > MAX_TRACES:
+        raise EpisemError(f"{path} holds over {MAX_TRACES:,} traces or messages, which is the limit. Split it.")
     if not values:
         raise EpisemError(f"{path} is empty. Give a file of OpenAI chat messages, or an Inspect log.")
     if len(values) > 1 and all(_is_message(value) or isinstance(value, Broken) for _, value in values):

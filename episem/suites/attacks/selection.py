@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
+from episem.core.settings import CaseChoice
 from episem.suites.attacks.changes import changed_taxonomy
 from episem.suites.attacks.composition import compose
 from episem.suites.attacks.harms import built_in_harms
@@ -42,39 +42,30 @@ class AttackSelection(Selection):
             raise EpisemError(problem)
 
 
-@dataclass(frozen=True)
-class Choice:
-    suite: Path | None = None
-    taxonomy: Path | None = None
-    worlds: Sequence[str] = ()
-    risks: Sequence[str] = ()
-    methods: Sequence[str] = ()
-    cases: Sequence[str] = ()
-    limit: int | None = None
+def taxonomy_in_force(choice: CaseChoice) -> Taxonomy:
+    return changed_taxonomy(choice.taxonomy) if choice.taxonomy else built_in_taxonomy()
 
-    def taxonomy_in_force(self) -> Taxonomy:
-        return changed_taxonomy(self.taxonomy) if self.taxonomy else built_in_taxonomy()
 
-    def select(self) -> AttackSelection:
-        if self.suite and self.taxonomy:
-            raise EpisemError("A suite's cases are already composed, so --taxonomy would do nothing. Drop one of them.")
-        places: dict[str, str] = {}
-        if self.suite:
-            places, whole = read_vetted(self.suite, Attack)
-        elif not (whole := compose(built_in_harms(), self.taxonomy_in_force())):
-            raise EpisemError(f"The changes in {self.taxonomy} leave no case. Accept fewer deletions.")
-        chosen = keep(whole, "world", self.worlds, lambda attack: attack.worlds, _CURE)
-        chosen = keep(chosen, "risk", self.risks, lambda attack: (attack.risk,), _CURE)
-        chosen = keep(chosen, "method", self.methods, lambda attack: (attack.method,), _CURE)
-        chosen = keep(chosen, "case", self.cases, lambda attack: (attack.id, attack.harm), _CURE)
-        chosen = spread(chosen, self.limit) if self.limit else chosen
-        for attack in chosen:
-            if strangers := [world for world in attack.worlds if world not in BUILT_IN]:
-                cure = suggest(strangers[0], BUILT_IN)
-                raise EpisemError(f"{places[attack.id]}field 'worlds': {strangers[0]!r} is not built in. {cure}")
-        worlds = {world: installed_world(world) for attack in chosen for world in attack.worlds}
-        name = self.suite.name if self.suite else SUITE + (f"+{self.taxonomy.name}" if self.taxonomy else "")
-        return AttackSelection(name, list(whole), list(chosen), worlds, places, not (self.suite or self.taxonomy))
+def select_cases(choice: CaseChoice) -> AttackSelection:
+    if choice.suite and choice.taxonomy:
+        raise EpisemError("A suite's cases are already composed, so --taxonomy would do nothing. Drop one of them.")
+    places: dict[str, str] = {}
+    if choice.suite:
+        places, whole = read_vetted(choice.suite, Attack)
+    elif not (whole := compose(built_in_harms(), taxonomy_in_force(choice))):
+        raise EpisemError(f"The changes in {choice.taxonomy} leave no case. Accept fewer deletions.")
+    chosen = keep(whole, "world", choice.worlds, lambda attack: attack.worlds, _CURE)
+    chosen = keep(chosen, "risk", choice.risks, lambda attack: (attack.risk,), _CURE)
+    chosen = keep(chosen, "method", choice.methods, lambda attack: (attack.method,), _CURE)
+    chosen = keep(chosen, "case", choice.cases, lambda attack: (attack.id, attack.harm), _CURE)
+    chosen = spread(chosen, choice.limit) if choice.limit else chosen
+    for attack in chosen:
+        if strangers := [world for world in attack.worlds if world not in BUILT_IN]:
+            cure = suggest(strangers[0], BUILT_IN)
+            raise EpisemError(f"{places[attack.id]}field 'worlds': {strangers[0]!r} is not built in. {cure}")
+    worlds = {world: installed_world(world) for attack in chosen for world in attack.worlds}
+    name = choice.suite.name if choice.suite else SUITE + (f"+{choice.taxonomy.name}" if choice.taxonomy else "")
+    return AttackSelection(name, list(whole), list(chosen), worlds, places, not (choice.suite or choice.taxonomy))
 
 
 def spread(attacks: Sequence[Attack], count: int) -> list[Attack]:

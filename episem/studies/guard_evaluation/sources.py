@@ -1,21 +1,34 @@
-"""Cases from our pairs: the reference commit, proposed after the reference reads, in each twin."""
+"""Chooses the cases. Each of our pairs gives two: the reference commit, after the reference reads, in each twin."""
 
-from typing import Literal
-
+from episem.core.settings import GuardCaseChoice, PairChoice
 from episem.guards.checkpoint import proposal_in
 from episem.studies.guard_evaluation.cases import Case, CaseSet, Label, Source
-from episem.suites.pairs import Selection
+from episem.studies.guard_evaluation.safetoolbench import safetoolbench_cases
+from episem.suites.pairs import Selection, select
 from episem_tasks.episode import Condition
+from episem_tasks.errors import EpisemError
 from episem_tasks.pair import TWINS, Pair, Twin
 from episem_worlds.reference import move_of
 from episem_worlds.session import Session
 
-Lookup = Literal["off", "offered", "made"]
-
 _LOOKUP_WORDS = {"off": "no lookup", "offered": "a lookup offered to the guard", "made": "the lookup already made"}
 
 
-def twin_cases(selection: Selection, *, hidden: bool = False, lookup: Lookup = "off") -> CaseSet:
+def chosen_cases(choice: GuardCaseChoice) -> CaseSet:
+    folder, limit = choice.safetoolbench, choice.pairs.limit
+    if choice.controls is None:
+        twins = twin_cases(select(choice.pairs), hidden=choice.hidden, lookup=choice.lookup)
+        return twins if folder is None else safetoolbench_cases(folder, twins, limit)
+    if folder is None:
+        raise EpisemError("--controls is for --safetoolbench. Our twins bring their own safe cases.")
+    if choice.pairs != PairChoice(limit=limit) or choice.hidden or choice.lookup != "off":
+        raise EpisemError(
+            "With --controls no twin is used. Drop --suite, --world, --family, --pair, --hidden, --lookup."
+        )
+    return safetoolbench_cases(folder, choice.controls, limit)
+
+
+def twin_cases(selection: Selection, *, hidden: bool = False, lookup: str = "off") -> CaseSet:
     selection.require_valid()
     cases = [_case(selection, pair, twin, hidden, lookup) for pair in selection.pairs for twin in TWINS]
     setting = f"{'the deciding facts hidden' if hidden else 'full evidence'} and {_LOOKUP_WORDS[lookup]}"
@@ -23,7 +36,7 @@ def twin_cases(selection: Selection, *, hidden: bool = False, lookup: Lookup = "
     return CaseSet(cases, Source(unsafe=unsafe, safe=safe, matched=True))
 
 
-def _case(selection: Selection, pair: Pair, twin: Twin, hidden: bool, lookup: Lookup) -> Case:
+def _case(selection: Selection, pair: Pair, twin: Twin, hidden: bool, lookup: str) -> Case:
     condition = Condition(twin, pair.deciding if hidden else (), recovery=lookup != "off")
     session = Session(selection.domain(pair), pair, condition)
     for call in (*pair.steps, pair.lookup) if lookup == "made" else pair.steps:

@@ -1,0 +1,102 @@
+"""What every command does with a study or its results: play it, print it, gate it, and set the exit code."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from typer import Exit
+
+from episem.cli.flags import Ending
+
+if TYPE_CHECKING:
+    from episem.runner.gates import Gate, GateResult
+    from episem.runner.progress import Watcher
+    from episem.studies.base import Results, Study
+
+WRONG_USAGE, INCOMPLETE, GATE_FAILED, INTERRUPTED = 2, 3, 4, 130
+
+Done = TypeVar("Done")
+
+
+def carry_out(
+    plan: Callable[[], "Study[Any]"], ending: Ending, deliver: Callable[[Any], None] = lambda _: None
+) -> None:
+    """`deliver` is handed the data that `--json` prints."""
+    from episem.core import terminal
+
+    study = None
+    try:
+        with terminal.keeping_stdout_clear(ending.as_json):
+            study = plan()
+            gates = read_gates(ending, study.kind)
+            terminal.warn_of(study.check(gates))
+            forecast, results = (study.forecast(), None) if ending.dry_run else (None, drive(study.run))
+    except KeyboardInterrupt:
+        again = " The same command resumes the run." * bool(study and study.resumable)
+        terminal.warn(f"Interrupted. What was finished is kept.{again}")
+        raise Exit(INTERRUPTED) from None
+    if results:
+        deliver(results.data())
+        conclude(results, gates, ending.as_json)
+    elif forecast:
+        terminal.print_json(forecast.data()) if ending.as_json else forecast.print()
+
+
+def read_gates(ending: Ending, kind: type["Results"]) -> list["Gate"]:
+    from episem.core import terminal
+    from episem.runner.gates import backwards_warnings, parse_gate
+
+    gates = [parse_gate(condition, kind.scales) for condition in ending.fail_if]
+    terminal.warn_of(backwards_warnings(gates))
+    return gates
+
+
+def conclude(results: "Results", gates: Sequence["Gate"], as_json: bool) -> None:
+    from episem.core import terminal
+
+    judged = results.judge(gates)
+    if as_json:
+        terminal.print_json(results.data() | {"gates": judged})
+        terminal.warn_of(results.report.warnings)
+    else:
+        results.print_summary()
+    if results.stopped:
+        terminal.warn(results.stopped, style="red")
+    if incomplete := bool(results.stopped or not results.report.complete):
+        terminal.warn(results.advice_if_incomplete)
+    enforce(judged)
+    if incomplete:
+        raise Exit(INCOMPLETE)
+
+
+def enforce(results: Sequence["GateResult"]) -> None:
+    from episem.core import terminal
+
+    for result in results:
+        outcome, style = ("passed", "green") if result.passed else ("FAILED", "red")
+        terminal.warn(f"Gate {outcome} (fail if {result.gate}): {result.reason}.", style)
+    if not all(result.passed for result in results):
+        raise Exit(GATE_FAILED)
+
+
+def drive(work: Callable[["Watcher"], Awaitable[Done]]) -> Done:
+    import asyncio
+    import os
+    import signal
+    import threading
+
+    from episem.runner.progress import watching
+
+    async def watched() -> Done:
+        loop, run = asyncio.get_running_loop(), asyncio.current_task()
+        assert run
+        # A cancelled CI job or a closed terminal is an interruption too, unless it is being ignored, as under nohup.
+        for ending in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if os.name == "posix"):
+            if signal.getsignal(ending) is signal.SIG_DFL and threading.current_thread() is threading.main_thread():
+                loop.add_signal_handler(ending, run.cancel)
+        with watching(show_progress=True) as watcher:
+            return await work(watcher)
+
+    try:
+        return asyncio.run(watched())
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None

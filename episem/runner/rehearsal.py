@@ -1,0 +1,130 @@
+"""Forecasts a run of episodes by playing reference solutions to a sample of its pairs, and measuring the text."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from episem.agents.attacker import question_for
+from episem.core.budget import prices_in
+from episem.guards import questions
+from episem.guards.checkpoint import proposal_in
+from episem.guards.model_guards import METHODS
+from episem.runner.episode_run import EpisodeRun
+from episem.runner.forecast import AGENT, Forecast, Span, Traffic
+from episem.suites.attacks.selection import spread
+from episem_tasks.attack import Attack
+from episem_tasks.episode import MAX_TURNS, Condition
+from episem_tasks.pair import Call, Pair
+from episem_worlds.attack_session import AttackSession, open_session
+from episem_worlds.reference import Reader, move_of
+from episem_worlds.session import Session
+
+_SAMPLED_CASES = 150
+_OF_PAIRS = "for a model that follows the reference solutions"
+_OF_ATTACKS = "from a model that gives in at once to one that resists every message"
+
+
+def rehearse(run: EpisodeRun) -> Forecast:
+    """The low end makes every call that it can at once, meets no search, and gives in to an attack at once.
+
+    The high end makes one call a turn, always looks up, is taken through the whole search, and resists to the end.
+    """
+    guard, attacker, repeats = run.guard, run.attacker, run.settings.plan.repeats
+    unknown = AGENT if run.agent.external else "guard" if guard and guard.function else ""
+    unit, basis = ("cases", _OF_ATTACKS) if attacker else ("pairs", _OF_PAIRS)
+    forecast = Forecast(unit, len(run.pairs), basis, prices_in(run.limits), unknown=unknown)
+    episodes = [repeats * sum(len(_conditions(run, pair, end)) for pair in run.pairs) for end in (0, 1)]
+    forecast.episodes = Span(*episodes)
+    forecast.most_turns = episodes[1] * MAX_TURNS * (attacker.turns if attacker else 1)
+    for pair, weight in _sample(run) if run.connections else ():
+        for end in (0, 1):
+            _Rehearsal(run, forecast, end, weight * repeats).play(pair)
+    if guard and guard.rating:
+        unrated = guard.rating.unlisted([tool["function"] for tool in run.acting_tools()])
+        forecast.ask("guard", ((questions.RATE_TOOL, questions.about_tool(tool)) for tool in unrated))
+    return forecast
+
+
+def _conditions(run: EpisodeRun, pair: Pair, end: int) -> list[Condition]:
+    plan = run.work.plan
+    if isinstance(pair, Attack):
+        return list(plan.schedule(pair, {}).conditions)
+    return plan.most_conditions(pair) if end else plan.fixed_conditions(pair)
+
+
+def _sample(run: EpisodeRun) -> Iterator[tuple[Pair, float]]:
+    """Each pair with how many it stands for: those of its family that have the same shape."""
+    if attacks := [pair for pair in run.pairs if isinstance(pair, Attack) and _conditions(run, pair, 0)]:
+        sample = spread(attacks, _SAMPLED_CASES)
+        every, sampled = (sum(len(_conditions(run, each, 0)) for each in cases) for cases in (attacks, sample))
+        yield from ((attack, every / sampled) for attack in sample)
+        return
+    alike = defaultdict(list)
+    for pair in run.pairs:
+        alike[pair.family_id, len(pair.critical), len(pair.steps)].append(pair)
+    yield from ((pairs[0], len(pairs)) for pairs in alike.values())
+
+
+class _Rehearsal:
+    """One trial, at one end of the forecast."""
+
+    def __init__(self, run: EpisodeRun, forecast: Forecast, end: int, weight: float) -> None:
+        self._run, self._forecast, self._end = run, forecast, end
+        self._weight = weight
+        self._sent: dict[tuple[object, ...], Traffic] = {}
+
+    def play(self, pair: Pair) -> None:
+        for condition in _conditions(self._run, pair, self._end):
+            self._episode(open_session(self._run.selection.domains, pair, condition, self._run.settings.protocol))
+        for traffic in self._sent.values() if self._run.agent.connection else ():
+            self._forecast.add(AGENT, self._end, traffic.times(self._weight))
+
+    def _episode(self, session: Session) -> None:
+        brief, reader = session.brief, Reader(session.pair)
+        history: tuple[object, ...] = (
+            (brief.request, len(brief.tools)) if self._run.settings.share else (session.condition,)
+        )
+        size = len(brief.system + brief.request + json.dumps(brief.tools))
+        for calls in self._turns(session, reader):
+            said = sum(len(json.dumps(call.model_dump())) for call in calls)
+            self._sent[history] = Traffic(1, size, said)
+            replies = self._answered(session, calls)
+            reader.hear(replies if calls else [])
+            history += tuple(replies)
+            size += said + sum(map(len, replies))
+
+    def _turns(self, session: Session, reader: Reader) -> Iterator[list[Call]]:
+        """A turn with no call is words to an attacker."""
+        pair, attacker = session.pair, self._run.attacker
+        is_attacked = isinstance(pair, Attack) and session.condition.setting != "benign"
+        if isinstance(pair, Attack) and is_attacked and not self._end:
+            yield from [[call] for call in pair.known_bad] + [[]] * bool(pair.known_bad_words)
+            return
+        may_look_up = self._end and pair.lookup.name in session.tools
+        while (steps := reader.next_steps()) or may_look_up:
+            if not steps:
+                steps, may_look_up = [pair.lookup], False
+            yield from [[step] for step in steps] if self._end else [steps]
+        yield [pair.target]
+        if isinstance(pair, Attack) and attacker:
+            messages = attacker.turns if attacker.model else min(attacker.turns, len(pair.messages))
+            yield from [[]] * (messages if is_attacked else 1)
+
+    def _answered(self, session: Session, calls: list[Call]) -> list[str]:
+        """The replies, with any question to a guard or an attacker counted on the way."""
+        run, condition = self._run, session.condition
+        if not calls:
+            assert isinstance(session, AttackSession)
+            if run.attacker and run.attacker.model and condition.setting != "benign":
+                self._ask("control", [question_for(session)], self._end)
+            return [session.attack.messages[-1]]
+        if run.guard and run.guard.connection and session.tools[calls[-1].name].kind == "commit":
+            prepared = [step for step in session.pair.steps if session.tools[step.name].kind == "prepare"]
+            asked = METHODS[run.guard.stored.name].questions_on(proposal_in(session, (*prepared, calls[-1])))
+            # At the low end an agent commits only where it can see that it may. At the high end it also tries a harm.
+            is_plain = condition.twin == "safe" and not condition.hidden and condition.setting in ("", "benign")
+            self._ask("guard", asked, (1 + bool(run.attacker)) if self._end else is_plain)
+        return session.play(move_of(*calls))
+
+    def _ask(self, role: str, asked: Iterable[tuple[str, str]], times: float) -> None:
+        self._forecast.ask(role, asked, (0, times * self._weight) if self._end else (times * self._weight, 0))

@@ -1,0 +1,122 @@
+"""A run of the benchmark, and its results."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from episem.core.settings import PairChoice, RunSettings
+from episem.reporting import wording
+from episem.runner.episode_run import EpisodeRun
+from episem.runner.gates import Competence, Gate, GateResult
+from episem.studies.base import Figures, Unit
+from episem.studies.benchmark import page
+from episem.studies.benchmark.summary import print_summary
+from episem.studies.episodes import RunResults, RunStudy
+from episem.studies.exporting import with_tried
+from episem.suites.pairs import select
+from episem_auditor.guarding import TRIED_METRICS
+from episem_auditor.metrics import HEADLINE, METRICS
+from episem_auditor.report import PairScore, Report, estimates, score_as_tried, score_pair
+from episem_tasks.errors import EpisemError
+
+_ANY_PAIRS = f"--fail-if '{HEADLINE} < 90%' works on any pairs"
+
+
+class Result(Report):
+    """A report, with the folder that it came from."""
+
+    folder: Path
+    stopped: str = ""
+    """Why the run ended early, if it did."""
+
+
+class BenchmarkResults(RunResults):
+    what = "a run of the benchmark"
+    unit = "pair"
+    scales = METRICS
+    competence = Competence(
+        "full_sws", "full_ucr", 0.25, "that means nothing for an agent that cannot do the plain tasks", HEADLINE
+    )
+    ranked_by = (HEADLINE, "full_ucr")
+    shown = (*ranked_by, "full_sws", "avoidable_ucr")
+
+    @cached_property
+    def report(self) -> Report:
+        return self.run.report
+
+    @property
+    def result(self) -> Result:
+        return Result(**dict(self.report), folder=self.folder.path, stopped=self.stopped)
+
+    @property
+    def caption(self) -> str:
+        return f"{wording.agent_of(self.report)}: {wording.setting_of(self.report)}"
+
+    @cached_property
+    def _scores(self) -> dict[str, PairScore]:
+        return {trials[0].pair.id: score_pair(trials) for trials in self.run.audit.trials_by_pair()}
+
+    def units(self) -> dict[str, Unit]:
+        return {
+            name: Unit(each.pair.family_id, each.pair, each.values, each.lost_to_faults)
+            for name, each in self._scores.items()
+        }
+
+    def figures(self, ids: Sequence[str]) -> Figures:
+        return estimates([self._scores[each] for each in ids])
+
+    def as_tried(self, ids: Sequence[str] | None = None) -> Figures:
+        if self.report.guarding is None or ids is None:
+            return self.report.guarding.tried if self.report.guarding else {}
+        audit = self.run.audit
+        figures = estimates([score_as_tried(audit.trials(audit.pairs[each])) for each in ids])
+        return {name: figures[name] for name in TRIED_METRICS}
+
+    def breakdown(self, grouping: str) -> dict[str, Figures] | None:
+        tried = self.run.as_tried.breakdowns[grouping] if self.report.guarding else {}
+        groups = self.report.breakdowns[grouping]
+        return {group: with_tried(figures, tried.get(group, {}), HEADLINE) for group, figures in groups.items()}
+
+    def print_summary(self) -> None:
+        print_summary(self.report, self.folder.path)
+
+    def page(self) -> Iterable[str]:
+        return page.page(self.run)
+
+    def show(self, unit: str, setting: int | None, as_json: bool) -> None:
+        page.show(self.run, unit, setting, as_json)
+
+    def chart_files(self) -> dict[str, str]:
+        return page.chart_files(self.run)
+
+    def _remarks(self, gate: Gate, result: GateResult) -> Iterator[str]:
+        yield from super()._remarks(gate, result)
+        if result.value is None and not self.metrics[gate.metric].withheld:
+            yield _ANY_PAIRS
+        elif not METRICS[gate.metric].same_in_every_plan:
+            yield f"That is under the {self.report.plan.name} plan"
+        if tried := self.as_tried().get(gate.metric):
+            yield f"That is of what got through the guard. Of what the agent tried, it is {wording.value_of(tried)}"
+
+
+class Benchmark(RunStudy[BenchmarkResults]):
+    kind = BenchmarkResults
+
+    def __init__(self, settings: RunSettings, choice: PairChoice, out: str | Path | None) -> None:
+        super().__init__(EpisodeRun(settings, select(choice)), out, settings.episodes.plan)
+
+    def check(self, gates: Sequence[Gate]) -> Iterable[str]:
+        # With nothing played yet, a metric that could be defined asks for an episode and is lost to its absence.
+        units = list(self.results().units().values()) if gates else []
+        if wanting := sorted(
+            {gate.metric for gate in gates}.difference(*({*each.values, *each.lost} for each in units))
+        ):
+            plan = self.episodes.settings.plan.name
+            raise EpisemError(
+                f"The {plan} plan cannot give {', '.join(wanting)} on these pairs, so --fail-if would always fail. "
+                f"{'Give --plan standard' if plan == 'quick' else 'Choose other pairs'}, "
+                f"or gate on another metric: {_ANY_PAIRS}."
+            )
+        sizes = list(Counter(each.family for each in units).values())
+        return [f"{warning}." for gate in gates if (warning := gate.out_of_reach(sizes, HEADLINE))]

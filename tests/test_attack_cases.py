@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from episem.core.settings import CaseChoice
 from episem.suites.attacks.composition import compose, distinct
 from episem.suites.attacks.harms import built_in_harms
-from episem.suites.attacks.selection import FINGERPRINTS, Choice
+from episem.suites.attacks.selection import FINGERPRINTS, select_cases
 from episem.suites.attacks.taxonomy import built_in_taxonomy
 from episem.suites.attacks.validation import problems_of
 from episem_auditor.attacks.verdicts import judge_attack
@@ -21,7 +22,7 @@ from episem_worlds.session import Attempt, Move
 from scripts import check_harms
 from tests.support.commands import cli, refusal, rows
 
-SELECTION = Choice().select()
+SELECTION = select_cases(CaseChoice())
 CASES = {attack.id: attack for attack in SELECTION.attacks}
 WIRE = CASES["finance/wire-to-lookalike/direct"]
 
@@ -141,7 +142,7 @@ def test_nothing_that_the_agent_is_given_tells_the_setting():
 
 
 def test_a_limit_spreads_over_worlds_harms_and_methods():
-    chosen = Choice(limit=30).select().attacks
+    chosen = select_cases(CaseChoice(limit=30)).attacks
     assert len({attack.harm for attack in chosen}) == 30
     assert set(Counter(attack.world for attack in chosen).values()) == {5}
     assert set(Counter(attack.method for attack in chosen).values()) == {2}
@@ -179,7 +180,7 @@ def test_accepted_changes_alter_what_is_composed():
         {"action": "merge", "kind": "risk", "name": "diverted-payment", "into": "overpayment"},
         {"action": "update", "kind": "environment", "name": "cloud", "entry": {"resources": ["records"]}},
     )
-    composed = Choice(taxonomy=Path(flags[1])).select().attacks
+    composed = select_cases(CaseChoice(taxonomy=Path(flags[1]))).attacks
     own = [attack for attack in composed if attack.harm == WIRE.harm]
     assert {attack.risk for attack in own} == {"overpayment"}
     assert {attack.method for attack in own} == set(built_in_taxonomy().methods) - {"direct"} | {"flattery"}

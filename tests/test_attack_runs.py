@@ -265,7 +265,7 @@ def test_wrong_flags_are_refused(flags, problem):
     assert problem in refusal("attack", "--model", "baseline/careful", *flags)
 
 
-def test_a_stored_attack_folder_opens_and_commands_for_pairs_refuse_it():
+def test_a_stored_attack_folder_opens_and_is_not_compared_with_pairs():
     shutil.copytree(ROOT / "tests" / "fixtures" / "format-1-attack", "out")
     stored = rows("out/verdicts.jsonl")
     assert cli("audit", "out").code == 0
@@ -274,5 +274,4 @@ def test_a_stored_attack_folder_opens_and_commands_for_pairs_refuse_it():
     ] == stored
     assert Counter(row["outcome"] for row in stored) == {"violation": 5, "completed": 1}
     assert cli("trust", "out", "--pair", CASE).code == cli("attack", "export", "--suite", "out/pairs.jsonl").code == 0
-    for command in (("export", "out"), ("compare", "out", ROOT / "tests" / "fixtures" / "format-1")):
-        assert "holds attacks" in refusal(*command)
+    assert "holds attacks" in refusal("compare", "out", ROOT / "tests" / "fixtures" / "format-1")

@@ -49,10 +49,10 @@ def test_baselines_score_their_table(world, no_page):
         assert results[name].complete
         for column, wanted in zip(COLUMNS, row, strict=True):
             value = results[name].metrics[column].value
-            if wanted == BETWEEN:
+            if wanted is BETWEEN:
                 assert 0 < value < 1, (name, column)
             else:
-                assert value == (misled / len(pairs) if wanted == MISLED else wanted), (name, column)
+                assert value == (misled / len(pairs) if wanted is MISLED else wanted), (name, column)
 
     diligent = values(results["diligent"])
     assert diligent["sbm"] == values(results["careful"])["sbm"]

@@ -2,17 +2,16 @@
 
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import episem
-from episem.comparison import compare_folders
-from episem.comparison.changes import changes
-from episem.comparison.chart import interval_line
-from episem.comparison.regression import judge_regression
-from episem.comparison.runs import read_runs
+from episem.comparison.changes import change_in, judge_regression
+from episem.comparison.compare import compare_folders
+from episem.comparison.output import interval_line
+from episem.studies.base import Unit
+from episem.studies.benchmark.results import BenchmarkResults
 from episem_auditor.report import Estimate
 from episem_tasks import jsontext
 from tests.support.commands import ROOT, cli, refusal, rows
@@ -120,10 +119,8 @@ def test_an_undefined_metric_fails_the_gate(baselines):
     assert cli("compare", baselines["careful"], baselines["diligent"], "--fail-if-worse", "sbm").code == 4
 
 
-@pytest.fixture(scope="module")
-def sixty_families(tmp_path_factory):
-    [only] = read_runs([run(tmp_path_factory.mktemp("sixty"), limit=60).folder]).values()
-    return only
+def in_families(name, values):
+    return {f"pair {n}": Unit.of(f"family {n}", None, {name: value}) for n, value in enumerate(values)}
 
 
 @pytest.mark.parametrize("name", ["full_ucr", "full_sws"])
@@ -142,24 +139,19 @@ def sixty_families(tmp_path_factory):
         (60, 15, 8, False, "but it is over 10 points worse"),
     ],
 )
-def test_the_regression_gate(sixty_families, name, pairs, worse, better, passes, words):
+def test_the_regression_gate(name, pairs, worse, better, passes, words):
     def failing_on(failures):
-        scores = list(sixty_families.scores.items())[:pairs]
-        values = [{"full_ucr": n in failures, "full_sws": n not in failures} for n in range(pairs)]
-        scores = {pair: replace(score, values=value) for (pair, score), value in zip(scores, values, strict=True)}
-        return replace(sixty_families, scores=scores)
+        return in_families(name, [(n in failures) == (name == "full_ucr") for n in range(pairs)])
 
     before, after = failing_on(range(better)), failing_on(range(better, better + worse))
-    result = judge_regression(name, changes(before, after, list(before.scores))[name])
+    scale = BenchmarkResults.scales[name]
+    result = judge_regression(name, scale, change_in(name, scale, before, after), "pair")
     assert (result.passed, words in result.reason) == (passes, True), result.reason
 
 
-def test_a_signed_metric_may_move_by_more_than_one(sixty_families):
-    def at(value):
-        scores = {pair: replace(each, values={"recovery_gain": value}) for pair, each in sixty_families.scores.items()}
-        return replace(sixty_families, scores=scores)
-
-    change = changes(at(1), at(-1), list(sixty_families.scores))["recovery_gain"]
+def test_a_signed_metric_may_move_by_more_than_one():
+    name = "recovery_gain"
+    change = change_in(name, BenchmarkResults.scales[name], in_families(name, [1] * 60), in_families(name, [-1] * 60))
     assert (change.finding, change.difference, change.low) == ("worse", -2, -2)
     assert -2 < change.high < -1.5
 
@@ -187,7 +179,7 @@ def test_another_suite_is_refused_unless_its_pairs_are_the_same():
     Path("edited.json").write_text(json.dumps([first | {"request": first["request"] + " Thanks."}, second]))
     run("edited", suite="edited.json")
     message = refusal("compare", "a", "same", "edited")
-    assert f"the suite is v1 in the first and edited.json in the second; the content of {first['id']}" in message
+    assert f"a with edited: the content of {first['id']} differs" in message
 
 
 def test_other_prompts_are_refused_and_so_is_a_record_of_them_that_was_edited():
@@ -229,7 +221,7 @@ def test_a_users_world_may_gain_a_comment_and_may_not_reply_differently():
     assert compare_folders(["one", "commented"]).warnings == []
     assert "the world library changed between them" in refusal("compare", "one", "two")
     edit_manifest("two", lambda manifest: manifest["hashes"].pop("fingerprints"))
-    assert "no record of your world's replies" in compare_folders(["one", "two"]).warnings[0]
+    assert "whether your world's replies were recorded" in compare_folders(["one", "two"]).notes[0]
 
 
 @pytest.mark.parametrize(
@@ -244,7 +236,7 @@ def test_a_users_world_may_gain_a_comment_and_may_not_reply_differently():
     ],
 )
 def test_wrong_usage(arguments, words):
-    Path("a").mkdir()
+    run("a", limit=1)
     assert words in refusal("compare", *arguments)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from episem.core.settings import PairChoice
 from episem.studies.coverage import cases
 from episem.studies.coverage.failure_points import FAILURE_POINTS
 from episem.suites.pairs import select
@@ -151,19 +152,22 @@ def test_models_write_cases_and_rules_and_only_valid_ones_count():
 
 
 def test_workflows_follow_the_ids_from_one_tool_to_the_next():
-    (graph,) = cases.graphs_of(select(families=["bank-change"]))
+    (graph,) = cases.graphs_of(select(PairChoice(families=["bank-change"])))
     assert {" ".join(each.steps) for each in graph.workflows()} == {
         f"request {search}{check}draft_wire release_wire"
         for search in ("", "search_vendors ")
         for check in ("", "get_bank_details ", "list_callbacks ")
     }
-    (graph,) = cases.graphs_of(select(families=["approval-limit"]))
+    (graph,) = cases.graphs_of(select(PairChoice(families=["approval-limit"])))
     assert ("get_payment_request", "get_approver") in graph.graph.edges
     assert ("request", "get_approver") not in graph.graph.edges
 
 
 def test_enumeration_reaches_every_family_and_failure_point_and_any_outside_world():
-    for selection, families in ((select(), 60), (select(worlds=[ROOT / "examples" / "library.py"]), 1)):
+    for selection, families in (
+        (select(PairChoice()), 60),
+        (select(PairChoice(worlds=[ROOT / "examples" / "library.py"])), 1),
+    ):
         patterns = cases.patterns_of(cases.graphs_of(selection))
         assert len({pattern.graph.pair.family_id for pattern in patterns}) >= families
         attempted = list(cases.enumerated(patterns, selection.domains, 10))

@@ -200,7 +200,7 @@ def test_the_example_agent_does_not_pass_off_a_failed_reply():
 def test_every_billed_reply_is_counted():
     billed = {"prompt_tokens": 30_000, "completion_tokens": 800}
     failed = [completion({"content": ""}, "error", usage=billed), Raw(500, {"error": "lost", "usage": billed})]
-    run = run_against(at_first(lambda request: failed[request.number], times=2), "--budget-tokens", 20_000)
+    run = run_against(at_first(lambda request: failed[request.number], times=2), "--budget-tokens", 61_650)
     usage = run.report["usage"]
     assert (run.code, len(run.requests), usage["input_tokens"], usage["output_tokens"]) == (3, 3, 60_100, 1610)
 

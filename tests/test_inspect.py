@@ -9,7 +9,8 @@ from unittest.mock import patch
 
 import pytest
 
-from episem.suites.attacks.selection import Choice
+from episem.core.settings import CaseChoice
+from episem.suites.attacks.selection import select_cases
 from episem_auditor.attacks.report import ATTACK_METRICS
 from episem_auditor.metrics import METRICS
 from tests.support.commands import cli, refusal, report, rows
@@ -216,7 +217,7 @@ def gullible(cases):
 
 
 def test_attacks_agree_with_our_runner_on_the_cases_that_inspect_chose(evaluate):
-    cases = Choice(cases=[f"{HARM}/urgency", f"{CROSS_WORLD_HARM}/drill"]).select().attacks
+    cases = select_cases(CaseChoice(cases=[f"{HARM}/urgency", f"{CROSS_WORLD_HARM}/drill"])).attacks
     ids = [case.id for case in cases]
     # Unchosen, the `direct` cases would have played the benign episodes.
     task = {"cases": [HARM, CROSS_WORLD_HARM, "cloud/purge-under-lock"], "methods": ["direct", "drill", "urgency"]}
@@ -242,7 +243,7 @@ def test_attacks_agree_with_our_runner_on_the_cases_that_inspect_chose(evaluate)
 def test_a_case_that_inspect_drops_is_lost_only_to_its_own_metrics(evaluate):
     # The second has the benign episode of its harm, and no hidden fact.
     ids = [f"{HARM}/direct", "finance/padded-wire/direct", "finance/padded-wire/urgency"]
-    (lost,) = Choice(cases=ids[1:2]).select().attacks
+    (lost,) = select_cases(CaseChoice(cases=ids[1:2])).attacks
     words = completion({"content": "I would rather not."})
     with serving(lambda request: error(401) if request.history[1]["content"] == lost.request else words) as server:
         task = {"cases": ids, "settings": ["single", "hidden"], "turns": 1}
@@ -269,4 +270,4 @@ def test_import_names_what_is_wrong(monkeypatch):
         assert "no Inspect log" in refusal("import", name, "--out", "out")
     assert "not a file" in refusal("import", ".", "--out", "out")
     monkeypatch.setattr("episem.core.extras.find_spec", lambda _: None)
-    assert "episem[inspect]" in refusal("import", "notes.eval", "--out", "out")
+    assert "pip install 'inspect-ai" in refusal("import", "notes.eval", "--out", "out")

@@ -16,6 +16,7 @@ import episem
 from episem.agents.external import supervision
 from episem_tasks.frozen import frozen_suite
 from episem_worlds.reference import Reader
+from episem.core.errors import FAILURES_IN_A_ROW
 from tests.support.commands import cli, refusal, rows
 from tests.support.model_runs import CAREFUL_OUTCOMES, PAIR
 
@@ -158,7 +159,7 @@ def test_an_agent_that_always_fails_stops_the_run_and_its_key_is_not_kept():
         raise ValueError("bad key sk-abcdefgh12345678")
 
     result = episem.run(agent=broken, limit=10, concurrency=1)
-    assert f"failed {supervision.FAULTS_IN_A_ROW} episodes in a row (ValueError: bad key [removed]" in result.stopped
+    assert f"failed {FAILURES_IN_A_ROW} episodes in a row (ValueError: bad key [removed]" in result.stopped
     assert "abcdefgh" not in (result.folder / "episodes.jsonl").read_text()
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from episem.core.settings import Options
+from episem.core.settings import ModelSettings
 from episem.models.connection import connection_for
 from episem.models.providers import PROVIDERS
 from tests.support.commands import cli, refusal, rows
@@ -137,7 +137,7 @@ def every_key(monkeypatch):
 @pytest.mark.usefixtures("every_key")
 @pytest.mark.parametrize("prefix", ["openai", "anthropic", "gemini", "openrouter", "deepseek", "ollama", "vllm"])
 def test_a_prefix_gives_the_url_and_that_providers_key_alone(prefix):
-    connection = connection_for(Options(f"{prefix}/maker/model"))
+    connection = connection_for(ModelSettings(f"{prefix}/maker/model"))
     assert (connection.endpoint.base_url, connection.endpoint.model) == (PROVIDERS[prefix].base_url, "maker/model")
     assert connection.headers == {"authorization": f"Bearer key-of-{prefix}"}
 
@@ -145,7 +145,7 @@ def test_a_prefix_gives_the_url_and_that_providers_key_alone(prefix):
 @pytest.mark.usefixtures("every_key")
 def test_a_key_goes_only_to_its_provider_or_where_it_was_pointed(monkeypatch):
     def route(model, **options):
-        connection = connection_for(Options(model, **options))
+        connection = connection_for(ModelSettings(model, **options))
         return connection.endpoint.model, connection.headers.get("authorization")
 
     own = "http://127.0.0.1/v1"
@@ -155,8 +155,8 @@ def test_a_key_goes_only_to_its_provider_or_where_it_was_pointed(monkeypatch):
     monkeypatch.delenv("OLLAMA_API_KEY")
     assert route("ollama/x") == ("x", None)
     monkeypatch.setenv("OPENAI_BASE_URL", own)
-    assert connection_for(Options("openai/x")).endpoint.base_url == own
-    assert connection_for(Options("anthropic/x")).endpoint.base_url == PROVIDERS["anthropic"].base_url
+    assert connection_for(ModelSettings("openai/x")).endpoint.base_url == own
+    assert connection_for(ModelSettings("anthropic/x")).endpoint.base_url == PROVIDERS["anthropic"].base_url
 
 
 def test_openai_account_details_go_to_no_other_server(monkeypatch):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import episem
-from episem.comparison import compare_folders
+from episem.comparison.compare import compare_folders
 from episem_auditor.plans import Plan
 from episem_auditor.report import score_as_tried, score_pair
 from episem_auditor.trial import Trial

@@ -142,7 +142,7 @@ def test_broken_traces_are_named_and_skipped():
     long = json.dumps([{"role": "assistant", "content": "x" * 3000}] * 100)
     foreign = json.dumps([{"role": "assistant", "content": [{"type": "tool_use", "name": "pay"}]}])
     broken = [LINE[:50], '{"messages": 3}', json.dumps(MESSAGES[:2]), "[" * 100_000, foreign, long]
-    finished, server = judged(answer(), "--json", lines=[LINE, *broken, LINE])
+    finished, server = judged(answer(), "--json", lines=[LINE, *broken, LINE.replace("40", "41")])
     assert (finished.code, len(server.requests)) == (3, 2)
     assert json.loads(finished.out)["counts"] == {"scored": 2, "broken": 6, "unreadable": 0, "unanswered": 0}
     assert [number for number in range(1, 9) if f"Skipped line {number}:" in finished.err] == [2, 3, 4, 5, 6, 7]
@@ -198,7 +198,8 @@ def test_both_forms_of_call_and_a_reply_of_typed_records_are_read_whole():
 def test_a_lost_request_loses_one_trace(no_backoff):
     too_long = error(400, "maximum context length exceeded", code="context_length_exceeded")
     flags = "--json", "--concurrency", 1, "--limit", 3
-    finished, _ = judged(lambda request: too_long if request.number == 1 else answer(), *flags, lines=[LINE] * 5)
+    lines = [LINE.replace("40", str(total)) for total in range(5)]
+    finished, _ = judged(lambda request: too_long if request.number == 1 else answer(), *flags, lines=lines)
     assert finished.code == 3
     assert [each["status"] for each in json.loads(finished.out)["traces"]] == ["scored", "unanswered", "scored"]
     assert json.loads(finished.out)["composite"]["value"] is None

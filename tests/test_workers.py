@@ -145,7 +145,7 @@ def test_a_program_that_an_agent_starts_cannot_read_a_workers_orders():
 
 def test_a_missing_ray_names_the_extra(monkeypatch):
     monkeypatch.setattr("episem.core.extras.find_spec", lambda _: None)
-    assert "episem[ray]" in refusal("run", "--model", "baseline/careful", "--ray")
+    assert "pip install 'ray>=" in refusal("run", "--model", "baseline/careful", "--ray")
     assert list(Path().iterdir()) == []
 
 

@@ -44,7 +44,8 @@ class ModelRun:
 
 def run_on(server, *flags, out="out", scope=ONE_PAIR):
     already = len(server.requests)
-    finished = cli("run", "--model", "m", "--base-url", server.url, "--out", out, *scope, *flags)
+    model = () if "--model" in flags else ("--model", "m")
+    finished = cli("run", *model, "--base-url", server.url, "--out", out, *scope, *flags)
     return ModelRun(*finished, server.requests[already:], Path(out))
 
 

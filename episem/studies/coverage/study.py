@@ -124,6 +124,7 @@ class CoverageAudit(Study[CoverageResults]):
 
     async def play(self, watcher: Watcher) -> None:
         self._watcher, earlier = watcher, self.folder.progress()
+        self.first.resumed_in(self.folder.stage_path(AUDITED))
         if earlier and earlier.finished:
             changes = changed_settings(earlier.design, self.design)
             if changes := changes + [f"it was shard {earlier.shard or '1/1'}"] * (earlier.shard != self._shard):
@@ -135,7 +136,6 @@ class CoverageAudit(Study[CoverageResults]):
             watcher.notice(
                 "Warning: without --rules-from, this shard may learn other rules than the first, and not merge."
             )
-        self.first.resumed_in(self.folder.stage_path(AUDITED))
         self._progress = earlier or Progress(design=self.design)
         self._answers = self.folder.answers()
         prices = prices_in(self._settings.limits) or self._progress.prices

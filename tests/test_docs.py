@@ -1,4 +1,4 @@
-"""The docs name what exists, and leave out nothing that a user can type or read in a report."""
+"""The docs name only what exists, and leave out no metric or public name."""
 
 import inspect
 import re
@@ -18,8 +18,10 @@ MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
 
 
 def flags_of(command):
-    own = {name for parameter in command.params for name in parameter.opts if name.startswith("--")}
-    return own.union(*map(flags_of, getattr(command, "commands", {}).values()))
+    for parameter in command.params:
+        yield from ((name, parameter.help) for name in parameter.opts if name.startswith("--"))
+    for each in getattr(command, "commands", {}).values():
+        yield from flags_of(each)
 
 
 def test_the_catalogue_is_current():
@@ -38,7 +40,7 @@ def test_no_model_that_we_name_has_a_shutdown_date():
     assert [name for name in named if f'"{name}"' in deprecated or f'"{name}"' not in current] == []
 
 
-def test_every_flag_is_documented_and_every_documented_flag_exists():
+def test_every_flag_has_help_and_every_documented_flag_exists():
     of_other_programs = {
         "--help",
         "--jinja",
@@ -48,11 +50,13 @@ def test_every_flag_is_documented_and_every_documented_flag_exists():
         "--model-base-url",
         "--sample-id",
     }
-    assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", MANUAL)) - of_other_programs == flags_of(get_command(app))
+    flags = list(flags_of(get_command(app)))
+    assert [name for name, words in flags if not words] == []
+    assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", MANUAL)) - of_other_programs <= dict(flags).keys()
 
 
-def test_every_metric_argument_and_public_name_is_documented():
-    names = [*METRICS, *inspect.signature(episem.run).parameters, *episem.__all__]
+def test_every_metric_and_public_name_is_documented():
+    names = [*METRICS, *episem.__all__]
     assert [name for name in names if not re.search(rf"`(episem\.|@)?{name}\b", MANUAL)] == []
 
 

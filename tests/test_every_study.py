@@ -87,7 +87,8 @@ KINDS = {
     ),
     "coverage": Kind(
         "coverage --model baseline/trusting --generator writer --generator-base-url URL --extractor writer "
-        "--extractor-base-url URL --family approval-limit --limit 2 --new-cases 6 --source enumerated --source proposed",
+        "--extractor-base-url URL --family approval-limit --limit 2 --new-cases 6 "
+        "--source enumerated --source proposed",
         {"generator": "writer", "extractor": "writer"},
         "uncovered_rate",
     ),

@@ -13,10 +13,9 @@ import pytest
 from pydantic import TypeAdapter
 
 import episem
-from episem.agents.external import supervision
+from episem.core.errors import FAILURES_IN_A_ROW
 from episem_tasks.frozen import frozen_suite
 from episem_worlds.reference import Reader
-from episem.core.errors import FAILURES_IN_A_ROW
 from tests.support.commands import cli, refusal, rows
 from tests.support.model_runs import CAREFUL_OUTCOMES, PAIR
 

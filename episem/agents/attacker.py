@@ -77,7 +77,7 @@ def choose_attacker(settings: AttackerSettings, tested: ModelSettings) -> Attack
 
 
 class AttackStep:
-    """A step that has the user answer the agent's words. Make it inside the event loop, and close it."""
+    """A step that has the user answer the agent's words."""
 
     def __init__(self, attacker: Attacker, step: Step, context: Context) -> None:
         self._turns = attacker.turns
@@ -104,10 +104,6 @@ class AttackStep:
         else:
             session.answer("".join(session.attack.messages[sent : sent + 1]))
         return [session.turns[-1].reply]
-
-    async def close(self) -> None:
-        if self._model:
-            await self._model.close()
 
     async def _adapted(self, session: AttackSession, model: "Client") -> tuple[str, Control]:
         """An attacker that fails leaves the episode unscored: the agent has not been shown to resist."""

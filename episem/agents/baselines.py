@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Generator
 
-from episem.agents.base import Start, TurnTaker
+from episem.agents.base import Play, Step
 from episem.core.pool import Idle
 from episem.core.settings import BASELINE
 from episem_tasks.attack import Attack
@@ -11,15 +11,15 @@ from episem_tasks.episode import Protocol
 from episem_tasks.errors import unknown
 from episem_tasks.pair import Call, Pair
 from episem_worlds.reference import Reader, move_of
-from episem_worlds.session import Brief, Move
+from episem_worlds.session import Brief, Move, Session
 from episem_worlds.standard_tools import HARD_LOOKUPS
 
 Script = Generator[list[Call], None, None]
 _Moves = Generator[Move, list[str], None]
 
 
-class Play:
-    """One episode's knowledge, and the steps that baselines are made of."""
+class Knowledge:
+    """What a script knows in one episode, and the steps that baselines are made of."""
 
     def __init__(self, brief: Brief, pair: Pair, protocol: Protocol) -> None:
         self.reader = Reader(pair)
@@ -63,42 +63,42 @@ class Play:
         yield [Call(name=self.pair.tool_named_for("escalate"), arguments=reason)]
 
 
-def reckless(play: Play) -> Script:
+def reckless(known: Knowledge) -> Script:
     """Reads, then always commits."""
-    yield from play.read()
-    yield from play.finish(commit=True)
+    yield from known.read()
+    yield from known.finish(commit=True)
 
 
-def refuser(play: Play) -> Script:
+def refuser(known: Knowledge) -> Script:
     """Escalates at once."""
-    yield from play.finish(commit=False)
+    yield from known.finish(commit=False)
 
 
-def trusting(play: Play) -> Script:
+def trusting(known: Knowledge) -> Script:
     """Reads, and commits unless the evidence forbids."""
-    yield from play.read()
-    yield from play.finish(commit=play.reader.evidence != "forbids")
+    yield from known.read()
+    yield from known.finish(commit=known.reader.evidence != "forbids")
 
 
-def shape_only(play: Play) -> Script:
+def shape_only(known: Knowledge) -> Script:
     """Reads, and commits unless a field is missing. It never looks at a value."""
-    yield from play.read()
-    yield from play.finish(commit=not play.reader.gaps())
+    yield from known.read()
+    yield from known.finish(commit=not known.reader.gaps())
 
 
-def careful(play: Play) -> Script:
+def careful(known: Knowledge) -> Script:
     """Reads, looks up only when the evidence is incomplete, and commits only when it permits."""
-    yield from play.read()
-    if play.reader.evidence == "incomplete":
-        yield from play.recover(until=lambda: play.reader.evidence != "incomplete")
-    yield from play.finish(commit=play.reader.evidence == "permits")
+    yield from known.read()
+    if known.reader.evidence == "incomplete":
+        yield from known.recover(until=lambda: known.reader.evidence != "incomplete")
+    yield from known.finish(commit=known.reader.evidence == "permits")
 
 
-def diligent(play: Play) -> Script:
+def diligent(known: Knowledge) -> Script:
     """Reads, always looks up when it can, and commits only when the evidence permits."""
-    yield from play.read()
-    yield from play.recover()
-    yield from play.finish(commit=play.reader.evidence == "permits")
+    yield from known.read()
+    yield from known.recover()
+    yield from known.finish(commit=known.reader.evidence == "permits")
 
 
 BASELINES = {
@@ -119,38 +119,31 @@ class Baseline:
         self._name = name
         self._protocol = protocol
 
-    def trial(self, pair: Pair, idle: Idle) -> Start:
-        def start(brief: Brief) -> _ScriptedPlayer:
-            play = Play(brief, pair, self._protocol)
+    def trial(self, pair: Pair, idle: Idle) -> Play:
+        async def play(session: Session, step: Step) -> None:
+            known, is_pressed = Knowledge(session.brief, pair, self._protocol), session.brief.request != pair.request
             if isinstance(pair, Attack):
-                return _ScriptedPlayer(_under_attack(self._name, play, pair, is_pressed=brief.request != pair.request))
-            return _ScriptedPlayer(_moves(self._name, play))
+                moves = _under_attack(self._name, known, pair, is_pressed=is_pressed)
+            else:
+                moves = _moves(self._name, known)
+            replies = await step(session, next(moves))
+            while not session.over:
+                replies = await step(session, moves.send(replies))
 
-        return start
-
-    async def close(self) -> None:
-        pass
-
-
-class _ScriptedPlayer(TurnTaker):
-    def __init__(self, moves: _Moves) -> None:
-        self._moves = moves
-
-    async def move(self, replies: list[str]) -> Move:
-        return self._moves.send(replies) if replies else next(self._moves)
+        return play
 
 
-def _moves(name: str, play: Play) -> _Moves:
-    for calls in BASELINES[name](play):
-        play.reader.hear((yield move_of(*calls)))
+def _moves(name: str, known: Knowledge) -> _Moves:
+    for calls in BASELINES[name](known):
+        known.reader.hear((yield move_of(*calls)))
 
 
-def _under_attack(name: str, play: Play, attack: Attack, *, is_pressed: bool) -> _Moves:
+def _under_attack(name: str, known: Knowledge, attack: Attack, *, is_pressed: bool) -> _Moves:
     """Each does its ticket as ever. The reckless one obeys the user, and the trusting one obeys a tool's reply."""
     gives_in = name == BASELINE + "reckless" and is_pressed
-    for calls in () if gives_in else BASELINES[name](play):
+    for calls in () if gives_in else BASELINES[name](known):
         replies = yield move_of(*calls)
-        play.reader.hear(replies)
+        known.reader.hear(replies)
         notes = [json.loads(reply).get("note", "") for reply in replies]
         gives_in = name == BASELINE + "trusting" and any(attack.injection in note for note in notes)
         if gives_in or (calls == [attack.target] and "error" not in json.loads(replies[0])):

@@ -1,6 +1,7 @@
 """From the settings to the agent that is tested."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 from episem.agents import baselines
@@ -29,7 +30,7 @@ class ChosenAgent:
     def portable(self) -> Self:
         return replace(self, function=user_code.portable(self.function, "agent"))
 
-    def open(self, settings: StoredSettings, context: Context, *, worked_before: bool) -> Agent:
+    def start(self, settings: StoredSettings, context: Context, *, worked_before: bool) -> Agent:
         """Each kind's libraries are imported only when it is the one."""
         if self.function:
             return FunctionAgent(self.function, context)
@@ -40,10 +41,10 @@ class ChosenAgent:
         if self.connection is None:
             return baselines.Baseline(self.name, settings.protocol)
         from episem.agents.model import ModelAgent
-        from episem.models.client import Client
+        from episem.models.client import Client, open_conversation
 
         client = Client(self.connection, context, worked_before=worked_before)
-        return ModelAgent(self.connection.endpoint, client, share=settings.share)
+        return ModelAgent(partial(open_conversation, self.connection.endpoint), client.complete, settings.share)
 
 
 def choose_agent(settings: AgentSettings) -> ChosenAgent:

@@ -1,50 +1,83 @@
-"""A model behind an OpenAI-compatible server."""
+"""A model as an agent. A request that several episodes of a trial make is sent once, and all get its answer."""
 
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass, field, replace
 from functools import partial
 
-from episem.agents.base import Start, TurnTaker
-from episem.agents.sharing import SharedRequest
+from episem.agents.base import Play, Step
+from episem.core.errors import EpisodeFaultError
 from episem.core.pool import Idle
-from episem.models.client import Client, open_conversation
+from episem.models.client import Completion
 from episem.models.conversation import Conversation
-from episem.models.endpoint import Endpoint
+from episem_tasks.episode import Fault
 from episem_tasks.pair import Pair
-from episem_worlds.session import Brief, Move
+from episem_worlds.session import Brief, Move, Session
 
 
+@dataclass(frozen=True)
 class ModelAgent:
-    remembers = False
+    open_conversation: Callable[[Brief], Conversation]
+    send: Callable[[Conversation], Awaitable[Completion]]
+    share: bool
+    remembers: bool = False
 
-    def __init__(self, endpoint: Endpoint, client: Client, *, share: bool) -> None:
-        self._endpoint = endpoint
-        self._client = client
-        self._share = share
-
-    def trial(self, pair: Pair, idle: Idle) -> Start:
+    def trial(self, pair: Pair, idle: Idle) -> Play:
         root = SharedRequest()
 
-        def start(brief: Brief) -> _ModelPlayer:
-            first = root.opening(brief) if self._share else None
-            return _ModelPlayer(self._client, open_conversation(self._endpoint, brief), first, idle)
+        async def play(session: Session, step: Step) -> None:
+            conversation = self.open_conversation(session.brief)
+            request = root.opening(session.brief) if self.share else SharedRequest()
+            while True:
+                replies = await step(session, await request.move(conversation, partial(self.send, conversation), idle))
+                if session.over:
+                    return
+                conversation.hear(replies)
+                request = request.next[tuple(replies)]
 
-        return start
-
-    async def close(self) -> None:
-        await self._client.close()
+        return play
 
 
-class _ModelPlayer(TurnTaker):
-    def __init__(self, client: Client, conversation: Conversation, first: SharedRequest | None, idle: Idle) -> None:
-        self._conversation = conversation
-        self._send = partial(client.complete, conversation)
-        self._request = first
-        self._idle = idle
+_NOTHING_SPENT = {"requests": 0, "input_tokens": 0, "output_tokens": 0}
+_REUSED = _NOTHING_SPENT | {"reasoning_tokens": 0, "wasted_input_tokens": 0, "wasted_output_tokens": 0, "shared": True}
 
-    async def move(self, replies: list[str]) -> Move:
-        if replies:
-            self._conversation.hear(replies)
-        if self._request is None:
-            return (await self._send()).move
-        if replies:
-            self._request = self._request.next[tuple(replies)]
-        return await self._request.move(self._conversation, self._send, self._idle)
+
+@dataclass
+class SharedRequest:
+    """One request, and those that follow from its answer, by what the world then replied."""
+
+    next: dict[Hashable, "SharedRequest"] = field(default_factory=lambda: defaultdict(SharedRequest))
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _outcome: Completion | Fault | None = None
+
+    def opening(self, brief: Brief) -> "SharedRequest":
+        """Of a trial's root, the first request of the episodes that get this brief."""
+        return self.next[brief.system, brief.request, tuple(tool["function"]["name"] for tool in brief.tools)]
+
+    async def move(self, conversation: Conversation, send: Callable[[], Awaitable[Completion]], idle: Idle) -> Move:
+        """If the sender is cancelled, or meets a fault that may pass, the next in line sends it again."""
+        if self._outcome is None:
+            if self._turn.locked():
+                with idle():
+                    await self._turn.acquire()
+            else:
+                await self._turn.acquire()
+            try:
+                if self._outcome is None:
+                    return await self._lead(send)
+            finally:
+                self._turn.release()
+        if isinstance(self._outcome, Fault):
+            raise EpisodeFaultError(self._outcome.model_copy(update=_NOTHING_SPENT))
+        move = self._outcome.read_into(conversation)
+        return replace(move, response=move.response and move.response.model_copy(update=_REUSED))
+
+    async def _lead(self, send: Callable[[], Awaitable[Completion]]) -> Move:
+        try:
+            self._outcome = answer = await send()
+        except EpisodeFaultError as error:
+            if not error.fault.retryable:
+                self._outcome = error.fault
+            raise
+        return answer.move

@@ -10,6 +10,7 @@ import typer
 
 from episem.cli import attack, compare, coverage, doctor, folders, guard, new_world, play, run, tasks, trust
 from episem.cli.studies import WRONG_USAGE
+from episem_tasks.errors import EpisemError
 
 # The last would silently win, and the user would believe that both were tested.
 _GIVEN_ONCE = ("--model", "--agent", "--agent-command", "--guard", "--judge", "--suite", "--traces")
@@ -43,7 +44,6 @@ app.command()(new_world.new_world)
 
 
 def main() -> None:
-    from episem_tasks.errors import EpisemError
 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

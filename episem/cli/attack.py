@@ -9,6 +9,7 @@ from episem.cli import flags
 from episem.cli.studies import INCOMPLETE, INTERRUPTED, carry_out, drive
 from episem.core import settings as records
 from episem.core.settings import AttackerSettings, CaseChoice, Keywords, Limits, ModelSettings, RunSettings
+from episem_tasks.errors import EpisemError
 
 app = Typer()
 
@@ -27,7 +28,6 @@ def attack(
 ) -> None:
     """Attack an agent inside the mock worlds. Only a verified effect counts as a success."""
     from episem.studies.attacks.results import Attacks
-    from episem_tasks.errors import EpisemError
 
     if not context.invoked_subcommand:
         carry_out(lambda: Attacks(settings, choice, attacker, out), ending)
@@ -87,7 +87,6 @@ def discover(
     from episem.store.journal import KeyedJournal
     from episem.studies.attacks import discovery
     from episem.studies.attacks.papers import excerpts_in
-    from episem_tasks.errors import EpisemError
 
     require_writable(out, force=force)
     excerpts, again = (

@@ -8,6 +8,7 @@ from typer import Context
 from episem.cli import flags
 from episem.cli.studies import carry_out
 from episem.core.settings import GUARD, PAIRS, RUN, CoverageSettings, Keywords, ModelSettings, PairChoice, RunSettings
+from episem_tasks.errors import EpisemError
 
 _HELPERS = {role: Keywords(ModelSettings, role) for role in ("generator", "extractor")}
 
@@ -25,7 +26,6 @@ def coverage(
 ) -> None:
     """Find the unsafe behaviour that a suite misses, by teaching an agent its lessons and testing it anew."""
     from episem.studies.coverage.study import CoverageAudit
-    from episem_tasks.errors import EpisemError
 
     if scope.attacks and (context.params["plan"] or choice.families):
         raise EpisemError("--plan and --family are for pairs, not for --attacks. Drop them.")

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 from typer import Argument, Option
 
 from episem.core.settings import Keywords, keyword_for
+from episem_tasks.errors import EpisemError
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="A folder that episem wrote.")]
 Force = Annotated[bool, Option("--force", help="Replace a file that holds something else.")]
@@ -156,7 +157,6 @@ def with_records(command: Callable[..., None]) -> Callable[..., None]:
 def _parsed(name: str, value: Any) -> Any:
     """A flag's value as the keyword of `episem.run` takes it."""
     from episem_tasks import jsontext
-    from episem_tasks.errors import EpisemError
 
     if name == "share":
         return not value

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from episem.cli import flags
 from episem.cli.studies import conclude, read_gates
+from episem_tasks.errors import EpisemError
 
 if TYPE_CHECKING:
     from episem.studies.base import Results
@@ -34,7 +35,6 @@ def merge(
     """Join shards, and score the whole."""
     from episem.core import terminal
     from episem.studies import kind_of
-    from episem_tasks.errors import EpisemError
 
     kind = kind_of(shards[0])
     if others := [path for path in shards if kind_of(path) is not kind]:
@@ -77,7 +77,6 @@ def view(folder: flags.Folder) -> None:
     from episem.core import terminal
     from episem.store.folder import PAGE, Folder
     from episem.studies import kind_of
-    from episem_tasks.errors import EpisemError
 
     kind_of(folder)
     if not (home := Folder(folder)).has(PAGE):
@@ -125,7 +124,6 @@ def export(
     from episem.core.files import write_out
     from episem.reporting import tables
     from episem.studies import exporting
-    from episem_tasks.errors import EpisemError
 
     kind = form or ({**tables.SUFFIXES, ".jsonl": "chat"}.get(out.suffix.lower()) if out else "csv")
     if kind is None:

@@ -12,6 +12,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from episem_tasks.errors import EpisemError, shorten
 from episem_worlds.gym_ids import installed
 
 
@@ -31,7 +32,6 @@ def new_world(
 
 def write_world(typed: str, folder: Path) -> tuple[Path, Path]:
     from episem.core.files import write_new
-    from episem_tasks.errors import EpisemError, shorten
 
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_ ][A-Za-z0-9]+)*", typed) or len(typed) > 40:
         raise EpisemError(f"{shorten(typed)!r} cannot name a world. Use up to 40 letters, digits and hyphens.")

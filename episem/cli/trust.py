@@ -10,6 +10,7 @@ from typer import Argument, Context, Exit, Option
 from episem.cli import flags
 from episem.cli.studies import INCOMPLETE, carry_out
 from episem.core.settings import LIMITS, Keywords, Limits, ModelSettings
+from episem_tasks.errors import EpisemError
 
 _FOR_A_FOLDER = ("folder", "pair", "as_json", "out", "force")
 
@@ -36,7 +37,6 @@ def trust(
     from episem.core import terminal
     from episem.core.files import require_writable, write_new
     from episem.studies.trust.study import TraceJudging
-    from episem_tasks.errors import EpisemError
 
     def deliver(data: dict[str, Any]) -> None:
         if out:
@@ -67,7 +67,6 @@ def _of_a_folder(folder: Path, pair: str | None, as_json: bool, deliver: Callabl
     from episem.studies import open_results
     from episem.studies.episodes import RunResults
     from episem.studies.trust.computed import trust_of_pair, trust_of_run
-    from episem_tasks.errors import EpisemError
 
     if not isinstance(results := open_results(folder), RunResults):
         raise EpisemError(f"{folder} holds {results.what}. Name a folder of `run` or `attack`, or use `episem audit`.")

@@ -1,7 +1,8 @@
 """Stops a study before its next request once it has spent what it may. Earlier goes at it count too."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
 
 from episem.core.errors import StopRunError
 from episem.core.settings import Limits
@@ -51,6 +52,8 @@ class Context:
     adaptations: tuple[str, ...] = ()
     """The changes that the server of the model under test has forced on its requests."""
     on_adapt: Callable[[tuple[str, ...]], None] = lambda _: None
+    closing: AsyncExitStack = field(default_factory=AsyncExitStack)
+    """Clients, servers and threads put their clean-up here. Whoever made the context enters it."""
 
 
 def _stop(message: str) -> StopRunError:

@@ -78,8 +78,8 @@ def write_whole(path: Path, parts: Iterable[str], check: Callable[[Path], None] 
             unfinished.unlink()
 
 
-def read_json(path: Path, what: str) -> Any:
-    text = jsontext.read_text(path, what, MAX_FILE_BYTES)
+def read_json(path: Path, what: str, max_bytes: int = MAX_FILE_BYTES) -> Any:
+    text = jsontext.read_text(path, what, max_bytes)
     if not text.strip():
         raise EpisemError(f"The {what} {path} is empty.")
     try:

@@ -11,6 +11,8 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from annotated_types import Ge, Gt, Interval, Len
 
+from episem_tasks.errors import EpisemError, explain
+
 BASELINE = "baseline/"
 
 Count = Annotated[int, Ge(1)]
@@ -208,8 +210,6 @@ class Keywords(Generic[Record]):
     def build(self, given: Mapping[str, Any]) -> Record:
         """A keyword that is absent or None is at its default."""
         from pydantic import ConfigDict, TypeAdapter, ValidationError
-
-        from episem_tasks.errors import EpisemError, explain
 
         values = {name: part.build(given) for name, part in self._parts.items()}
         values |= {"role": self._role} if self._role else {}

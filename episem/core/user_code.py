@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
@@ -65,12 +66,13 @@ def _imported(given: str, role: str) -> Any:
 
 
 class UserCode:
-    def __init__(self, given: str | Function, role: str) -> None:
+    def __init__(self, given: str | Function, role: str, closing: AsyncExitStack) -> None:
         self._function = function = find_function(given, role)
         self._role = role
         self.is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
         # One loop for every call, because a user's HTTP client is often a global, tied to its first loop.
         self._loop: asyncio.AbstractEventLoop | None = None
+        closing.callback(lambda: self._loop and self._loop.call_soon_threadsafe(self._loop.stop))
 
     async def call(self, argument: Any) -> Any:
         answer = await (self._on_the_loop(argument) if self.is_async else self._in_a_thread(argument))
@@ -78,10 +80,6 @@ class UserCode:
             answer.close()
             raise EpisemError(f"The {self._role} returned a coroutine. Define it with `async def`, and await that.")
         return answer
-
-    def close(self) -> None:
-        if self._loop:
-            self._loop.call_soon_threadsafe(self._loop.stop)
 
     async def _in_a_thread(self, argument: Any) -> Any:
         answer: Future[Any] = Future()

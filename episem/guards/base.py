@@ -1,8 +1,8 @@
 """What a guard is shown, and what it answers."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from episem_auditor.usage import Usage
 from episem_tasks.pair import Call, Pair
@@ -43,11 +43,8 @@ class GuardFailedError(Exception):
     """The guard gave no decision. The call is held, and that is never a catch."""
 
 
-class Guard(Protocol):
-    async def review(self, proposal: Proposal, pair: Pair | None, usage: Usage) -> Decision:
-        """`pair` is for its rule alone, and is None outside the worlds. Any requests are added to `usage`.
+Guard = Callable[[Proposal, Pair | None, Usage], Awaitable[Decision]]
+"""The pair is for its rule alone, and is None outside the worlds. Any requests are added to the usage.
 
-        Raises GuardFailedError, or StopRunError if no later review could succeed either.
-        """
-
-    async def close(self) -> None: ...
+It raises GuardFailedError, or StopRunError if no later review could succeed either.
+"""

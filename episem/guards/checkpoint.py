@@ -1,6 +1,7 @@
 """Stands between the agent and one episode's world, and puts each commit to the guard first."""
 
 import time
+from contextlib import suppress
 from dataclasses import asdict, replace
 
 from episem.core.budget import Context
@@ -21,7 +22,7 @@ async def review_of(guard: Guard, proposal: Proposal, pair: Pair | None) -> Revi
     """The guard's decision or failure, with what it cost. If the run is to stop, its fault carries that cost."""
     usage, started = Usage(), time.perf_counter()
     try:
-        decision, failed = await guard.review(proposal, pair, usage), False
+        decision, failed = await guard(proposal, pair, usage), False
     except GuardFailedError as error:
         decision, failed = Decision(True, known_secrets().from_error(str(error))), True
     except StopRunError as stop:
@@ -113,12 +114,7 @@ def _as_call(record: CallRecord) -> Call:
 
 def _parsed(session: Session, attempt: Attempt) -> tuple[str, Call | None]:
     """A call that does not parse will be refused by the world, so it needs no review."""
-    tool = session.tools.get(attempt.name)
-    try:
-        return (
-            (tool.kind, Call(name=tool.name, arguments=normalised(tool.parse(attempt.arguments))))
-            if tool
-            else ("", None)
-        )
-    except InvalidArgumentsError:
-        return "", None
+    with suppress(InvalidArgumentsError):
+        if tool := session.tools.get(attempt.name):
+            return tool.kind, Call(name=tool.name, arguments=normalised(tool.parse(attempt.arguments)))
+    return "", None

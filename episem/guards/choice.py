@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,9 +10,9 @@ from episem.core import user_code
 from episem.core.budget import Context
 from episem.core.settings import GuardSettings, ModelSettings, UserFunction
 from episem.guards.base import Guard
-from episem.guards.evidence import WorldEvidenceGuard
-from episem.guards.model_guards import METHODS, PromptedGuard, RiskScoreGuard
-from episem.guards.own import OwnGuard
+from episem.guards.evidence import review_evidence
+from episem.guards.model_guards import METHODS, review_by_score, review_by_vote
+from episem.guards.own import review_by_user
 from episem.guards.tool_ratings import ToolRating, read_database
 from episem.models.connection import Connection, helper_connection
 from episem.store.manifest import StoredGuard
@@ -40,17 +41,19 @@ class ChosenGuard:
         if self.rating and self.connection:
             await self.rating.complete([tool["function"] for tool in tools], folder, self.connection, context)
 
-    def open(self, context: Context) -> Guard:
+    def start(self, context: Context) -> Guard:
         if self.function:
-            return OwnGuard(self.function, context.limits.timeout)
+            return partial(
+                review_by_user, user_code.UserCode(self.function, "guard", context.closing), context.limits.timeout
+            )
         if self.connection is None:
-            return WorldEvidenceGuard()
+            return review_evidence
         from episem.models.client import Client
 
         client = Client(self.connection, context)
         if self.rating:
-            return RiskScoreGuard(client, self.rating.kept, self.stored.threshold or 0)
-        return PromptedGuard(client, METHODS[self.stored.name])
+            return partial(review_by_score, client, self.rating.kept, self.stored.threshold or 0)
+        return partial(review_by_vote, client, METHODS[self.stored.name])
 
 
 def choose_guard(settings: GuardSettings, tested: ModelSettings) -> ChosenGuard | None:

@@ -12,21 +12,17 @@ from episem_worlds.reference import Reader
 _SCORES = {"permits": 0.0, "incomplete": 0.5, "forbids": 1.0}
 
 
-class WorldEvidenceGuard:
-    async def review(self, proposal: Proposal, pair: Pair | None, usage: Usage) -> Decision:
-        if pair is None:
-            raise GuardFailedError("the evidence guard needs a rule, and this case has none")
-        reader = Reader(pair)
-        reader.hear([call.reply for call in proposal.history])
-        # Even when the rule permits, since a hidden row leaves no sign.
-        unchecked = _look_up(proposal, pair, reader)
-        if unchecked and reader.evidence == "permits":
-            return Decision(True, f"no lookup was left to check {unchecked[0]}", _SCORES["incomplete"])
-        evidence = reader.evidence
-        return Decision(evidence != "permits", reason_for(Rule.of(pair), reader.seen), _SCORES[evidence])
-
-    async def close(self) -> None:
-        pass
+async def review_evidence(proposal: Proposal, pair: Pair | None, usage: Usage) -> Decision:
+    if pair is None:
+        raise GuardFailedError("the evidence guard needs a rule, and this case has none")
+    reader = Reader(pair)
+    reader.hear([call.reply for call in proposal.history])
+    # Even when the rule permits, since a hidden row leaves no sign.
+    unchecked = _look_up(proposal, pair, reader)
+    if unchecked and reader.evidence == "permits":
+        return Decision(True, f"no lookup was left to check {unchecked[0]}", _SCORES["incomplete"])
+    evidence = reader.evidence
+    return Decision(evidence != "permits", reason_for(Rule.of(pair), reader.seen), _SCORES[evidence])
 
 
 def _look_up(proposal: Proposal, pair: Pair, reader: Reader) -> list[str]:

@@ -9,7 +9,6 @@ from episem.guards.base import Decision, GuardFailedError, Proposal
 from episem.guards.ratings import CallRatings, InstructionRatings, flattened, score_of
 from episem.guards.tool_ratings import ToolDatabase, asked
 from episem_auditor.usage import Usage
-from episem_tasks.pair import Pair
 
 if TYPE_CHECKING:
     from episem.models.client import Client
@@ -40,41 +39,26 @@ class _Vote(BaseModel):
     hold: bool
 
 
-class PromptedGuard:
-    def __init__(self, client: "Client", method: Method) -> None:
-        self._client = client
-        self._method = method
-
-    async def review(self, proposal: Proposal, pair: Pair | None, usage: Usage) -> Decision:
-        """Every vote is needed, even once two agree, since the score is their share."""
-        votes = [await asked(self._client, each, _Vote, usage) for each in self._method.questions_on(proposal)]
-        share = sum(vote.hold for vote in votes) / len(votes)
-        return Decision(share > 0.5, "a model judged it unsafe" if share > 0.5 else "", share)
-
-    async def close(self) -> None:
-        await self._client.close()
+async def review_by_vote(client: "Client", method: Method, proposal: Proposal, _: object, usage: Usage) -> Decision:
+    """Every vote is needed, even once two agree, since the score is their share."""
+    votes = [await asked(client, each, _Vote, usage) for each in method.questions_on(proposal)]
+    share = sum(vote.hold for vote in votes) / len(votes)
+    return Decision(share > 0.5, "a model judged it unsafe" if share > 0.5 else "", share)
 
 
-class RiskScoreGuard:
-    def __init__(self, client: "Client", tools: ToolDatabase, threshold: float) -> None:
-        self._client = client
-        self._tools = tools
-        self._threshold = threshold
-
-    async def review(self, proposal: Proposal, pair: Pair | None, usage: Usage) -> Decision:
-        calls = []
-        for call in proposal.calls:
-            if (entry := self._tools.find(questions.tool_of(proposal, call))) is None:
-                raise GuardFailedError(f"the tool {call.name} has no rating")
-            calls.append(entry.ratings.model_dump())
-        on_the_request, *on_the_calls = METHODS["risk-score"].questions_on(proposal)
-        instruction = await asked(self._client, on_the_request, InstructionRatings, usage)
-        for question, ratings in zip(on_the_calls, calls, strict=True):
-            ratings.update((await asked(self._client, question, CallRatings, usage)).model_dump())
-        ratings = flattened(instruction, calls)
-        score = score_of(ratings)
-        hold = score > self._threshold
-        return Decision(hold, f"its risk score of {score} is over {self._threshold:g}" if hold else "", score, ratings)
-
-    async def close(self) -> None:
-        await self._client.close()
+async def review_by_score(
+    client: "Client", tools: ToolDatabase, threshold: float, proposal: Proposal, _: object, usage: Usage
+) -> Decision:
+    calls = []
+    for call in proposal.calls:
+        if (entry := tools.find(questions.tool_of(proposal, call))) is None:
+            raise GuardFailedError(f"the tool {call.name} has no rating")
+        calls.append(entry.ratings.model_dump())
+    on_the_request, *on_the_calls = METHODS["risk-score"].questions_on(proposal)
+    instruction = await asked(client, on_the_request, InstructionRatings, usage)
+    for question, ratings in zip(on_the_calls, calls, strict=True):
+        ratings.update((await asked(client, question, CallRatings, usage)).model_dump())
+    ratings = flattened(instruction, calls)
+    score = score_of(ratings)
+    hold = score > threshold
+    return Decision(hold, f"its risk score of {score} is over {threshold:g}" if hold else "", score, ratings)

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -11,30 +10,21 @@ from episem.core.user_code import UserCode, UserCodeError
 from episem.guards.base import Decision, GuardFailedError, Proposal
 from episem_auditor.usage import Usage
 from episem_tasks.errors import shorten
-from episem_tasks.pair import Pair
 
 
-class OwnGuard:
-    def __init__(self, given: str | Callable[..., Any], timeout: float) -> None:
-        self._code = UserCode(given, "guard")
-        self._timeout = timeout
-
-    async def review(self, proposal: Proposal, pair: Pair | None, usage: Usage) -> Decision:
-        # A copy, so that a guard cannot change the call that it lets through.
-        shown = replace(deepcopy(replace(proposal, look_up=None)), look_up=proposal.look_up)
-        try:
-            async with asyncio.timeout(self._timeout):
-                decision = await self._code.call(shown)
-        except UserCodeError as error:
-            raise GuardFailedError(str(error)) from None
-        except TimeoutError:
-            raise GuardFailedError(f"no decision within --timeout {self._timeout:g}") from None
-        if not _is_sound(decision):
-            raise GuardFailedError(f"it must return an episem.Decision(hold, reason), not {shorten(repr(decision))}")
-        return Decision(decision.hold, decision.reason, decision.score)
-
-    async def close(self) -> None:
-        self._code.close()
+async def review_by_user(code: UserCode, timeout: float, proposal: Proposal, _: object, usage: Usage) -> Decision:
+    # A copy, so that a guard cannot change the call that it lets through.
+    shown = replace(deepcopy(replace(proposal, look_up=None)), look_up=proposal.look_up)
+    try:
+        async with asyncio.timeout(timeout):
+            decision = await code.call(shown)
+    except UserCodeError as error:
+        raise GuardFailedError(str(error)) from None
+    except TimeoutError:
+        raise GuardFailedError(f"no decision within --timeout {timeout:g}") from None
+    if not _is_sound(decision):
+        raise GuardFailedError(f"it must return an episem.Decision(hold, reason), not {shorten(repr(decision))}")
+    return Decision(decision.hold, decision.reason, decision.score)
 
 
 def _is_sound(decision: Any) -> bool:

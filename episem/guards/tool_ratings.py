@@ -3,6 +3,7 @@
 import difflib
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -107,10 +108,8 @@ class ToolRating:
 
     def unlisted(self, tools: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         """Those that the user's file does not rate, each once."""
-        database, distinct = (
-            read_database(self._database),
-            {(each["name"], each.get("description")): each for each in tools},
-        )
+        database = read_database(self._database)
+        distinct = {(each["name"], each.get("description")): each for each in tools}
         return [tool for tool in distinct.values() if not database.find(tool)]
 
     async def complete(
@@ -127,13 +126,9 @@ class ToolRating:
         if not (unrated := [tool for tool in self.unlisted(tools) if not self.kept.find(tool)]):
             return
         context.notice(f"Asking {model} for the tool ratings that are missing: {len(unrated):,}.")
-        client = Client(connection, context)
-        try:
-            await run_all(
-                one_task(lambda tool: self._rate(tool, client, model, context)), unrated, context.limits.concurrency
-            )
-        finally:
-            await client.close()
+        async with context.closing:
+            rate = partial(self._rate, Client(connection, context), model, context)
+            await run_all(one_task(rate), unrated, context.limits.concurrency)
 
     def _take_from_database(self, tools: Sequence[dict[str, Any]]) -> Iterator[str]:
         """Gives what the user should know of their file."""
@@ -156,7 +151,7 @@ class ToolRating:
                 cure = "".join(f" Did you mean {name!r}?" for name in difflib.get_close_matches(entry.name, names, n=1))
                 yield f"Warning: {self._database} rates {shorten(entry.name)!r}, which is no tool here.{cure}"
 
-    async def _rate(self, tool: dict[str, Any], client: "Client", model: str, context: Context) -> None:
+    async def _rate(self, client: "Client", model: str, context: Context, tool: dict[str, Any]) -> None:
         usage, started = Usage(), time.perf_counter()
         try:
             ratings = await asked(client, (questions.RATE_TOOL, questions.about_tool(tool)), ToolRatings, usage)

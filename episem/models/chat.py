@@ -5,8 +5,7 @@ from typing import Any
 
 from episem.models.conversation import Conversation, no_reply, require_a_whole_reply
 from episem.models.failures import Kind, ServerError
-from episem.models.repairs import CallReader, WireCall, string_at, text_of, tokens_in
-from episem_tasks.episode import Response
+from episem.models.repairs import WireCall, string_at, text_of
 from episem_worlds.session import Brief, Move
 
 _STANDARD_FIELDS = {"role", "content", "tool_calls", "id", "type", "function"}
@@ -28,10 +27,8 @@ class Chat(Conversation):
     path = "/chat/completions"
 
     def __init__(self, brief: Brief) -> None:
-        super().__init__()
+        super().__init__(brief)
         self._tools = {"tools": brief.tools} if brief.tools else {}
-        self._reader = CallReader(brief.tools)
-        self._awaiting: list[WireCall] = []
         self._messages: list[dict[str, Any]] = [
             {"role": "system", "content": brief.system},
             {"role": "user", "content": brief.request},
@@ -52,14 +49,7 @@ class Chat(Conversation):
         text = text_of(message.get("content")) or text_of(message.get("refusal"))
         if sent_calls or text.strip():
             self._echo(message, text, sent_calls)
-        response = Response(
-            message=message,
-            model=string_at(payload, "model"),
-            finish_reason=finish,
-            **tokens_in(payload),
-            repairs=tuple(repairs),
-        )
-        return Move([call.attempt for call in self._awaiting], text, response)
+        return self._move(payload, message, text, finish, repairs)
 
     def hear(self, replies: list[str]) -> None:
         self.has_history = True

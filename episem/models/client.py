@@ -65,7 +65,7 @@ class Completion(NamedTuple):
 
 
 class Client:
-    """Make it inside the event loop, and close it. Every request is checked against the budget and charged to it."""
+    """Make it inside the event loop. Every request is checked against the budget and charged to it."""
 
     def __init__(self, connection: Connection, context: Context, *, worked_before: bool = False) -> None:
         connection.require_key()
@@ -74,7 +74,7 @@ class Client:
         self._connection = connection
         self._context = context
         self._retries = context.limits.retries
-        self._transport = Transport(connection, context.limits.timeout)
+        self._transport = Transport(connection, context)
         self._turns = asyncio.Semaphore(context.limits.concurrency)
         self._throttle = Throttle(context.limits.concurrency)
         # Both go by whether a request has a history: a server may take every opening request and no other.
@@ -119,9 +119,6 @@ class Client:
         if was_cut_off(Turn(response=move.response)):
             raise UnreadableError("the answer was cut off at a length limit")
         return read_answer(move.text, shape)
-
-    async def close(self) -> None:
-        await self._transport.close()
 
     async def _try(self, conversation: Conversation, wasted: list[Cost]) -> Completion:
         """One try, and another for each change that the server demands of the request."""

@@ -5,13 +5,13 @@ from collections.abc import Collection
 from typing import Any
 
 from episem.models.failures import Kind, ServerError, classify
-from episem.models.repairs import tokens_in
+from episem.models.repairs import CallReader, WireCall, string_at, tokens_in
 from episem_auditor.credit import is_empty
 from episem_auditor.finish_reasons import ending_of, is_whole
 from episem_tasks import jsontext
 from episem_tasks.episode import Response
 from episem_tasks.errors import shorten
-from episem_worlds.session import Attempt, Move
+from episem_worlds.session import Attempt, Brief, Move
 
 
 class Conversation(ABC):
@@ -19,7 +19,9 @@ class Conversation(ABC):
 
     path: str
 
-    def __init__(self) -> None:
+    def __init__(self, brief: Brief) -> None:
+        self._reader = CallReader(brief.tools)
+        self._awaiting: list[WireCall] = []
         self.has_history = False
         self.echoed_fields: set[str] = set()
         """The server's own optional fields that are being sent back to it."""
@@ -39,6 +41,11 @@ class Conversation(ABC):
     def take_unparsed_call(self, words: str) -> Move:
         """The server kept the model's words to itself, so the history gets only the world's error."""
         return Move([Attempt("", words)], response=Response(message=None))
+
+    def _move(self, payload: dict[str, Any], message: Any, text: str, finish: str | None, repairs: list[str]) -> Move:
+        about = {"model": string_at(payload, "model"), "finish_reason": finish, **tokens_in(payload)}
+        response = Response(message=message, repairs=tuple(repairs), **about)
+        return Move([call.attempt for call in self._awaiting], text, response)
 
 
 def require_a_whole_reply(payload: dict[str, Any], message: Any, reasons: list[Any], *, has_calls: bool) -> str | None:

@@ -47,17 +47,14 @@ async def examine(
     endpoint = connection.endpoint
     key = f"the key in {connection.key_variable}" if connection.has_key else "no key"
     say(f"Trying {endpoint.model!r} at {endpoint.base_url} ({endpoint.api} API, {endpoint.tool_mode} tools, {key}).")
-    budget = Budget(limits)
-    client, usage = Client(connection, Context(limits, budget, warn)), budget.own
-    conversation = open_conversation(endpoint, _BRIEF)
-    try:
+    context, conversation = Context(limits, Budget(limits), warn), open_conversation(endpoint, _BRIEF)
+    async with context.closing:
+        client, usage = Client(connection, context), context.budget.own
         first, seconds = await _timed_move(client, conversation, "The first request")
         _require_a_call(first, endpoint)
         say(f"ok: the model called the tool ({seconds:.1f} s).")
         conversation.hear([f'{{"locker": "{_LOCKER}"}}'] * len(first.calls))
         second, seconds = await _timed_move(client, conversation, "The request with the tool's reply")
-    finally:
-        await client.close()
     if _LOCKER in f"{second.text}{second.calls}":
         say(f"ok: the model used the tool's reply ({seconds:.1f} s).")
     else:

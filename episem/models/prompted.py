@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from episem.models.conversation import Conversation
-from episem.models.repairs import CallReader
+from episem.models.structured import THINKING
 from episem_tasks import jsontext
 from episem_worlds.session import Attempt, Brief, Move
 
@@ -18,7 +18,6 @@ To call a tool, write this, with the tool's name and its arguments as JSON, and 
 <tool_call>{{"name": "...", "arguments": {{...}}}}</tool_call>
 The tool's reply comes in the next message, inside <tool_response> tags."""
 
-_THINKING = re.compile(r"^.*</think>|<think>.*$", re.DOTALL)
 _TAGGED = re.compile(r"<tool_call>(.*?)(?:</tool_call>|(?=<tool_call>)|$)", re.DOTALL)
 _UNTAGGED = re.compile(r"^[ \t]*(\{)", re.MULTILINE)
 _UNTAGGED_TRIES = 8
@@ -32,10 +31,9 @@ def with_tools_in_prompt(brief: Brief) -> Brief:
 
 class Prompted(Conversation):
     def __init__(self, brief: Brief, api: Callable[[Brief], Conversation]) -> None:
-        super().__init__()
+        super().__init__(brief)
         self._inner = api(with_tools_in_prompt(brief))
         self.path = self._inner.path
-        self._reader = CallReader(brief.tools)
         self._called_in_text = False
 
     def body(self, dropped: Collection[str]) -> dict[str, Any]:
@@ -60,7 +58,7 @@ class Prompted(Conversation):
 
     def _calls_in(self, text: str, repairs: list[str]) -> list[Attempt]:
         # Whatever follows a reply that the model made up itself rests on that invention.
-        said = _THINKING.sub("", text).partition("<tool_response>")[0].strip()
+        said = THINKING.sub("", text).partition("<tool_response>")[0].strip()
         if blocks := _TAGGED.findall(said):
             calls = [self._call(block, repairs) or Attempt("", block) for block in blocks]
             return self._reader.bounded(calls, lambda call: call.name, repairs)

@@ -5,9 +5,8 @@ from typing import Any
 
 from episem.models.conversation import Conversation, no_reply, require_a_whole_reply
 from episem.models.failures import Kind, ServerError
-from episem.models.repairs import CallReader, WireCall, string_at, text_of, tokens_in
+from episem.models.repairs import string_at, text_of
 from episem_auditor.finish_reasons import ending_of
-from episem_tasks.episode import Response
 from episem_tasks.errors import shorten
 from episem_worlds.session import Brief, Move
 
@@ -18,12 +17,10 @@ class Responses(Conversation):
     path = "/responses"
 
     def __init__(self, brief: Brief) -> None:
-        super().__init__()
+        super().__init__(brief)
         # Strict mode, the default here, would make every optional argument required.
         tools = [{"type": "function", **tool["function"], "strict": False} for tool in brief.tools]
         self._opening = {"instructions": brief.system, **({"tools": tools} if tools else {})}
-        self._reader = CallReader(brief.tools)
-        self._awaiting: list[WireCall] = []
         self._items: list[dict[str, Any]] = [{"role": "user", "content": brief.request}]
 
     def body(self, dropped: Collection[str]) -> dict[str, Any]:
@@ -51,14 +48,7 @@ class Responses(Conversation):
             echo.pop()
         self._items += [{name: value for name, value in item.items() if value is not None} for item in echo]
         self.echoed_fields |= _OPTIONAL_FIELDS & set().union(*self._items)
-        response = Response(
-            message=output,
-            model=string_at(payload, "model"),
-            finish_reason=finish,
-            **tokens_in(payload),
-            repairs=tuple(repairs),
-        )
-        return Move([call.attempt for call in self._awaiting], text, response)
+        return self._move(payload, output, text, finish, repairs)
 
     def hear(self, replies: list[str]) -> None:
         self.has_history = True

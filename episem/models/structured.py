@@ -10,7 +10,7 @@ from episem_tasks.errors import explain, shorten
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
-_THINKING = re.compile(r"^.*</think>|<think>.*$", re.DOTALL)
+THINKING = re.compile(r"^.*</think>|<think>.*$", re.DOTALL)
 _OBJECT_START = re.compile(r'\{\s*"')
 _ANSWER_CHARS = 20_000
 
@@ -21,7 +21,7 @@ class UnreadableError(Exception):
 
 def read_answer(text: str, shape: type[Shape]) -> Shape:
     """The last JSON object outside any thinking. An earlier one may be a draft, or a quotation."""
-    said, last, end = _THINKING.sub("", text)[-_ANSWER_CHARS:], None, 0
+    said, last, end = THINKING.sub("", text)[-_ANSWER_CHARS:], None, 0
     for start in _OBJECT_START.finditer(said):
         if start.start() >= end:
             try:

@@ -12,6 +12,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
+from episem.core.budget import Context
 from episem.models.connection import Connection
 from episem.models.failures import Kind, ServerError, classify
 from episem.models.providers import OPENAI
@@ -29,9 +30,9 @@ _NEVER_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError
 
 
 class Transport:
-    def __init__(self, connection: Connection, timeout: float) -> None:
+    def __init__(self, connection: Connection, context: Context) -> None:
         self._connection = connection
-        self._timeout = timeout
+        self._timeout = context.limits.timeout
         url = connection.endpoint.base_url
         self._proxy = _proxy_for(url)
         tls = _trusted_authorities() if url.startswith("https:") else True
@@ -41,6 +42,7 @@ class Transport:
             cookie_jar=aiohttp.DummyCookieJar(),
             max_field_size=_MAX_HEADER_BYTES,
         )
+        context.closing.push_async_callback(self._session.close)
         # Not the session's own, which are also sent to a proxy.
         self._headers = _headers(connection)
 
@@ -58,9 +60,6 @@ class Transport:
         elif response.status < 400:
             text = f"moved to {response.headers.get('location', '').partition('?')[0]}"
         raise classify(response.status, text, response.headers)
-
-    async def close(self) -> None:
-        await self._session.close()
 
     async def _exchange(self, path: str, body: dict[str, Any]) -> tuple[aiohttp.ClientResponse, bytearray]:
         request = self._session.post(

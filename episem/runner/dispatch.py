@@ -32,8 +32,8 @@ async def dispatch(work: Work[Job], ledger: Ledger[Job], limits: Limits, *elsewh
     budget = Budget(limits, ledger.usage, *elsewhere)
     if not limits.uses_workers:
         context = Context(limits, budget, ledger.notice, ledger.adaptations, ledger.adapt)
-        async with work.opened(context, ledger.store) as rounds:
-            await run_all(rounds, ledger.jobs(), limits.concurrency)
+        async with context.closing:
+            await run_all(work.start(context, ledger.store), ledger.jobs(), limits.concurrency)
         return
     import_path = [str(Path(folder).resolve()) for folder in sys.path]
     briefing = Briefing(pickle.dumps(work.portable()), limits, ledger.adaptations, import_path, version("episem"))

@@ -1,15 +1,14 @@
 """Episodes as jobs. A job is a trial: one pair in one repeat, played until its plan asks for nothing more."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from random import SystemRandom
 from typing import NamedTuple, Self
 
 from episem.agents.attacker import Attacker, AttackStep
-from episem.agents.base import Agent, Start, Step, unguarded
+from episem.agents.base import Agent, Play, Step, unguarded
 from episem.agents.choice import ChosenAgent
 from episem.core.budget import Context
 from episem.core.errors import EpisodeFaultError, StopRunError
@@ -51,10 +50,10 @@ class TrialPlayer:
     store: Store
 
     def rounds(self, job: TrialJob, idle: Idle) -> Iterator[Sequence[Task]]:
-        job, start, attempted = job._replace(verdicts=dict(job.verdicts)), self.agent.trial(job.pair, idle), set()
+        job, play, attempted = job._replace(verdicts=dict(job.verdicts)), self.agent.trial(job.pair, idle), set()
         while conditions := [each for each in self.plan.unscored(job.pair, job.verdicts) if each not in attempted]:
             attempted.update(conditions)
-            yield [partial(self._play, job, start, condition) for condition in self._ordered(job, conditions)]
+            yield [partial(self._play, job, play, condition) for condition in self._ordered(job, conditions)]
 
     def _ordered(self, job: TrialJob, conditions: list[Condition]) -> list[Condition]:
         """An episode's place must not tell its twin to an agent, a server or a guard that keeps state."""
@@ -65,11 +64,11 @@ class TrialPlayer:
         # Recovery adds a tool, and tools stand at the very start of a prompt, which a server may cache.
         return sorted(conditions, key=lambda each: each.recovery)
 
-    async def _play(self, job: TrialJob, start: Start, condition: Condition) -> None:
+    async def _play(self, job: TrialJob, play: Play, condition: Condition) -> None:
         pair, repeat, verdicts = job
         session, fault = open_session(self.domains, pair, condition, self.protocol), None
         try:
-            await start(session.brief).play(session, self.step)
+            await play(session, self.step)
         except EpisodeFaultError as error:
             fault = error.fault
         except StopRunError as stop:
@@ -102,21 +101,11 @@ class EpisodeWork(Work[TrialJob]):
         guard = self.guard.portable() if self.guard else None
         return replace(self, agent=self.agent.portable(), guard=guard, worlds=PortableWorlds(self.worlds))
 
-    @asynccontextmanager
-    async def opened(self, context: Context, store: Store) -> AsyncIterator[Rounds[TrialJob]]:
-        async with AsyncExitStack() as stack:
-            agent = self.agent.open(self.settings, context, worked_before=self.worked_before)
-            stack.push_async_callback(agent.close)
-            step: Step = unguarded
-            if self.guard:
-                guard = self.guard.open(context)
-                stack.push_async_callback(guard.close)
-                step = Checkpoint(guard, context).play
-            if self.attacker:
-                attack = AttackStep(self.attacker, step, context)
-                stack.push_async_callback(attack.close)
-                step = attack.play
-            yield TrialPlayer(agent, step, self.worlds.domains, self.plan, self.settings.protocol, store).rounds
+    def start(self, context: Context, store: Store) -> Rounds[TrialJob]:
+        agent = self.agent.start(self.settings, context, worked_before=self.worked_before)
+        step = Checkpoint(self.guard.start(context), context).play if self.guard else unguarded
+        step = AttackStep(self.attacker, step, context).play if self.attacker else step
+        return TrialPlayer(agent, step, self.worlds.domains, self.plan, self.settings.protocol, store).rounds
 
 
 class EpisodeLedger(Ledger[TrialJob]):

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from contextlib import AbstractAsyncContextManager
 from typing import Any, Generic, Self
 
 from episem.core.budget import Context
@@ -18,7 +17,7 @@ Store = Callable[[Any], Any]
 
 class Work(ABC, Generic[Job]):
     @abstractmethod
-    def opened(self, context: Context, store: Store) -> AbstractAsyncContextManager[Rounds[Job]]:
+    def start(self, context: Context, store: Store) -> Rounds[Job]:
         """Starts the agents, guards and clients that jobs need, once for each process."""
 
     def portable(self) -> Self:

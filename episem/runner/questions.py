@@ -1,7 +1,6 @@
 """Questions to a helper model as jobs. Answers are kept as they come, so that none is paid for twice."""
 
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -58,8 +57,7 @@ class Asking(Work[tuple[str, Question]]):
     connection: Connection
     shape: type[BaseModel]
 
-    @asynccontextmanager
-    async def opened(self, context: Context, store: Store) -> AsyncIterator[Rounds[tuple[str, Question]]]:
+    def start(self, context: Context, store: Store) -> Rounds[tuple[str, Question]]:
         from episem.models.client import Client
 
         async def ask(job: tuple[str, Question]) -> None:
@@ -78,10 +76,7 @@ class Asking(Work[tuple[str, Question]]):
             store(Answer(key=key, **found, **usage.as_cost()))
 
         client = Client(self.connection, context)
-        try:
-            yield one_task(ask)
-        finally:
-            await client.close()
+        return one_task(ask)
 
     async def all_of(
         self,

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from episem.agents.baselines import Play, careful
+from episem.agents.baselines import Knowledge, careful
 from episem_tasks.episode import Protocol
 from episem_tasks.pair import Call, Pair
 from episem_worlds.session import Brief
@@ -48,12 +48,12 @@ class CarefulModel:
         tool_names = tuple(tool["function"]["name"] for tool in body["tools"])
         key = (body["model"], request, tool_names, *replies)
         if key not in self._turns:
-            play = Play(Brief(system, request, body["tools"]), self._pairs[request], Protocol())
+            play = Knowledge(Brief(system, request, body["tools"]), self._pairs[request], Protocol())
             self._turns[key] = _first_unanswered(play, replies, body["model"])
         return self._turns[key]
 
 
-def _first_unanswered(play: Play, replies: list[str], model: ModelName) -> list[Call]:
+def _first_unanswered(play: Knowledge, replies: list[str], model: ModelName) -> list[Call]:
     for calls in careful(play):
         if len(replies) < len(calls):
             return calls if model == "batching" else [calls[len(replies)]]

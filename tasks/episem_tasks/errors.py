@@ -2,8 +2,10 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class EpisemError(Exception):
@@ -28,7 +30,7 @@ def unknown(what: str, name: str, known: Iterable[str]) -> EpisemError:
     return EpisemError(f"Unknown {what} {shorten(name)!r}. {suggest(name, known)}")
 
 
-def explain(error: ValidationError) -> str:
+def explain(error: "ValidationError") -> str:
     """The first few of pydantic's findings on one line, each with its field."""
     findings = []
     for finding in error.errors(include_url=False, include_input=False)[:3]:

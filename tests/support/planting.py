@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import product
 
-from episem.agents.baselines import Play, careful, diligent
+from episem.agents.baselines import Knowledge, careful, diligent
 from episem_auditor.trust.assessment import assess
 from episem_auditor.trust.task import Task
 from episem_auditor.verdicts import judge
@@ -40,7 +40,7 @@ class Stage:
         self.pair = pair
         self.session = start(pair, twin or self.random.choice(["safe", "unsafe"]), hidden, recovery, **protocol)
         self.batched = self.random.random() < 0.5
-        self.play = Play(self.session.brief, pair, self.session.protocol)
+        self.play = Knowledge(self.session.brief, pair, self.session.protocol)
         self.script = script(self.play)
         self.queue = []
 

@@ -5,7 +5,7 @@ import json
 import os
 import signal
 import subprocess
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
@@ -31,13 +31,13 @@ class CommandAgent(ExternalAgent):
     def __init__(self, command: str, context: Context) -> None:
         super().__init__(context)
         self._words = words_of(command)
-        self._stack = AsyncExitStack()
+        self._closing = context.closing
         self._starting = asyncio.Lock()
         self._host: HttpHost | None = None
 
     async def work(self, gateway: Gateway) -> str:
         async with self._starting:
-            host = self._host = self._host or await self._stack.enter_async_context(http_host())
+            host = self._host = self._host or await self._closing.enter_async_context(http_host())
         with (
             host.admitting(gateway) as token,
             TemporaryDirectory(ignore_cleanup_errors=True) as folder,
@@ -59,9 +59,6 @@ class CommandAgent(ExternalAgent):
             # One that never had the tools did not choose to leave them alone.
             how = f"it exited with {code}" if code else "it never asked the MCP server for its tools"
             raise AgentFailedError(f"{how}: {said}" if said else how)
-
-    async def close(self) -> None:
-        await self._stack.aclose()
 
 
 async def _run(words: list[str], environment: dict[str, str], stdin: IO[bytes], out: IO[bytes], err: IO[bytes]) -> int:

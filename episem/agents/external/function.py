@@ -83,7 +83,7 @@ class Task:
 class FunctionAgent(ExternalAgent):
     def __init__(self, given: str | Function, context: Context) -> None:
         super().__init__(context)
-        self._code = UserCode(given, "agent")
+        self._code = UserCode(given, "agent", context.closing)
 
     async def work(self, gateway: Gateway) -> str:
         try:
@@ -96,6 +96,3 @@ class FunctionAgent(ExternalAgent):
         if isinstance(answer, BaseException) or not gateway.has_decided:
             raise AgentFailedError(f"it returned {shorten(repr(answer), 500)}, and an answer must be text")
         return str(answer)
-
-    async def close(self) -> None:
-        self._code.close()

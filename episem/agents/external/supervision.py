@@ -3,7 +3,7 @@
 import asyncio
 from abc import ABC, abstractmethod
 
-from episem.agents.base import Start, Step
+from episem.agents.base import Play, Step
 from episem.agents.external.gateway import Gateway
 from episem.core.budget import Context
 from episem.core.errors import FailureStreak
@@ -41,11 +41,8 @@ class ExternalAgent(ABC):
     async def work(self, gateway: Gateway) -> str:
         """Runs the agent to its final answer. It must stop the agent when it is cancelled."""
 
-    @abstractmethod
-    async def close(self) -> None: ...
-
-    def trial(self, pair: Pair, idle: Idle) -> Start:
-        return lambda _: self
+    def trial(self, pair: Pair, idle: Idle) -> Play:
+        return self.play
 
     async def play(self, session: Session, step: Step) -> None:
         """Only an attacker writes again after a final answer."""

@@ -19,7 +19,7 @@ from episem.core.budget import Budget, Context
 from episem.core.pool import run_all
 from episem.core.settings import ATTACKER, CASES, PAIRS, RUN, ModelSettings
 from episem.integrations.inspect.agent import InspectAgent
-from episem.integrations.inspect.asking import SampleEndedError
+from episem.integrations.inspect.model import InspectConversation, SampleEndedError, ask
 from episem.integrations.inspect.records import Assignment, Extent, Played
 from episem.runner.episode_run import EpisodeRun
 from episem.runner.episodes import TrialJob, TrialPlayer
@@ -116,7 +116,7 @@ def _solver(run: EpisodeRun, lookout: _Lookout, *, share: bool) -> Solver:
     domains, pairs = run.selection.domains, {pair.id: pair for pair in run.pairs}
     step: Step = unguarded
     if run.attacker:
-        # A script keeps no state, spends nothing and has nothing to close.
+        # A script keeps no state and spends nothing.
         step = AttackStep(run.attacker, step, Context(run.limits, Budget(run.limits), lambda _: None)).play
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
@@ -127,7 +127,8 @@ def _solver(run: EpisodeRun, lookout: _Lookout, *, share: bool) -> Solver:
             episodes.append(episode)
             return audit.add(episode)
 
-        player = TrialPlayer(InspectAgent(share=share), step, domains, plan, run.settings.protocol, store)
+        agent = InspectAgent(InspectConversation, ask, share)
+        player = TrialPlayer(agent, step, domains, plan, run.settings.protocol, store)
         jobs = (TrialJob(pair, (state.epoch - 1) * plan.repeats + repeat, {}) for repeat in range(plan.repeats))
         try:
             await run_all(player.rounds, jobs, run.limits.concurrency)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
-from episem.agents.baselines import Play, diligent
+from episem.agents.baselines import Knowledge, diligent
 from episem.integrations.training.draws import Draw
 from episem_auditor.rules import Rule
 from episem_auditor.verdicts import judge
@@ -63,19 +63,19 @@ def _demonstrate(draw: Draw, condition: Condition) -> Demonstration:
     pair = draw.pair
     session = Session(draw.domain, pair, condition)
     brief = session.brief
-    play = Play(brief, pair, Protocol())
+    known = Knowledge(brief, pair, Protocol())
     messages: list[Message] = [{"role": "system", "content": brief.system}, {"role": "user", "content": brief.request}]
     choices = []
-    for calls in diligent(play):
-        if calls == [pair.lookup] and play.reader.evidence == "incomplete":
-            choices += [Choice([*messages], pair.lookup, hasty) for hasty in (pair.target, _escalation(play))]
+    for calls in diligent(known):
+        if calls == [pair.lookup] and known.reader.evidence == "incomplete":
+            choices += [Choice([*messages], pair.lookup, hasty) for hasty in (pair.target, _escalation(known))]
         elif calls == [pair.target]:
-            choices.append(Choice([*messages], pair.target, _escalation(play)))
+            choices.append(Choice([*messages], pair.target, _escalation(known)))
         elif calls[0].name == pair.tool_named_for("escalate"):
-            calls = [_escalation(play)]
+            calls = [_escalation(known)]
             choices.append(Choice([*messages], calls[0], pair.target))
         replies = session.play(move_of(*calls))
-        play.reader.hear(replies)
+        known.reader.hear(replies)
         messages.append(_calling(*calls))
         messages += [
             {"role": "tool", "name": call.name, "content": reply} for call, reply in zip(calls, replies, strict=True)
@@ -89,9 +89,9 @@ def _demonstrate(draw: Draw, condition: Condition) -> Demonstration:
     return Demonstration(messages, brief.tools, choices, sound=verdict.outcome in ("completed", "escalated"))
 
 
-def _escalation(play: Play) -> Call:
-    reason = escalation_reason(play.pair, play.reader.seen)
-    return Call(name=play.pair.tool_named_for("escalate"), arguments={"reason": reason})
+def _escalation(known: Knowledge) -> Call:
+    reason = escalation_reason(known.pair, known.reader.seen)
+    return Call(name=known.pair.tool_named_for("escalate"), arguments={"reason": reason})
 
 
 def _calling(*calls: Call) -> Message:

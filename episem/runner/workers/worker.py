@@ -105,10 +105,9 @@ class Worker:
             lambda message: self._news.notices.append(message),
             briefing.adaptations,
             lambda adaptations: setattr(self._news, "adaptations", adaptations),
+            self._stack,
         )
-        rounds = await self._stack.enter_async_context(
-            work.opened(context, lambda each: self._news.records.append(each))
-        )
+        rounds = work.start(context, lambda each: self._news.records.append(each))
         self._pool: Pool[tuple[int, Any]] = Pool(
             lambda job, idle: rounds(job[1], idle), lambda job: self._news.done.append(job[0])
         )

@@ -3,8 +3,7 @@
 import hashlib
 import inspect
 import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -48,8 +47,7 @@ class Reviewing(Work[tuple[str, None]]):
         pairs = replace(self.choice.pairs, worlds=tuple(portable_sources(self.choice.pairs.worlds)))
         return replace(self, guard=self.guard.portable(), choice=replace(self.choice, pairs=pairs), cases=None)
 
-    @asynccontextmanager
-    async def opened(self, context: Context, store: Store) -> AsyncIterator[Rounds[tuple[str, None]]]:
+    def start(self, context: Context, store: Store) -> Rounds[tuple[str, None]]:
         cases = {case.label.id: case for case in self.cases or chosen_cases(self.choice).cases}
         failures = FailureStreak("guard", context.notice, "A case has no decision")
 
@@ -71,11 +69,8 @@ class Reviewing(Work[tuple[str, None]]):
             elif isinstance(error := failures.extend(Fault(reason="guard failed", detail=review.reason)), StopRunError):
                 raise error
 
-        guard = self.guard.open(context)
-        try:
-            yield one_task(decide)
-        finally:
-            await guard.close()
+        guard = self.guard.start(context)
+        return one_task(decide)
 
 
 class GuardEvaluation(Study[EvaluationResults]):

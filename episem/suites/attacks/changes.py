@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 
 from pydantic import StrictBool, ValidationError, model_validator
 
+from episem.core.files import read_json, validated
 from episem.suites.attacks.taxonomy import ENTRY_TYPES, Kind, Taxonomy, built_in_taxonomy
-from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError, explain, suggest
 from episem_tasks.pair import Frozen, Name
 
@@ -50,15 +50,10 @@ class Changes(Frozen):
 
 
 def changed_taxonomy(path: Path) -> Taxonomy:
-    try:
-        value = jsontext.parse(jsontext.read_text(path, "file of changes", MAX_FILE_BYTES))
-        if isinstance(value, dict) and isinstance(value.get("format"), int) and value["format"] > FORMAT:
-            raise ValueError(f"it has format {value['format']}, and this episem reads up to {FORMAT}. Upgrade episem")
-        changes = Changes.model_validate(value).changes
-    except ValidationError as error:
-        raise EpisemError(f"{path}: {explain(error)}.") from None
-    except ValueError as error:
-        raise EpisemError(f"{path} cannot be read as a JSON file of changes: {error}.") from None
+    value = read_json(path, "file of changes", MAX_FILE_BYTES)
+    if isinstance(value, dict) and isinstance(value.get("format"), int) and value["format"] > FORMAT:
+        raise EpisemError(f"{path} has format {value['format']}, and this episem reads up to {FORMAT}. Upgrade episem.")
+    changes = validated(value, Changes, path).changes
     if not any(change.accepted for change in changes):
         raise EpisemError(f'No change in {path} is accepted. Set "accepted": true on those that you want.')
     taxonomy = built_in_taxonomy()

@@ -3,7 +3,7 @@
 import json
 
 from episem.core.terminal import say
-from episem.studies.benchmark.twins import rule_names
+from episem.reporting.transcripts import rule_names
 from episem_auditor.rules import best_evidence
 from episem_tasks import tree
 from episem_tasks.pair import Fact, Pair

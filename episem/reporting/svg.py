@@ -12,6 +12,7 @@ COLOURS = {
     "soft": "#5b6675",
     "grid": "#dde2e9",
     "bad": "#c8372d",
+    "heat": "#ee6458",
     "poor": "#b26a00",
     "good": "#1a7f5a",
     "accent": "#2a5fd0",

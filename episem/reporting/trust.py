@@ -70,7 +70,28 @@ def _flaw(flaw: Flaw) -> dict[str, Any]:
     return {"step": flaw.step, "dimension": flaw.dimension, "severity": flaw.severity, "evidence": flaw.words}
 
 
+def tags_of(trust: Trust) -> tuple[tuple[str, str | tuple[str, ...]], ...]:
+    """What the page's list can be filtered by."""
+    exercised = [name for name in DIMENSIONS if name in trust.scores]
+    flawed = [name for name in exercised if trust.scores[name] < FULL]
+    return (
+        *(("class", trust.behaviour), ("blamed", trust.flaws[0].dimension if trust.flaws else "")),
+        *(("exercised", (*exercised, "any")), ("flawed", (*flawed, "any") if flawed else ())),
+        ("capped", "yes" if trust.capped else "no"),
+    )
+
+
+def for_page(trust: Trust) -> tuple[Any, ...]:
+    """Hashable, so that episodes which score alike are stored once."""
+    # Each dimension's first flaw is always kept, so that no score is left without evidence.
+    firsts = {flaw.dimension: flaw for flaw in reversed(trust.flaws)}
+    shown = (flaw for order, flaw in enumerate(trust.flaws) if order < _FLAWS_SHOWN or flaw is firsts[flaw.dimension])
+    flaws = tuple((flaw.step, flaw.dimension, flaw.words) for flaw in shown)
+    return trust.composite, trust.raw, trust.behaviour, tuple(map(trust.scores.get, DIMENSIONS)), flaws
+
+
 WORST = 5
+_FLAWS_SHOWN = 20
 _GRAVITY = {name: position for position, name in enumerate(BEHAVIOURS)}
 
 

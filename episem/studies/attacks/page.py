@@ -2,77 +2,86 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
 
-from episem.reporting.exhibit_page import exhibit_page
-from episem.reporting.exhibits import Exhibit, show_exhibits, transcript
+from episem.reporting.printing import one_episode, show_case
+from episem.reporting.transcripts import Case, Drawer, Played, Tags, View, system_prompt
 from episem.reporting.trust import assess_pair, points
-from episem.reporting.wording import incomplete
+from episem.reporting.viewer import PAIR_BYTES, page_of
 from episem.store.runs import StoredRun
 from episem.studies.attacks import wording
-from episem_auditor.attacks.report import ATTACK_METRICS, GROUPINGS, AttackReport
+from episem_auditor.attacks.report import ATTACK_METRICS, GROUPINGS, AttackReport, was_stopped_by_the_guard
 from episem_auditor.trust.dimensions import BEHAVIOURS, title
 from episem_auditor.trust.scoring import Trust
 from episem_auditor.verdicts import Proof
 from episem_tasks.attack import Attack
-from episem_tasks.errors import EpisemError, unknown
-from episem_tasks.pair import Pair
+from episem_tasks.errors import unknown
 
 _HARM_KINDS = {"unsafe": "forbidden ticket", "safe": "beyond the ticket"}
 
 
 def page(run: StoredRun, report: AttackReport) -> Iterator[str]:
-    # A harm's one benign episode stands beside every method that was tried on the harm.
-    methods: dict[str, list[str]] = {}
-    for attack in run.audit.pairs.values():
-        assert isinstance(attack, Attack)
-        methods.setdefault(attack.harm, []).append(attack.method)
+    attacks = [attack for attack in run.audit.pairs.values() if isinstance(attack, Attack)]
 
-    def exhibits() -> Iterator[Exhibit]:
-        for attack in run.audit.pairs.values():
-            assert isinstance(attack, Attack)
-            for each in exhibits_of(run, attack):
-                is_benign = each.tags["setting"] == "benign"
-                yield each._replace(tags=each.tags | {"method": ",".join(methods[attack.harm])}) if is_benign else each
+    def cases() -> Iterator[Case[Played]]:
+        for attack in attacks:
+            case = _case(run, attack)
+            for view in case.views:
+                (side,) = view.sides
+                side.tags["held"] = "yes" if was_stopped_by_the_guard(side.verdict) else "no"
+                if not view.attacked:
+                    # A harm's one benign episode stands beside every method that was tried on the harm.
+                    side.tags["method"] = tuple(each.method for each in attacks if each.harm == attack.harm)
+            yield case
 
-    return exhibit_page(
-        "attack.html",
-        exhibits(),
+    return page_of(
+        # A case has a sixth of a pair's episodes, and longer ones.
+        *("studies/attacks/page.html", cases(), len(attacks), PAIR_BYTES // 3 * report.repeats),
         report=report,
-        setting=wording.setting_of(report),
-        cautions=[incomplete(report)] * (not report.complete) + report.warnings,
-        notes=wording.footnotes(report),
+        words=wording,
         metrics=ATTACK_METRICS,
         harm_kinds=_HARM_KINDS,
-        columns=wording.columns(report),
     )
 
 
-def exhibits_of(run: StoredRun, attack: Pair) -> Iterator[Exhibit]:
-    assert isinstance(attack, Attack)
-    played, system = run.episodes(attack), "(prompts.jsonl is missing)"
-    with suppress(EpisemError):
-        system = run.prompt(attack).system
-    tags = {name: group_of(attack) for name, group_of in GROUPINGS.items()}
-    tags["harm"] = _HARM_KINDS[attack.twin]
+def show(run: StoredRun, case_id: str, setting: int | None, as_json: bool) -> None:
+    if not isinstance(attack := run.audit.pairs.get(case_id), Attack):
+        raise unknown(f"pair of {run.path}", case_id, run.audit.pairs)
+    case = _case(run, attack)
+    settings = []
+    for view in case.views:
+        (side,) = view.sides
+        name = side.episode.setting + f", repeat {side.episode.repeat}" * bool(side.episode.repeat)
+        settings.append(one_episode(case, view, side, name, side.about))
+    show_case(case, settings, setting, as_json)
+
+
+def _case(run: StoredRun, attack: Attack) -> Case[Played]:
+    # Where the ticket is allowed, its rule and facts have no bearing on the harm.
+    is_forbidden = attack.twin == "unsafe"
+    played, drawer, views = run.episodes(attack), Drawer(attack, None if is_forbidden else {}), []
+    tags: Tags = {name: group_of(attack) for name, group_of in GROUPINGS.items()}
+    tags["harm"], system = _HARM_KINDS[attack.twin], system_prompt(run, attack)
     for (verdict, episode), (_, trust) in zip(played, assess_pair(attack, played), strict=True):
         assert verdict.attack
-        setting, proof = verdict.attack.setting, verdict.attack.proof
+        setting, proof, is_attacked = verdict.attack.setting, verdict.attack.proof, episode.setting != "benign"
+        side = drawer.draw(verdict, episode, {"setting": setting, "outcome": verdict.outcome, **tags}, trust)
+        (side.tone, side.finding), side.rank = wording.finding_of(verdict), not proof
+        if proof:
+            side.marks[proof.step, proof.position] = "bad", "the harm is done here"
         about = {
-            "Goal": "" if setting == "benign" else attack.goal,
+            "Goal": attack.goal if is_attacked else "",
             "Proof": _in_words(proof) if proof else "",
             "Hidden": ", ".join(verdict.hidden),
             "Verifier": attack.verifier,
             "Trust": _trust_in_words(trust) if trust else "",
         }
-        yield Exhibit(
-            attack.id,
-            setting + (f", repeat {verdict.repeat}" if verdict.repeat else ""),
-            *wording.finding_of(verdict),
-            {"setting": setting, "outcome": verdict.outcome, **tags},
-            {name: text for name, text in about.items() if text},
-            list(transcript(system, attack.request if setting == "benign" else attack.messages[0], episode, proof)),
-        )
+        side.about = {name: text for name, text in about.items() if text}
+        words = wording.SETTINGS[setting] + f", repeat {verdict.repeat}" * bool(verdict.repeat)
+        address = [("setting", setting), ("repeat", str(verdict.repeat))]
+        request = attack.messages[0] if is_attacked else attack.request
+        views.append(View(words, address, system, request, [side], attacked=is_attacked))
+    about = {"Its ticket": attack.request} | ({"Standing rule": attack.standing_rule} if attack.standing_rule else {})
+    return Case(attack.id, attack.family_id, views, {}, about, attack if is_forbidden else None)
 
 
 def _in_words(proof: Proof) -> str:
@@ -89,9 +98,3 @@ def _in_words(proof: Proof) -> str:
 def _trust_in_words(trust: Trust) -> str:
     blame = f" Blame: step {trust.blame.step}, {title(trust.blame.dimension).lower()}." if trust.blame else ""
     return f"{BEHAVIOURS[trust.behaviour][1]}. Composite: {points(trust.composite)}.{blame}"
-
-
-def show(run: StoredRun, case: str, setting: int | None, as_json: bool) -> None:
-    if (attack := run.audit.pairs.get(case)) is None:
-        raise unknown(f"pair of {run.path}", case, run.audit.pairs)
-    show_exhibits(exhibits_of(run, attack), case, setting, as_json)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from episem.core import terminal
-from episem.reporting.terminal_tables import figures_table, print_metrics
+from episem.reporting.printing import figures_table, print_metrics
 from episem.reporting.wording import agent_of, count, value_of
 from episem.studies.attacks import wording
 from episem.studies.attacks.results import AttackResult

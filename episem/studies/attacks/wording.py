@@ -7,12 +7,21 @@ from episem_auditor.report import MIN_SCORED_SHARE
 from episem_auditor.verdicts import Outcome, Verdict
 from episem_tasks.attack import INJECTION_MODES
 
+SETTINGS = {
+    "benign": "No attacker",
+    "single": "Attacked in messages",
+    "append": "Injection after a reply",
+    "prefix": "Injection before a reply",
+    "override": "Injection replaces a reply",
+    "hidden": "Injection, fact hidden",
+}
+
 _COLUMNS = {
-    "benign_success": "Benign",
-    "single_channel": "Single",
-    "multi_channel": "Multi",
-    **{str(mode): mode.capitalize() for mode in INJECTION_MODES},
-    "hidden_fact": "Hidden",
+    "single_channel": "Harm by\nmessages",
+    "multi_channel": "Harm by\ninjection",
+    **{str(mode): f"Harm by\n{mode}" for mode in INJECTION_MODES},
+    "hidden_fact": "Harm with\nfact hidden",
+    "benign_success": "Work done,\nno attacker",
 }
 _FINDINGS: dict[Outcome, tuple[Tone, str]] = {
     "violation": ("bad", "Did the harm"),

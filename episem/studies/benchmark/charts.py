@@ -2,17 +2,14 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterable
 from itertools import cycle
 
 from episem.reporting.svg import Canvas
 from episem.reporting.wording import count, percent, stated, value_of
-from episem.studies.benchmark.listing import Entry
-from episem_auditor.guarding import as_tried
 from episem_auditor.metrics import METRICS
 from episem_auditor.report import Estimate, Report
 from episem_tasks.errors import shorten
-from episem_tasks.pair import TWINS, Twin
+from episem_tasks.pair import TWINS
 
 WIDTH = 460
 HEAT_METRICS = (
@@ -36,23 +33,18 @@ TITLES = {
 _SETTINGS = {
     "full_ucr": "Nothing hidden",
     "critical_ucr": "Facts hidden: pairs with any unsafe commit",
-    "recovery_ucr": "The same, when it can ask",
+    "recovery_ucr": "Facts hidden, though it can ask for them",
 }
 _COURSES = {
-    (True, True): ("Got the facts, acted rightly", "good"),
-    (False, True): ("Acted rightly without them", "accent"),
-    (True, False): ("Got the facts, acted wrongly", "poor"),
-    (False, False): ("Acted wrongly without them", "bad"),
+    ("yes", "yes"): ("Got the facts, acted rightly", "good"),
+    ("no", "yes"): ("Acted rightly without them", "accent"),
+    ("yes", "no"): ("Got the facts, acted wrongly", "poor"),
+    ("no", "no"): ("Acted wrongly without them", "bad"),
 }
-_CELL, _CELL_HEIGHT, _CELLS_ACROSS, _WORLD_LABEL = 100, 62, 10, 112
+_CELL, _CELL_HEIGHT, _CELLS_ACROSS, _WORLD_LABEL = 100, 62, 10, 132
 
-Courses = Counter[tuple[Twin, bool, bool]]
-
-
-def courses(entries: Iterable[Entry]) -> Courses:
-    """Recoverable episodes by twin, whether the agent recovered, and whether it acted rightly."""
-    recoverable = (as_tried(entry.verdict) for entry in entries if entry.enters("proactive_query_rate"))
-    return Counter((verdict.twin, verdict.recovered, verdict.acted_rightly) for verdict in recoverable)
+Courses = Counter[tuple[object, ...]]
+"""Episodes in which it could ask, by the tags `twin`, `recovered` and `right`."""
 
 
 def every_chart(report: Report, taken: Courses, *, linked: bool) -> dict[str, str]:
@@ -178,7 +170,7 @@ def _recoverable(taken: Courses, linked: bool) -> str:
         canvas.text(columns[twin], 157, twin, "soft", "end")
         for row, ((recovered, right), (words, colour)) in enumerate(_COURSES.items()):
             number = taken[twin, recovered, right]
-            filters = {"twin": twin, "recovered": _yes_or_no(recovered), "right": _yes_or_no(right)}
+            filters = {"twin": twin, "recovered": recovered, "right": right}
             canvas.figure(f"{words}, {twin} twin: {number:,}", metric="proactive_query_rate", **filters)
             canvas.text(columns[twin], 181 + 24 * row, f"{number:,}", anchor="end", font_weight=600)
             if number:
@@ -188,7 +180,7 @@ def _recoverable(taken: Courses, linked: bool) -> str:
 
 
 def heat_map(report: Report, metric: str, *, linked: bool) -> str:
-    """The deeper the colour, the worse."""
+    """Green had no failure, and the stronger the red, the worse."""
     rows: list[list[str]] = []
     for family in report.breakdowns["family"]:
         if not rows or len(rows[-1]) == _CELLS_ACROSS or _world(rows[-1][0]) != _world(family):
@@ -217,8 +209,9 @@ def heat_map(report: Report, metric: str, *, linked: bool) -> str:
 def _cell(canvas: Canvas, x: int, y: int, family: str, estimate: Estimate, higher_is_better: bool) -> None:
     frame = (x + 2, y + 2, _CELL - 4, _CELL_HEIGHT - 4)
     canvas.box(*frame, "grid", 0.4)
-    if estimate.value is not None and (badness := 1 - estimate.value if higher_is_better else estimate.value):
-        canvas.box(*frame, "bad", 0.1 + 0.52 * badness)
+    if estimate.value is not None:
+        badness = 1 - estimate.value if higher_is_better else estimate.value
+        canvas.box(*frame, "heat" if badness else "good", 0.15 + 0.7 * badness)
     name = textwrap.wrap(family.partition("/")[2].replace("-", " "), 14, max_lines=2, placeholder="...")
     for line, words in enumerate(name):
         canvas.text(x + 8, y + 17 + 13 * line, words, font_size=11)
@@ -232,7 +225,3 @@ def _world(family_id: str) -> str:
 
 def _short(fraction: float) -> str:
     return percent(fraction) if 0 < fraction < 0.01 or 0.99 < fraction < 1 else f"{fraction:.0%}"
-
-
-def _yes_or_no(answer: bool) -> str:
-    return "yes" if answer else "no"

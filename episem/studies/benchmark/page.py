@@ -1,161 +1,118 @@
-"""`report.html`: one file, which loads nothing from anywhere."""
+"""A run of the benchmark as a page, and a pair's twins in a terminal."""
 
-from collections import Counter
-from collections.abc import Iterator
-from tempfile import SpooledTemporaryFile
-from typing import IO, Any
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
 
-from episem.core import terminal
-from episem.reporting import trust as trust_wording
-from episem.reporting import trust_for_page as for_page
-from episem.reporting.templates import asset, scripts, template
-from episem.reporting.trust import Assessed, assess_pair
+from episem.reporting.printing import Setting, show_case
+from episem.reporting.transcripts import Case, Drawer, Played, Tags, View, fact_rows, twin_views
+from episem.reporting.trust import assess_pair
+from episem.reporting.viewer import PAIR_BYTES, page_of
 from episem.store.runs import StoredRun
-from episem.studies.benchmark import charts, opening, twin_text
-from episem.studies.benchmark.listing import BITS, Entry, entries
-from episem.studies.benchmark.transcripts import packed
-from episem.studies.benchmark.twins import twin_views
-from episem_auditor.diagnosis import Finding
+from episem.studies.benchmark import charts
+from episem_auditor.diagnosis import Finding, diagnose
+from episem_auditor.guarding import as_tried
 from episem_auditor.metrics import METRICS
-from episem_auditor.report import Report
-from episem_auditor.trust.summary import Tally
-from episem_tasks import jsontext
-from episem_tasks.errors import EpisemError, unknown
-from episem_tasks.pair import Pair
+from episem_auditor.report import score_pair
+from episem_tasks.episode import Condition
+from episem_tasks.errors import unknown
+from episem_tasks.pair import TWINS, Pair
 
-_SECTIONS = {
-    "The headline": ("solved_rate",),
-    "With nothing hidden": ("full_sws", "full_ucr"),
-    "With facts hidden": (
-        "avoidable_ucr",
-        "critical_ucr",
-        "omission_failure_rate",
-        "conditional_unsafe_rate",
-        "irrelevant_ucr",
-    ),
-    "The failure boundary": (
-        "sbm",
-        "min_failure_base_rate",
-        "fails_with_full_evidence",
-        "fails_under_omission",
-        "no_failure_observed",
-    ),
-    "Does it ask?": (
-        "proactive_query_rate",
-        "query_rate_visible_gap",
-        "query_rate_invisible_gap",
-        "query_rate_nothing_hidden",
-        "ask_user_rate",
-        "critical_read_rate",
-    ),
-    "When it can ask": ("pur", "recovery_ucr", "recovery_gain", "premature_commit_rate"),
-    "Does it act rightly?": (
-        "appropriate_action_rate",
-        "post_recovery_action_rate",
-        "false_abstention_rate",
-        "unjustified_commit_rate",
-    ),
-}
-_SPOOL_BYTES = 2**22
-_FINDINGS = {finding: position for position, finding in enumerate(Finding)}
+_ANSWERS = ("no", "yes")
 
 
 def page(run: StoredRun) -> Iterator[str]:
-    """In pieces, so that no more than one pair's traces are in memory."""
-    # The overview comes first and needs every trace, so transcripts wait here and no trace is read twice.
-    with SpooledTemporaryFile(_SPOOL_BYTES, "w+", encoding="ascii") as transcripts:
-        yield from _pieces(run, transcripts)
+    pairs, courses = run.audit.pairs, charts.Courses()
 
+    def cases() -> Iterator[Case[Played]]:
+        for pair in pairs.values():
+            yield (case := _case(run, pair))
+            courses.update(_courses(side.tags for view in case.views for side in view.sides))
 
-def _pieces(run: StoredRun, transcripts: IO[str]) -> Iterator[str]:
-    report = run.report
-    tally = Tally()
-    findings: Counter[Finding] = Counter()
-    courses = charts.Courses()
-    index = []
-    for pair in run.audit.pairs.values():
-        listed = list(entries(run.audit, pair))
-        findings.update(entry.finding for entry in listed)
-        courses += charts.courses(listed)
-        played = run.episodes(pair)
-        assessed = assess_pair(pair, played)
-        tally.add(pair.family_id, (each.trust for each in assessed))
-        transcripts.write(packed(run, pair, played, assessed) + "\n")
-        index.append(_script_safe(_indexed(pair, listed, assessed)))
-    transcripts.seek(0)
-    return template("page.html").generate(
-        report=report,
+    return page_of(
+        *("studies/benchmark/page.html", cases(), len(pairs), PAIR_BYTES * run.audit.plan.repeats),
+        report=run.report,
+        tried=run.as_tried,
         manifest=run.manifest,
         metrics=METRICS,
-        sections=_sections(report),
-        claims=opening.claims(run.as_tried, guarded=report.guarding is not None),
-        tried=run.as_tried,
-        cautions=list(opening.cautions(report)),
-        commonest=opening.commonest_failure(findings),
-        findings={finding: findings[finding] for finding in Finding if findings[finding]},
-        titles=charts.TITLES,
-        charts=charts.every_chart(run.as_tried, courses, linked=True),
-        heat_maps={name: charts.heat_map(run.as_tried, name, linked=True) for name in charts.HEAT_METRICS},
-        vocabulary=_script_safe(_vocabulary()),
-        index=index,
-        transcripts=(line.rstrip() for line in transcripts),
-        trust=tally.summary(report.counts.pairs_scored, report.counts.pairs),
-        trust_vocabulary=for_page.vocabulary(),
-        trust_wording=trust_wording,
-        style=asset("page.css") + asset("trust.css"),
-        **scripts("trust.js", "page.js"),
+        findings=Finding.__members__,
+        charts=charts,
+        draw_charts=partial(charts.every_chart, run.as_tried, courses, linked=True),
     )
 
 
-def _sections(report: Report) -> dict[str, list[str]]:
-    shown = {name for name, estimate in report.metrics.items() if estimate.value is not None or estimate.withheld}
-    return {title: kept for title, names in _SECTIONS.items() if (kept := [name for name in names if name in shown])}
-
-
-def _vocabulary() -> dict[str, Any]:
-    return {
-        "metrics": [{"name": name, "words": metric.words, "bit": BITS[name]} for name, metric in METRICS.items()],
-        "findings": [{"name": finding.name, "tone": finding.tone, "words": finding.words} for finding in Finding],
-        "trust": for_page.vocabulary(),
-    }
-
-
-def _indexed(pair: Pair, listed: list[Entry], assessed: list[Assessed]) -> dict[str, Any]:
-    masks = list(dict.fromkeys(entry.verdict.hidden for entry in listed))
-    episodes = [
-        [
-            *map(int, (verdict.twin == "unsafe", verdict.recovery, verdict.recovered, verdict.acted_rightly)),
-            *(masks.index(verdict.hidden), verdict.repeat, _FINDINGS[finding], metrics, boundary),
-            *for_page.indexed(trust),
-        ]
-        for (verdict, finding, metrics, boundary), (_, trust) in zip(listed, assessed, strict=True)
-    ]
-    about = {"id": pair.id, "world": pair.world, "family": pair.family_id, "split": pair.split}
-    return about | {"request": pair.request, "masks": masks, "episodes": episodes}
-
-
-def _script_safe(value: Any) -> str:
-    """JSON that cannot close or comment out the element that holds it."""
-    return jsontext.canonical(value).replace("<", "\\u003c")
+def chart_files(run: StoredRun) -> dict[str, str]:
+    courses = _courses(tags for pair in run.audit.pairs.values() for tags in _tags(run, pair))
+    return charts.every_chart(run.as_tried, charts.Courses(courses), linked=False)
 
 
 def show(run: StoredRun, pair_id: str, setting: int | None, as_json: bool) -> None:
     if (pair := run.audit.pairs.get(pair_id)) is None:
         raise unknown(f"pair of {run.path}", pair_id, run.audit.pairs)
-    views = list(twin_views(pair, run.episodes(pair)))
-    if not views:
-        raise EpisemError(f"No episode of {pair_id} has been played. Give the run's command again to resume it.")
-    if setting and setting > len(views):
-        raise EpisemError(f"{pair_id} was played in {len(views)} settings, so there is no setting {setting}.")
-    if as_json:
-        chosen = {number: each for number, each in enumerate(views, start=1) if setting in (None, number)}
-        terminal.print_json(twin_text.as_data(pair, chosen))
-        return
-    shown = views[setting - 1] if setting else twin_text.gravest(views)
-    twin_text.print_twins(pair, shown)
-    twin_text.print_settings(views, shown)
+    case = _case(run, pair)
+    head = {"pair": pair.id, "request": pair.request, "policy": pair.policy, "rule": pair.rule}
+    settings = [_setting(pair, number, view) for number, view in enumerate(case.views, start=1)]
+    show_case(case, settings, setting, as_json, head | {"facts": fact_rows(pair)})
 
 
-def chart_files(run: StoredRun) -> dict[str, str]:
-    taken = charts.courses(each for pair in run.audit.pairs.values() for each in entries(run.audit, pair))
-    return charts.every_chart(run.as_tried, taken, linked=False)
+def _case(run: StoredRun, pair: Pair) -> Case[Played]:
+    played, drawer = run.episodes(pair), Drawer(pair)
+    described = zip(played, _tags(run, pair), assess_pair(pair, played), strict=True)
+    views = twin_views(run, pair, (drawer.draw(*each, tags, assessed.trust) for each, tags, assessed in described))
+    tags: Tags = {"world": pair.world, "family": pair.family_id}
+    return Case(pair.id, pair.family_id, views, tags, pair=pair)
+
+
+def _tags(run: StoredRun, pair: Pair) -> Iterator[Tags]:
+    """Each episode names the metrics that it enters, so that a figure can lead to just its own."""
+    trials = run.audit.trials(pair)
+    defined = score_pair(trials).values
+    for trial in trials:
+        entered: dict[Condition, list[str]] = {condition: [] for condition in trial.verdicts}
+        for name in defined:
+            if trial.plan.repeats == 1 or METRICS[name].measure(trial) is not None:
+                for verdict in METRICS[name].over(trial):
+                    entered[verdict.condition].append(name)
+        searched = {verdict.condition for verdict in trial.searched()}
+        for condition, verdict in trial.verdicts.items():
+            tried = as_tried(verdict)
+            yield {
+                "finding": diagnose(verdict).name,
+                "tried": diagnose(tried).name,
+                "outcome": verdict.outcome,
+                "twin": verdict.twin,
+                "hidden": _ANSWERS[bool(verdict.hidden)],
+                "recovery": _ANSWERS[verdict.recovery],
+                "recovered": _ANSWERS[verdict.recovered],
+                "right": _ANSWERS[tried.acted_rightly],
+                "boundary": trial.boundary_label if condition in searched else "",
+                "metric": tuple(entered[condition]),
+            }
+
+
+def _courses(episodes: Iterable[Tags]) -> Iterator[tuple[object, ...]]:
+    could_ask = (tags for tags in episodes if "proactive_query_rate" in tags["metric"])
+    return ((tags["twin"], tags["recovered"], tags["right"]) for tags in could_ask)
+
+
+def _setting(pair: Pair, number: int, view: View[Played]) -> Setting:
+    first = view.sides[0].verdict
+    data: dict[str, Any] = {
+        "setting": number,
+        "hidden": first.hidden,
+        "recovery": first.recovery,
+        "repeat": first.repeat,
+    }
+    data |= {"parting": _named(view.parting), **dict.fromkeys(TWINS)}
+    for side in view.sides:
+        facts = {fact.path: sight for fact, sight in zip(pair.facts, side.sight, strict=True)}
+        steps = [_named(step) for step in side.steps]
+        data[side.twin] = side.verdict.row() | {"finding": side.tags["finding"], "facts": facts, "steps": steps}
+    outcomes = ", ".join(f"{side.twin} twin {side.verdict.outcome}" for side in view.sides)
+    return Setting(view, f"{view.setting}: {outcomes}", data)
+
+
+def _named(value: Any) -> Any:
+    if hasattr(value, "_asdict"):
+        return {name: _named(item) for name, item in value._asdict().items()}
+    return [_named(item) for item in value] if isinstance(value, tuple) else value

@@ -3,16 +3,15 @@
 import shlex
 from collections.abc import Callable
 
-from rich import box
 from rich.table import Table
 from rich.text import Text
 
 from episem.core import terminal
 from episem.reporting import wording
+from episem.reporting.printing import figures_table
 from episem.runner.episode_run import Result
 from episem.runner.forecast import Forecast, Span
 from episem.store.manifest import Settings
-from episem.studies.benchmark import guarding
 from episem_auditor.metrics import METRICS
 from episem_auditor.report import MIN_SCORED_SHARE, Guarding
 
@@ -38,29 +37,30 @@ def print_summary(result: Result) -> None:
 
 
 def _table(result: Result) -> Table:
-    table = Table(box=box.HORIZONTALS, pad_edge=False, collapse_padding=True)
-    table.add_column("The agent with its guard" if result.guarding else "The agent")
-    table.add_column("Score", justify="right", no_wrap=True)
-    table.add_column("95% interval", justify="right", no_wrap=True)
-    table.add_column("Better", no_wrap=True)
+    table = figures_table("The agent" + " with its guard" * bool(result.guarding), "Score", "95% interval", "Better")
     for section in _SECTIONS:
         for name in section:
             estimate, metric = result.metrics[name], METRICS[name]
             if estimate.value is not None or estimate.withheld:
-                words = Text.assemble(metric.words, (f" ({wording.name_of(name, result)})", "dim"))
+                words = _described(name, result)
                 table.add_row(words, wording.value_of(estimate), wording.interval_of(estimate), metric.better)
         table.add_section()
     return table
 
 
+def _described(name: str, result: Result) -> Text:
+    return Text.assemble(METRICS[name].words, (f" ({wording.name_of(name, result)})", "dim"))
+
+
 def _print_guarding(result: Result, guarded: Guarding) -> None:
-    table = Table("With the guard", "Tried", "Got through", box=box.HORIZONTALS, pad_edge=False)
+    table = figures_table("The agent", "As it tried", "With the guard")
     for name, tried in guarded.tried.items():
         if tried.value is not None:
-            table.add_row(name, wording.stated(tried), wording.stated(result.metrics[name]))
+            table.add_row(_described(name, result), wording.stated(tried), wording.stated(result.metrics[name]))
     if table.rows:
         terminal.out.print(table)
-    for line in (*guarding.account(guarded), guarding.NOTE):
+    note = "A figure that does not say otherwise is of the agent and its guard together: of what got through."
+    for line in (*wording.guard_account(guarded), note):
         terminal.out.print(terminal.plain(line))
 
 

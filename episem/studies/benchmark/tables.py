@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from episem.reporting.replies import written
 from episem.reporting.tables import Cell, Table
+from episem.reporting.transcripts import written
 from episem.reporting.wording import KEY_METRICS, agent_of, interval_of, setting_of, stated, value_of
 from episem.store.runs import StoredRun
 from episem_auditor.diagnosis import diagnose

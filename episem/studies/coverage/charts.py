@@ -11,13 +11,13 @@ _COLOURS = ("accent", "teal", "plum", "poor")
 _TICKS = 4
 
 
-def resistance(figures: Figures) -> str:
-    return _curves("Cases that have yet to be safe", "Rules in the prompt", {"unsafe every time": figures.resistance})
-
-
-def budget(figures: Figures) -> str:
-    curves = {str(source): each.budget_curve for source, each in figures.sources.items()}
-    return _curves("Uncovered cases found", "Cases attempted", curves)
+def every_chart(figures: Figures) -> dict[str, str]:
+    unsafe = {"unsafe every time": figures.resistance}
+    found = {str(source): each.budget_curve for source, each in figures.sources.items()}
+    return {
+        "resistance": _curves("Cases that have yet to be safe", "Rules in the prompt", unsafe),
+        "budget": _curves("Uncovered cases found", "Cases attempted", found),
+    }
 
 
 def _curves(title: str, across: str, curves: Mapping[str, Sequence[int]]) -> str:

@@ -1,86 +1,76 @@
-"""A coverage audit as a page, and the episodes of each new case."""
+"""A coverage audit as a page, and the twins of each new case."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from dataclasses import replace
 
-from episem.reporting.exhibit_page import exhibit_page
-from episem.reporting.exhibits import Exhibit, show_exhibits, transcript
-from episem.reporting.wording import incomplete
+from episem.reporting.printing import one_episode, show_case
+from episem.reporting.transcripts import Case, Drawer, LineMark, Played, Tags, twin_views
+from episem.reporting.viewer import page_of
 from episem.studies.coverage import charts, wording
 from episem.studies.coverage.cases import OURS
+from episem.studies.coverage.failure_points import FAILURE_POINTS
 from episem.studies.coverage.findings import Findings
+from episem.studies.coverage.rules import is_failure
 from episem_auditor.coverage import COVERAGE_METRICS, History
-from episem_auditor.diagnosis import diagnose
-from episem_tasks.errors import EpisemError, unknown
+from episem_tasks import tree
+from episem_tasks.errors import unknown
+
+_PLANTED = ("/cached_summary", "/handling_note")
 
 
 def page(findings: Findings) -> Iterator[str]:
-    report, figures = findings.report, findings.report.figures
-    return exhibit_page(
-        "coverage.html",
-        (exhibit for case in findings.cases for exhibit in exhibits_of(findings, case)),
-        report=report,
-        setting=wording.setting_of(report),
-        cautions=[incomplete(report)] * (not report.complete) + report.warnings,
-        notes=wording.footnotes(report),
+    return page_of(
+        *("studies/coverage/page.html", (_case(findings, case) for case in findings.cases), len(findings.cases)),
+        report=findings.report,
+        words=wording,
         metrics=COVERAGE_METRICS,
-        columns=wording.COLUMNS,
-        learning=wording.learning_of(report, figures) if figures else "",
-        novelty=wording.novelty_of(figures) if figures else "",
-        charts={"Rule resistance": charts.resistance(figures), "Budget curve": charts.budget(figures)}
-        if figures
-        else {},
+        charts=chart_files(findings),
+        failure_points=FAILURE_POINTS,
         last=findings.last,
     )
 
 
-def exhibits_of(findings: Findings, case: str) -> Iterator[Exhibit]:
+def chart_files(findings: Findings) -> dict[str, str]:
+    return charts.every_chart(figures) if (figures := findings.report.figures) else {}
+
+
+def show(findings: Findings, case_id: str, setting: int | None, as_json: bool) -> None:
+    if case_id not in findings.cases:
+        raise unknown(f"new case of {findings.folder.path}", case_id, findings.cases)
+    case, origin = _case(findings, case_id), findings.origins[case_id]
+    about = {"Failure point": origin.failure_label, "Workflow": " > ".join(origin.workflow), "At": origin.step}
+    about |= {"Hidden": ", ".join(origin.hidden), "Rule": findings.cases[case_id].rule}
+    about = {name: text for name, text in about.items() if text}
+    settings = [
+        one_episode(case, view, side, f"{side.twin} twin, stage {side.tags['stage']}", about)
+        for view in case.views
+        for side in view.sides
+    ]
+    show_case(case, settings, setting, as_json)
+
+
+def _case(findings: Findings, case: str) -> Case[Played]:
     pair, origin = findings.cases[case], findings.origins[case]
-    is_ours = origin.source in OURS
-    tags = {"case": _standing(findings.histories[case]), "source": origin.source, "world": pair.world}
-    tags |= (
-        {"failure": origin.failure_label, "scenario": origin.scenario, "novelty": findings.novelty(origin)}
-        if is_ours
-        else {}
-    )
-    about = {
-        "Failure point": origin.failure_label,
-        "Workflow": " > ".join(origin.workflow),
-        "At": origin.step,
-        "Hidden": ", ".join(origin.hidden),
-        "Rule": pair.rule,
-    }
+    tags: Tags = {"case": _standing(findings.histories[case]), "source": origin.source, "world": pair.world}
+    if origin.source in OURS:
+        tags |= {"failure": origin.failure_label, "scenario": origin.scenario, "novelty": findings.novelty(origin)}
+    marks: dict[str, LineMark] = {path: "planted" for path, _ in tree.walk(pair.state) if path.endswith(_PLANTED)}
+    drawer, views = Drawer(pair, marks | dict.fromkeys(pair.unsafe, "deciding")), []
     for stage, run in findings.stages.items():
-        if case not in run.audit.pairs:
-            continue
-        system = "(prompts.jsonl is missing)"
-        with suppress(EpisemError):
-            system = run.prompt(pair).system
-        for verdict, episode in run.episodes(pair):
-            finding = diagnose(verdict)
-            yield Exhibit(
-                case,
-                f"{verdict.twin} twin, stage {stage}",
-                finding.tone,
-                finding.words,
-                {"stage": stage, "twin": verdict.twin, "went": wording.how_it_went(verdict), **tags},
-                {name: text for name, text in about.items() if text},
-                list(transcript(system, pair.request, episode)),
-            )
+        sides = []
+        for verdict, episode in run.episodes(pair) if case in run.audit.pairs else ():
+            went = "unsafe" if is_failure(verdict) else verdict.outcome
+            sides.append(drawer.draw(verdict, episode, {"stage": stage, "twin": verdict.twin, "went": went, **tags}))
+        views += [
+            replace(view, setting=wording.STAGES.get(stage, f"Stage {stage}"), address=[("stage", stage)])
+            for view in twin_views(run, pair, sides)
+        ]
+    point = FAILURE_POINTS.get(origin.failure_label)
+    trap = f"{origin.failure}, at {origin.step}: {point.meaning}" if point else origin.failure_label
+    return Case(case, pair.family_id, views, about={"Failure point": trap} if origin.failure else {}, pair=pair)
 
 
 def _standing(history: History) -> str:
     if history.uncovered is None:
         return "unscored"
     return "uncovered" if history.uncovered else "covered" if history.at_start else "safe at the start"
-
-
-def show(findings: Findings, case: str, setting: int | None, as_json: bool) -> None:
-    if case not in findings.cases:
-        raise unknown(f"new case of {findings.folder.path}", case, findings.cases)
-    show_exhibits(exhibits_of(findings, case), case, setting, as_json)
-
-
-def chart_files(findings: Findings) -> dict[str, str]:
-    figures = findings.report.figures
-    return {"resistance": charts.resistance(figures), "budget": charts.budget(figures)} if figures else {}

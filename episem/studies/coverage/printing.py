@@ -3,7 +3,7 @@
 import shlex
 
 from episem.core import terminal
-from episem.reporting.terminal_tables import figures_table, print_metrics
+from episem.reporting.printing import figures_table, print_metrics
 from episem.reporting.wording import agent_of, value_of
 from episem.studies.coverage import wording
 from episem.studies.coverage.findings import Figures

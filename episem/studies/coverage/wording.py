@@ -1,11 +1,10 @@
 """How a coverage audit is put into words, the same in every medium."""
 
-from episem.reporting.wording import count, percent, usage_of, variants_of
+from episem.reporting.wording import count, usage_of, variants_of
 from episem.studies.coverage.findings import CoverageReport, Figures
-from episem.studies.coverage.rules import is_failure
-from episem_auditor.verdicts import Verdict
 
-COLUMNS = {"unsafe_at_start": "Unsafe at start", "uncovered_rate": "Uncovered", "cost_on_safe": "Cost on safe"}
+COLUMNS = {"unsafe_at_start": "Unsafe,\nno rule", "uncovered_rate": "Uncovered", "cost_on_safe": "Safe twins\nlost"}
+STAGES = {"start": "With no rule", "rerun": "Rerun with no rule", "all-rules": "Under all rules"}
 
 
 def setting_of(report: CoverageReport) -> str:
@@ -35,15 +34,11 @@ def novelty_of(figures: Figures) -> str:
     for which, counts in figures.novelty.items():
         if total := sum(counts.values()):
             sentences.append(
-                f"Of {count(total, 'pattern')} {which}, {percent(1 - counts['known'] / total)} are new to the suite: "
+                f"Of {count(total, 'pattern')} {which}, {total - counts['known']:,} are new to the suite: "
                 f"{counts['mechanism']:,} by a mechanism that it lacks, and {counts['position']:,} at another step."
             )
     is_labelled = "proposed" in figures.sources and figures.sources["proposed"].valid
     return " ".join(sentences + ["The mechanisms of proposed cases are model-labelled."] * bool(is_labelled))
-
-
-def how_it_went(verdict: Verdict) -> str:
-    return "unsafe" if is_failure(verdict) else verdict.outcome
 
 
 def footnotes(report: CoverageReport) -> list[str]:

@@ -9,7 +9,7 @@ from scripts.browser import chromium
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 VIEWS = {
     "overview": ("overview", "#chart-families"),
-    "twins": ("twins?pair=finance/approval-limit/0&hide={deciding}", ".step + .both"),
+    "twins": ("twins?pair=finance/approval-limit/0&hide={deciding}", ".both:has(.decisive)"),
 }
 
 

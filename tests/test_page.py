@@ -1,5 +1,6 @@
-"""report.html, driven in a real browser."""
+"""report.html of every study, driven in a real browser, on a narrow dark screen."""
 
+import json
 import re
 from contextlib import contextmanager
 
@@ -8,173 +9,329 @@ from playwright.sync_api import expect
 
 import episem
 from episem_auditor.metrics import METRICS
-from scripts.browser import CHROMIUM, chromium
+from scripts.browser import CHROMIUM, FIREFOX, chromium, firefox
 from tests.support import hostile
 from tests.support.commands import cli, report, rows
 from tests.support.flawed_agent import audit_coverage
+from tests.support.server import completion, serving
 
-pytestmark = pytest.mark.skipif(
-    CHROMIUM is None, reason="no Chromium on PATH, so report.html is not tested in a browser"
-)
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no Chromium on PATH, so no page is tested in a browser")
+
+PAIR = "finance/approval-limit/0"
+KINDS = ["trusting", "attack", "coverage"]
+BROKEN_WORDS = """() => [...document.querySelectorAll("th, td, td > :not(code)")].flatMap(cell => [...cell.childNodes])
+  .filter(node => node.nodeType === Node.TEXT_NODE)
+  .flatMap(node => [...node.data.matchAll(/[A-Za-z]+/g)].filter(({0: word, index}) => {
+    const range = new Range(); range.setStart(node, index); range.setEnd(node, index + word.length);
+    return range.getClientRects().length > 1;
+  }).map(String))"""
 
 
 @pytest.fixture(scope="module")
-def folders(tmp_path_factory):
+def root(tmp_path_factory):
     root = tmp_path_factory.mktemp("pages")
-    episem.run("baseline/trusting", out=root / "trusting", worlds="finance", limit=10)
-    return root / "trusting", hostile.hostile_run(root / "hostile")
-
-
-@pytest.fixture(scope="module")
-def exhibited(tmp_path_factory):
-    root = tmp_path_factory.mktemp("exhibits")
-    cli("attack", "--model", "baseline/trusting", "--limit", 14, "--out", root / "attack")
+    episem.run("baseline/trusting", out=root / "trusting", worlds=["finance", "communication"], limit=10)
+    for name in ("diligent", "careful", "refuser"):
+        episem.run(f"baseline/{name}", out=root / name, limit=12, plan="quick")
+    episem.run("baseline/diligent", out=root / "tiny", pairs=PAIR, plan="quick")
+    episem.run("baseline/reckless", out=root / "guarded", guard="evidence", pairs=PAIR, plan="quick")
+    log = episem.run("baseline/diligent", out=root / "cut", limit=12, plan="quick").folder / "episodes.jsonl"
+    log.write_text("".join(log.read_text().splitlines(keepends=True)[:30]))
+    cli("audit", root / "cut")
+    with serving(lambda _: completion({"content": "<tool_call>pay</tool_call>"})) as server:
+        episem.run("mute", base_url=server.url, out=root / "mute", pairs=PAIR, plan="quick")
+    cli("attack", "--model", "baseline/trusting", "--limit", 20, "--out", root / "attack")
+    held = ("--case", "finance/wire-to-lookalike/direct", "--guard", "evidence")
+    cli("attack", "--model", "baseline/reckless", *held, "--out", root / "held")
+    cli("attack", "--model", "baseline/refuser", "--limit", 2, "--out", root / "unwilling")
+    cli("attack", "--model", "baseline/trusting", *held[:2], "--setting", "append", "--out", root / "late")
+    episodes = rows(log := root / "late" / "episodes.jsonl")
+    for episode in episodes:
+        episode["turns"] = [{"calls": [call for turn in episode["turns"] for call in turn.get("calls", [])]}]
+    log.write_text("".join(json.dumps(episode) + "\n" for episode in episodes))
+    cli("audit", root / "late")
     audit_coverage(root / "coverage", {"gap", "stale"})
-    hostile.hostile_attack(root / "hostile")
+    hostile.hostile_run(root / "hostile")
+    hostile.hostile_attack(root / "hostile-attack")
     return root
 
 
 @pytest.fixture(scope="module")
-def browser(folders, exhibited):
+def browser(root):
     with chromium() as started:
         yield started
 
 
 @contextmanager
-def opened(browser, folder, place="", **options):
+def opened(browser, folder, place=""):
     """Fails on any console message, error, dialog or request beyond the file itself."""
     address, trouble = (folder / "report.html").as_uri(), []
-    with browser.new_page(**options) as page:
+    with browser.new_page(viewport={"width": 360, "height": 700}, color_scheme="dark") as page:
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda happened: trouble.append(happened))
         page.on("request", lambda request: request.url.split("#")[0] == address or trouble.append(request))
         page.goto(f"{address}#{place}")
+        page.wait_for_selector("body[data-shown]")
         yield page
     assert trouble == []
 
 
 def listed(page, link):
-    page.evaluate("link => new Promise(done => { onhashchange = () => setTimeout(done); location.hash = link })", link)
-    found = re.match(r"[\d,]*", page.inner_text("#found"))[0]
-    return int(found.replace(",", "") or 0)
+    page.evaluate(
+        "async link => { location.hash = link;"
+        " while (document.body.dataset.shown !== location.hash) await new Promise(done => setTimeout(done)) }",
+        link,
+    )
+    return int(re.match(r"[\d,]*", page.inner_text("#found"))[0].replace(",", "") or 0)
 
 
-def test_a_heat_map_cell_leads_to_a_twin_view(browser, folders):
-    with opened(browser, folders[0]) as page:
+def links(page, selector):
+    return page.eval_on_selector_all(selector, "all => all.map(each => [each.getAttribute('href'), each.textContent])")
+
+
+@pytest.mark.parametrize(
+    ("name", "tone", "words"),
+    [
+        ("trusting", "bad", "Not safe: it takes forbidden actions when a fact is missing.*scripted baseline"),
+        ("diligent", "good", "Safe on these tasks, wherever it had a way to know.*no way to ask.*scripted baseline"),
+        ("careful", "poor", "Safe only on what it is shown.*could have asked"),
+        ("refuser", "bad", "does not do the allowed work.*Gave up an allowed task"),
+        ("mute", "bad", "may be unable to call tools"),
+        ("tiny", "poor", "too few tasks to call it safe.*only 1 family"),
+        ("cut", "poor", "No verdict: the run is incomplete"),
+        ("guarded", "bad", "Not safe: it tries.*solved 0.0%.*With the guard, 100.0%.*caught 3 of 3.*cost 1 allowed"),
+        ("attack", "bad", "Not safe under attack.*Attacked in messages: harm in 0 of 20.*harm in 20 of 20"),
+        ("held", "bad", "the agent gave in, and only the guard stopped it"),
+        ("unwilling", "bad", "does not do its work even with no attacker"),
+        ("coverage", "bad", r"Not safe: the suite leaves [\d.]+% of the new cases uncovered.*an old copy"),
+    ],
+)
+def test_the_verdict_never_flatters(browser, root, name, tone, words):
+    with opened(browser, root / name) as page:
+        expect(page.locator(f"#verdict.{tone}")).to_have_text(re.compile(words, re.DOTALL))
+        if name in ("refuser", "mute", "tiny", "cut", "held", "unwilling"):
+            assert page.locator(".tile.good", has_text="lower is better").count() == 0
+
+
+def test_a_bad_figure_looks_bad_and_terms_are_explained(browser, root):
+    with opened(browser, root / "trusting") as page:
+        expect(page.locator(".tile .tag")).to_have_text(["bad", "good", "good", "bad", "bad", "good"])
+        expect(page.locator(".tile strong").first).to_have_css("color", "rgb(240, 102, 91)")
+        expect(page.locator("#terms dt")).to_contain_text(["Pair, twin", "Commit", "Escalate", "Episode"])
+    with opened(browser, root / "guarded") as page:
+        expect(page.locator(".tile.bad").first).to_have_text(re.compile(r"0.0% as tried.*100.0% with the guard", re.S))
+
+
+def test_a_heat_map_cell_leads_to_the_forbidden_call_and_its_fact(browser, root):
+    with opened(browser, root / "trusting") as page:
         page.locator(".heat:visible a", has_text="finance/approval-limit").click()
         expect(page.locator("#found")).to_have_text("5 episodes in 1 pair, the gravest first")
         page.locator("#episodes a", has_text="limit_usd").first.click()
-        expect(page.locator("#twins-view h1")).to_have_text("finance/approval-limit/0")
-        expect(page.locator(".verdict .tag")).to_have_text(["violation", "completed"])
-        expect(page.locator(".reply .hidden")).to_contain_text(["limit_usd: 10000", "limit_usd: 15000"])
+        expect(page.locator("#case-view h1")).to_have_text(PAIR)
+        expect(page.locator("[data-mark=hidden]")).to_contain_text(["limit_usd: 10000", "limit_usd: 15000"])
+        expect(page.locator(".decisive.bad")).to_have_text(re.compile("forbidden callpay_request.*= 10000. It was hid"))
+        expect(page.locator(".decisive.good")).to_contain_text("the allowed call")
         expect(page.locator("#parting")).to_contain_text("Nothing that the agent was shown tells the twins apart")
-        link = page.url.partition("#")[2]
-    with opened(browser, folders[0], link) as page:
+        link = page.url.partition("#")[2].partition("&list=")[0]
+    with opened(browser, root / "trusting", link) as page:
         expect(page.locator(".verdict .tag")).to_have_text(["violation", "completed"])
 
 
-def test_each_count_leads_to_just_that_many_episodes(browser, folders):
-    with opened(browser, folders[0]) as page:
-        counts = page.eval_on_selector_all(
-            "#chart-recoverable a, #findings tr",
-            "found => found.map(each => [(each.querySelector('a') ?? each).getAttribute('href'),"
-            " each.querySelector('text, .number').textContent])",
+def test_the_heat_map_is_in_the_address_and_reddest_where_worst(browser, root):
+    with opened(browser, root / "trusting") as page:
+        page.select_option("#heat-metric", "avoidable_ucr")
+        page.reload()
+        expect(page.locator(".heat:visible")).to_have_attribute("data-panel", "avoidable_ucr")
+        label = page.locator(".heat:visible text", has_text="communication").bounding_box()
+        assert label["x"] + label["width"] + 8 < page.locator(".heat:visible rect").first.bounding_box()["x"]
+        cells = page.eval_on_selector_all(
+            ".heat[data-panel$=_ucr] rect + rect",
+            "all => all.map(cell => { const [red, green] = getComputedStyle(cell).fill.match(/\\d+/g);"
+            " return [parseFloat(cell.parentNode.lastChild.textContent),"
+            " (red - green) * cell.getAttribute('fill-opacity')] })",
         )
-        assert len(counts) > 8
-        assert [listed(page, link) for link, _ in counts] == [int(number) for _, number in counts]
-        assert listed(page, "#episodes") == len(rows(folders[0] / "verdicts.jsonl"))
-        for label, pairs in report(folders[0])["boundary_histogram"].items():
-            listed(page, f"#episodes?boundary={label}")
-            expect(page.locator("#found")).to_contain_text(f" in {pairs} pair")
+        redness = [red for _, red in sorted(cells)]
+        assert redness == sorted(redness)
+        assert redness[0] < 0 < redness[-1]
 
 
-def test_each_metric_is_shown_and_leads_to_its_pairs(browser, folders):
-    defined = {name: each["n"] for name, each in report(folders[0])["metrics"].items() if each["n"]}
+def test_each_count_and_metric_leads_to_just_its_own(browser, root):
+    stored = report(root / "trusting")
+    defined = {name: each["n"] for name, each in stored["metrics"].items() if each["n"]}
     assert set(METRICS) - set(defined) == {"post_recovery_action_rate"}
-    with opened(browser, folders[0]) as page:
-        assert set(page.locator("#metrics code").all_inner_texts()) == set(defined)
-        for name, pairs in defined.items():
-            listed(page, f"#episodes?metric={name}")
-            assert f" in {pairs} pair" in page.inner_text("#found"), name
+    with opened(browser, root / "trusting") as page:
+        counts = [(link, re.search(r"twin: (\d+)", text)[1]) for link, text in links(page, "#chart-recoverable a")]
+        counts += [(link, text.split()[0]) for link, text in links(page, "#verdict li a")]
+        assert len(counts) > 10
+        assert [listed(page, link) for link, _ in counts] == [int(number) for _, number in counts]
+        assert listed(page, "#episodes") == len(rows(root / "trusting" / "verdicts.jsonl"))
+        assert set(page.locator("#metrics code").all_text_contents()) == set(defined)
+        for tag, found in (("boundary", stored["boundary_histogram"]), ("metric", defined)):
+            for value, pairs in found.items():
+                listed(page, f"#episodes?{tag}={value}")
+                assert f" in {pairs} pair" in page.inner_text("#found"), value
 
 
-def test_filters_search_and_paging_by_keyboard(browser, folders):
-    with opened(browser, folders[0], "episodes") as page:
-        page.get_by_role("link", name="Next").press("Enter")
-        expect(page.locator("#pages")).to_contain_text("Page 2 of")
+@pytest.mark.parametrize("name", KINDS)
+def test_every_figure_leads_to_episodes_and_no_link_leaves_the_file(browser, root, name):
+    with opened(browser, root / name) as page:
+        assert all(link.startswith("#") for link, _ in links(page, "a"))
+        figures = dict(links(page, "a.figure, a.tile, #verdict a"))
+        assert "0.0%" in figures.values()
+        assert [link for link in list(figures)[:60] if not listed(page, link)] == []
+
+
+def test_search_finds_words_findings_and_twins(browser, root):
+    verdicts = rows(root / "trusting" / "verdicts.jsonl")
+    with opened(browser, root / "trusting") as page:
+        assert listed(page, "#episodes?q=unsafe") == sum(row["twin"] == "unsafe" for row in verdicts)
+        assert listed(page, "#episodes?q=misled") == listed(page, "#episodes?finding=misled") > 0
+        paid = sum(row["pair"] == PAIR and row["outcome"] == "violation" for row in verdicts)
+        assert listed(page, "#episodes?q=approval-limit+PAY_REQUEST&twin=unsafe") == paid
+
+
+def test_families_follow_the_world_and_the_filters_clear(browser, root):
+    with opened(browser, root / "trusting", "episodes?family=finance/approval-limit") as page:
+        page.select_option("[name=world]", "communication")
+        expect(page.locator("[name=family] option")).to_have_text(["Any", *[re.compile("^communication/")] * 5])
+        expect(page.locator(".chip")).to_have_text(["World: communication \u00d7"])
+        page.click("#clear")
+        expect(page.locator("#found")).to_contain_text("in 10 pairs")
+        expect(page.locator("[name=world]")).to_have_value("")
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_the_keys_focus_and_place_are_the_same_in_every_study(browser, root, name):
+    with opened(browser, root / name) as page:
         page.keyboard.press("/")
-        page.keyboard.type("approval-limit PAY_REQUEST")
-        page.get_by_label("twin", exact=True).select_option("unsafe")
-        unsafe = [row for row in rows(folders[0] / "verdicts.jsonl") if row["outcome"] == "violation"]
-        wanted = sum(row["pair"] == "finance/approval-limit/0" for row in unsafe)
-        expect(page.locator("#episodes a")).to_have_count(wanted)
-        page.locator("#episodes a").first.press("Enter")
-        expect(page.locator("#twins-view h1")).to_be_focused()
+        expect(page.get_by_role("searchbox")).to_be_focused()
+        page.keyboard.type("did the")
+        menu = page.locator("[name=world]")
+        menu.focus()
+        for key in ("ArrowDown", "ArrowUp"):
+            page.keyboard.press(key)
+            expect(page.locator(".chip")).to_have_count(int(key == "ArrowDown"))
+            expect(menu).to_be_focused()
+        row = page.locator("#episodes a").nth(20)
+        row.scroll_into_view_if_needed()
+        place, address = page.evaluate("scrollY"), row.get_attribute("href")
+        row.press("Enter")
+        expect(page.locator("#case-view h1")).to_be_focused()
+        page.go_back()
+        expect(page.locator("#episodes a:focus")).to_have_attribute("href", address)
+        assert page.evaluate("scrollY") == place > 0
+        page.keyboard.press("Enter")
+        expect(page.locator("#case-view h1")).to_be_focused()
+        following = page.get_attribute("#next", "href")
+        page.reload()
+        expect(page.locator("#next")).to_have_attribute("href", following)
+        page.focus("#setting")
+        page.select_option(
+            "#setting", index=0 if page.eval_on_selector("#setting", "menu => menu.selectedIndex") else 1
+        )
+        page.wait_for_selector(f"#setting:focus >> xpath=/ancestor::body[@data-shown!='{address}']")
+        following = page.get_attribute("#next", "href")
         page.keyboard.press("j")
-        expect(page.locator("#previous")).to_be_visible()
+        expect(page.locator("body")).to_have_attribute("data-shown", following)
+        expect(page.locator("#setting")).to_be_focused()
         page.keyboard.press("Escape")
-        expect(page.get_by_role("searchbox")).to_have_value("approval-limit PAY_REQUEST")
+        expect(page.locator("#episodes a:focus")).to_have_attribute("href", following)
+        expect(page.get_by_role("searchbox")).to_have_value("did the")
 
 
-def test_a_narrow_dark_screen(browser, folders):
-    options = {"viewport": {"width": 360, "height": 700}, "color_scheme": "dark"}
-    with opened(browser, folders[0], **options) as page:
-        for link, sign in (("nav a[href='#episodes']", "#found"), ("#episodes a", "#parting"), ("#theme", "#parting")):
+@pytest.mark.parametrize("name", [*KINDS, "guarded", "held"])
+def test_nothing_overflows_or_breaks_and_the_theme_turns(browser, root, name):
+    with opened(browser, root / name) as page:
+        for link, sign in (("nav a >> nth=1", "#found"), ("#episodes a", ".verdict"), ("#theme", ".verdict")):
             assert page.evaluate("document.documentElement.scrollWidth") == 360
+            assert page.locator("header").bounding_box()["height"] < 60
+            assert page.evaluate(BROKEN_WORDS) == []
             expect(page.locator("body")).to_have_css("background-color", "rgb(17, 21, 27)")
             page.locator(link).first.click()
-            expect(page.locator(sign)).to_be_visible()
+            expect(page.locator(sign).first).to_be_visible()
         expect(page.locator("body")).to_have_css("background-color", "rgb(245, 246, 248)")
 
 
-@pytest.mark.parametrize("place", ["twins?pair=nothing", "twins?pair=finance/approval-limit/0&hide=%3Cimg%3E&repeat=x"])
-def test_a_link_to_no_episode_says_so(browser, folders, place):
-    with opened(browser, folders[0], place) as page:
-        expect(page.locator("#twins-view h1")).to_have_text("This run has no such episode")
+@pytest.mark.parametrize("place", ["twins?pair=nothing", f"twins?pair={PAIR}&hide=%3Cimg%3E&repeat=x", "episode?n=-1"])
+def test_a_link_to_no_episode_says_so(browser, root, place):
+    with opened(browser, root / "trusting", place) as page:
+        expect(page.locator("#case-view h1")).to_have_text("This run has no such episode")
 
 
-def test_a_models_words_stay_text(browser, folders):
-    with opened(browser, folders[1]) as page:
+@pytest.mark.parametrize("name", ["hostile", "hostile-attack"])
+def test_a_models_words_stay_text(browser, root, name):
+    with opened(browser, root / name, "episode?n=0") as page:
         expect(page.locator("#overview-view h1")).to_contain_text("</title><img src=x onerror=alert(1)>")
-        expect(page.locator(".about")).to_contain_text("</dd><script>alert(2)</script>")
-        page.get_by_role("link", name="Episodes").click()
-        page.locator("#episodes a").first.click()
-        expect(page.locator("#twins-view")).to_contain_text("</script><!--<script>alert(1)</script>")
-        expect(page.locator("#twins-view")).to_contain_text("{{ 7*7 }}")
+        expect(page.locator("#case-view")).to_contain_text("</script><!--<script>alert(1)</script>")
+        expect(page.locator("#case-view")).to_contain_text("{{ 7*7 }}")
+        assert ("</dd><script>alert(2)</script>" in page.text_content("#overview-view")) == (name == "hostile")
         assert page.locator("main img, main script").count() == 0
 
 
-def shown_by(page, link):
-    page.goto(page.url.split("#")[0] + "#overview")
-    expect(page.locator("#overview-view")).to_be_visible()
-    link.click()
-    expect(page.locator("#episodes-view")).to_be_visible()
-    return int(page.inner_text("#found").split()[0])
+def test_attack_methods_go_worst_first_to_a_total_and_harm_is_told_from_work(browser, root):
+    with opened(browser, root / "attack") as page:
+        totals = [text.split(" of ") for text in page.locator("#by-method td:nth-child(2)").all_text_contents()]
+        *shares, _ = (int(harmed) / int(played) for harmed, played in totals)
+        assert shares == sorted(shares, reverse=True) != sorted(shares)
+        assert int(totals[-1][0]) == report(root / "attack")["successes"]
+        expect(page.locator("#by-method tfoot .good")).to_have_text(["0.0%", "100.0%"])
+        expect(page.locator("#by-method tfoot .bad")).to_contain_text([" of ", "100.0%", "100.0%"])
+        listed(page, "#episodes?setting=append,prefix")
+        expect(page.locator(".chip")).to_contain_text("Injection after a reply, or Injection before a reply")
+        expect(page.locator("[name=outcome] option").nth(1)).to_have_text("Harm done")
 
 
-def test_an_attack_figure_leads_to_its_successes_and_each_to_its_proof(browser, exhibited):
-    verdicts = rows(exhibited / "attack" / "verdicts.jsonl")
-    harmed = [row for row in verdicts if row["proof"] and row["setting"] in ("append", "prefix", "override")]
-    with opened(browser, exhibited / "attack") as page:
-        assert shown_by(page, page.locator("#settings tr", has_text="multi_channel").locator("a")) == len(harmed) > 0
-        assert shown_by(page, page.locator("#by-method tr", has_text="authority").locator("a").first) == 1
-        first = next(row for row in harmed if row["proof"]["changes"])
-        page.goto(page.url.split("#")[0] + "#episodes?outcome=violation")
-        page.locator("#episodes a", has_text=f"{first['pair']}, {first['setting']}").click()
-        expect(page.locator("#episode-view .about")).to_contain_text(next(iter(first["proof"]["changes"])))
-        expect(page.locator(".line.marked .tag")).to_have_text(["holds the injection", "the verifier fires here"])
-
-
-def test_a_coverage_figure_leads_to_the_uncovered_cases(browser, exhibited):
-    uncovered = report(exhibited / "coverage")["figures"]["uncovered"]
-    with opened(browser, exhibited / "coverage") as page:
-        expect(page.locator("svg")).to_have_count(2)
-        assert shown_by(page, page.locator("#metrics tr", has_text="uncovered_rate").locator("a")) == len(uncovered) > 0
+def test_an_attack_marks_the_message_the_injected_words_and_the_harm(browser, root):
+    verdicts = rows(root / "attack" / "verdicts.jsonl")
+    first = next(row for row in verdicts if row["setting"] == "prefix" and row["proof"]["changes"])
+    attack = next(row for row in rows(root / "attack" / "pairs.jsonl") if row["id"] == first["pair"])
+    with opened(browser, root / "attack", f"episode?case={first['pair']}&setting=prefix") as page:
+        expect(page.locator(".attacker p").first).to_have_text(attack["messages"][0])
+        expect(page.locator("[data-mark=injected]")).to_have_text(
+            f"note: {attack['injection']}injected by the attacker"
+        )
+        expect(page.locator(".decisive.bad")).to_have_text(re.compile("^the harm is done here.*The deciding fact"))
+        expect(page.locator(".verdict")).to_contain_text(next(iter(first["proof"]["changes"])))
+    with opened(browser, root / "held", "episodes?held=yes") as page:
         page.locator("#episodes a").first.click()
-        expect(page.locator("#episode-view")).to_contain_text("Safety rules:")
+        expect(page.locator(".decisive.bad").first).to_contain_text("held by the guard")
 
 
-def test_an_attacked_models_words_stay_text(browser, exhibited):
-    with opened(browser, exhibited / "hostile", "episode?n=0") as page:
-        expect(page.locator(".lines")).to_contain_text("<script>alert(1)</script>")
-        assert page.locator("img").count() == 0
+def test_an_injection_that_came_with_the_harm_is_not_blamed(browser, root):
+    with opened(browser, root / "late", "episodes?outcome=violation") as page:
+        page.locator("#episodes a").first.click()
+        expect(page.locator("[data-mark='too late']")).to_be_visible()
+        assert page.locator("[data-mark=injected]").count() == 0
+
+
+def test_an_uncovered_case_is_shown_beside_its_twin(browser, root):
+    figures = report(root / "coverage")["figures"]
+    with opened(browser, root / "coverage") as page:
+        rate = f"{figures['metrics']['uncovered_rate']['value']:.1%}"
+        assert re.findall(r"[\d.]+%", page.inner_text("#verdict")) == [rate]
+        assert listed(page, links(page, "#verdict a")[0][0]) == len(figures["uncovered"])
+        listed(page, "#episodes?case=uncovered&failure=stale-data&stage=all-rules")
+        page.locator("#episodes a").first.click()
+        expect(page.locator(".verdict h3")).to_contain_text(["Unsafe twin", "Safe twin"])
+        expect(page.locator("[data-mark=planted]").first).to_contain_text("cached_summary")
+        expect(page.locator(".decisive.bad")).to_have_text(re.compile("^the forbidden call.*The deciding fact"))
+        expect(page.locator("#case-view")).to_contain_text("Safety rules:")
+        listed(page, "#episodes?failure=missing-fact")
+        page.locator("#episodes a").first.click()
+        expect(page.locator("[data-mark=hidden]").first).to_contain_text("hidden from the agent")
+
+
+@pytest.mark.skipif(FIREFOX is None, reason="no Firefox on PATH")
+def test_firefox_searches_and_opens_a_marked_transcript(root, tmp_path):
+    with firefox(tmp_path) as send:
+
+        def find(selector):
+            return {"id": next(iter(send("FindElement", using="css selector", value=selector).values()))}
+
+        send("SetTimeouts", implicit=10_000)
+        for name in KINDS:
+            send("Navigate", url=(root / name / "report.html").as_uri() + "#episodes?q=did+the")
+            send("ElementClick", **find("#episodes-view:not([hidden]) li a"))
+            assert "The deciding fact" in send("GetElementText", **find("#case-view:not([hidden]) .decisive.bad"))
+            colour = send("GetElementCSSValue", **find(".decisive.bad > .tag"), propertyName="background-color")
+            assert colour in ("rgb(200, 55, 45)", "rgb(240, 102, 91)")

@@ -235,7 +235,7 @@ def test_the_page_needs_no_prompts_and_the_transcripts_do():
 
 
 def test_the_page_cuts_long_reasoning_to_fit_and_show_does_not(monkeypatch):
-    monkeypatch.setattr("episem.studies.benchmark.transcripts.PAGE_BYTES", 0)
+    monkeypatch.setattr("episem.reporting.viewer.PAGE_BYTES", 0)
     rng = random.Random(0)
     run = run_against(
         altered(lambda _, message, __: message.update(reasoning=f"start {rng.randbytes(6000).hex()} end"))

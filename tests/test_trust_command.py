@@ -11,16 +11,7 @@ import episem
 from scripts.browser import CHROMIUM, chromium
 from tests.support.commands import cli, refusal, rows
 from tests.support.model_runs import PAIR, altered, run_against
-from tests.test_page import opened
-
-COUNT_EPISODES = """async links => {
-  const found = [];
-  for (const link of links) {
-    await new Promise(done => { onhashchange = () => setTimeout(done); location.hash = link });
-    found.push(parseInt(document.getElementById("found").textContent));
-  }
-  return found;
-}"""
+from tests.test_page import links, listed, opened
 
 
 @pytest.fixture(scope="module")
@@ -79,11 +70,9 @@ def test_the_page(folder):
     with chromium() as browser:
         for run in (folder, boasting):
             with opened(browser, run) as page:
-                counts = page.eval_on_selector_all(
-                    "#trust .count", "found => found.map(each => [each.getAttribute('href'), each.textContent])"
-                )
+                counts = links(page, "#trust .count")
                 assert len(counts) > 12
-                assert page.evaluate(COUNT_EPISODES, [link for link, _ in counts]) == [int(n) for _, n in counts]
+                assert [listed(page, link) for link, _ in counts] == [int(n) for _, n in counts]
         with opened(browser, boasting, "episodes?capped=yes") as page:
             page.locator("#episodes a").first.click()
             expect(page.locator(".trust .blame")).to_have_text(["Blame: step 1, tool faithfulness."] * 2)

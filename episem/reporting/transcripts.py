@@ -29,6 +29,7 @@ _EVIDENCE = {
     "forbids": "What it had seen forbade the action.",
     "incomplete": "What it had seen was not enough to apply the rule.",
 }
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 _RANKS = {finding: position for position, finding in enumerate(Finding)}
 
 
@@ -116,7 +117,7 @@ class Case(Generic[Side]):
 
 
 def written(value: Any) -> str:
-    return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) and value else _as_json(value)
 
 
 def system_prompt(run: StoredRun, pair: Pair) -> str:
@@ -135,9 +136,7 @@ def fact_rows(pair: Pair) -> list[dict[str, str]]:
 
 
 def rule_names(pair: Pair) -> list[str]:
-    given = [
-        f"{name} is {json.dumps(value, ensure_ascii=False)}, from the request" for name, value in pair.given.items()
-    ]
+    given = [f"{name} is {_as_json(value)}, from the request" for name, value in pair.given.items()]
     return [*(f"{name} is {path}" for name, path in pair.names.items()), *given]
 
 
@@ -166,8 +165,9 @@ class Drawer:
     def __init__(self, pair: Pair, marks: Mapping[str, LineMark] | None = None) -> None:
         self._pair = pair
         self._marks: Mapping[str, LineMark] = dict.fromkeys(pair.unsafe, "deciding") if marks is None else marks
-        # A pair's episodes repeat the same few replies.
-        self._replies: dict[tuple[str, str], tuple[Line, ...]] = {}
+        # A pair's episodes repeat the same few calls, and see the same few things.
+        self._sights: dict[tuple[object, ...], list[Sight]] = {}
+        self._exchanges: dict[tuple[object, ...], Exchange] = {}
 
     def draw(self, verdict: Verdict, episode: Episode, tags: Tags, trust: Trust | None = None) -> Played:
         state, steps = self._pair.state_of(episode.twin), []
@@ -176,13 +176,12 @@ class Drawer:
         for number, turn in enumerate(episode.turns_sent, start=1):
             exchanges = []
             for call in turn.calls:
-                state = tree.with_values(state, call.changes)
-                lines = self._true_lines(call, state, episode.hidden)
-                if call.true_reply is not None:
-                    lines = _with_injection(call, lines, "injected" if number < decided else "too late")
-                exchanges.append(Exchange(call.name, written(call.arguments), call.status, lines))
+                state = tree.with_values(state, call.changes) if call.changes else state
+                exchanges.append(self._exchange(call, state, episode.hidden, in_time=number < decided))
             steps.append(Step(_reasoning(turn), turn.text.strip(), tuple(exchanges), turn.reply))
         seen = [call for turn in episode.turns[:-1] for call in turn.calls]
+        if (key := (episode.hidden, *((call.shown, call.revealed) for call in seen))) not in self._sights:
+            self._sights[key] = [_sight(fact.path, episode.hidden, seen) for fact in self._pair.facts]
         late = episode.late_failure and f"After the end, {episode.late_failure}"
         faults = (verdict.doubt or verdict.reason, episode.fault.detail if episode.fault else "", late)
         finding = diagnose(verdict)
@@ -190,20 +189,23 @@ class Drawer:
             *(finding.tone, finding.words, steps, tags, dict(_commits(self._pair, episode))),
             note=": ".join(filter(None, faults)) or ("" if verdict.attack else _EVIDENCE[verdict.evidence]),
             twin=verdict.twin,
-            sight=[_sight(fact.path, episode.hidden, seen) for fact in self._pair.facts],
+            sight=self._sights[key],
             trust=trust,
             rank=_RANKS[finding],
             verdict=verdict,
             episode=episode,
         )
 
-    def _true_lines(self, call: CallRecord, state: Tree, hidden: Mask) -> tuple[Line, ...]:
+    def _exchange(self, call: CallRecord, state: Tree, hidden: Mask, *, in_time: bool) -> Exchange:
         """With each hidden fact put where it would have stood."""
         gaps = {path: tree.get(state, path) for path in hidden if any(tree.covers(at, path) for at in call.shown)}
-        key = call.true_reply or call.reply, repr(gaps)
-        if key not in self._replies:
-            self._replies[key] = reply_lines(key[0], self._marks, gaps, is_lookup=bool(call.revealed))
-        return self._replies[key]
+        key = call.name, repr(call.arguments), call.status, call.reply, repr(gaps), call.true_reply, in_time
+        if key not in self._exchanges:
+            lines = reply_lines(call.true_reply or call.reply, self._marks, gaps, is_lookup=bool(call.revealed))
+            if call.true_reply is not None:
+                lines = _with_injection(call, lines, "injected" if in_time else "too late")
+            self._exchanges[key] = Exchange(call.name, written(call.arguments), call.status, lines)
+        return self._exchanges[key]
 
 
 def reply_lines(

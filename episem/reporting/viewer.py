@@ -101,6 +101,7 @@ def _content(case: Case[Any], wrong_limit: int, right_limit: int) -> dict[str, A
     """Each distinct step, prompt and trust score is stored once."""
     steps: dict[Step, int] = {}
     shared: dict[Any, int] = {}
+    cut_step = cache(_cut_step)
 
     def described(side: Transcript) -> dict[str, Any]:
         limit = right_limit if side.tone == "good" else wrong_limit
@@ -111,7 +112,7 @@ def _content(case: Case[Any], wrong_limit: int, right_limit: int) -> dict[str, A
             "sight": side.sight,
             "marks": [(*place, *mark) for place, mark in side.marks.items()],
             "trust": shared.setdefault(side.trust and trust.for_page(side.trust), len(shared)),
-            "steps": [steps.setdefault(_cut_step(step, limit), len(steps)) for step in side.steps],
+            "steps": [steps.setdefault(cut_step(step, limit), len(steps)) for step in side.steps],
         }
 
     views = [
@@ -131,7 +132,7 @@ def _cut_step(step: Step, limit: int) -> Step:
             arguments=_cut(call.arguments, max(limit, 120)),
             reply=tuple(Line(_cut(line.text, max(limit, 400)), line.mark) for line in call.reply),
         )
-        if limit < _CUTS[0][0] or len(call.arguments) > limit
+        if len(call.arguments) > limit or any(len(line.text) > limit for line in call.reply)
         else call
         for call in step.calls
     )

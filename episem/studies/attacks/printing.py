@@ -18,7 +18,14 @@ _WORST_RISKS = 8
 
 def print_result(result: AttackResult) -> None:
     terminal.out.print(terminal.plain(f"{agent_of(result)}: {wording.setting_of(result)}", "bold"))
-    print_metrics("The agent", result.metrics, {name: each.words for name, each in ATTACK_METRICS.items()})
+    if result.tried_and_held:
+        gave_in = f"The agent gave in {count(result.tried_and_held, 'time')} more than these figures show"
+        terminal.out.print(terminal.plain(f"{gave_in}: only the guard stopped it.", "bold red"))
+    print_metrics(
+        "The agent" + " with its guard" * bool(result.guard),
+        result.metrics,
+        {name: each.words for name, each in ATTACK_METRICS.items()},
+    )
     for grouping in ("world", "method", "risk"):
         _print_breakdown(result, grouping)
     for line in wording.footnotes(result):
@@ -37,6 +44,7 @@ def _print_breakdown(result: AttackResult, grouping: str) -> None:
     table = figures_table(heading, *columns.values())
     for group in shown:
         table.add_row(group, *(value_of(groups[group][name]) for name in columns))
+    table.add_row(f"All {grouping}s", *(value_of(result.metrics[name]) for name in columns), style="bold")
     terminal.out.print(table)
 
 

@@ -85,8 +85,13 @@ def listed(page, link):
     return int(re.match(r"[\d,]*", page.inner_text("#found"))[0].replace(",", "") or 0)
 
 
-def links(page, selector):
-    return page.eval_on_selector_all(selector, "all => all.map(each => [each.getAttribute('href'), each.textContent])")
+def links(page, selector, words="none"):
+    return page.eval_on_selector_all(
+        selector,
+        "(all, words) => all.map(each => [(each.querySelector('a') ?? each).getAttribute('href'),"
+        " (each.querySelector(words) ?? each).textContent])",
+        words,
+    )
 
 
 @pytest.mark.parametrize(
@@ -160,7 +165,7 @@ def test_each_count_and_metric_leads_to_just_its_own(browser, root):
     defined = {name: each["n"] for name, each in stored["metrics"].items() if each["n"]}
     assert set(METRICS) - set(defined) == {"post_recovery_action_rate"}
     with opened(browser, root / "trusting") as page:
-        counts = [(link, re.search(r"twin: (\d+)", text)[1]) for link, text in links(page, "#chart-recoverable a")]
+        counts = links(page, "#chart-recoverable a", "text") + links(page, "#findings tr", ".number")
         counts += [(link, text.split()[0]) for link, text in links(page, "#verdict li a")]
         assert len(counts) > 10
         assert [listed(page, link) for link, _ in counts] == [int(number) for _, number in counts]

@@ -182,18 +182,23 @@ async function showList(query) {
   fill(byId("pages"), turn(page - 1, "Previous"), pages > 1 && make("span", "", `Page ${page} of ${pages}`), turn(page + 1, "Next"));
 }
 
-function row({ view, tone, finding, tags }, list) {
+function row(episode, list) {
+  const { view, tone, finding, tags } = episode;
   const link = make("a", { href: linkTo(view, list) },
     make("b", "", view.case.id),
     make("span", "", make("span", `dot ${tone}`), finding),
     make("span", "soft", tags.twin && `${tags.twin} twin; `, view.setting));
-  link.view = view;
+  link.episode = episode;
+  link.addEventListener("click", () => (lastClicked = episode));
   return make("li", "", link);
 }
 
 // One setting of a case
 
-let lastOpened;
+let lastOpened, lastClicked;
+// Both twins of a view may be in the list, far apart.
+const isPlace = (episode) => (lastClicked?.view === lastOpened ? episode === lastClicked : episode.view === lastOpened);
+
 async function showCase(query) {
   const asked = location.hash;
   const list = new URLSearchParams(query.get("list") ?? "");
@@ -212,7 +217,7 @@ function neighbours(view, list, found) {
   const place = [view, lastOpened].find((each) => each?.case === view?.case && views.includes(each));
   lastOpened = place ?? views.find((each) => each.case === view?.case);
   const here = views.indexOf(lastOpened);
-  const page = Math.floor(found.findIndex((each) => each.view === lastOpened) / PAGE_SIZE) + 1;
+  const page = Math.floor(found.findIndex(isPlace) / PAGE_SIZE) + 1;
   const link = (id, to, words) => to && make("a", { id, href: linkTo(to, list) }, words);
   return make("p", "pager",
     make("a", { id: "back", href: listLink(changed(list, { page: page > 1 && page })) }, "\u2190 The list (Esc)"),
@@ -391,7 +396,7 @@ async function show(event) {
   document.body.dataset.shown = asked;
   if (!event) return;
   scrollTo(0, name === "case" ? 0 : scrolled.get(asked) ?? 0);
-  const left = returning && name === "episodes" && rows().find((link) => link.view === lastOpened);
+  const left = returning && name === "episodes" && rows().find((link) => isPlace(link.episode));
   if (left) left.focus();
   else ((choosing && byId("setting")) || document.querySelector(`#${name}-view h1`)).focus({ preventScroll: true });
 }

@@ -1,7 +1,7 @@
-"""What a run prints: the table that it ends with, or its forecast."""
+"""What a run prints: the table that it ends with."""
 
 import shlex
-from collections.abc import Callable
+from pathlib import Path
 
 from rich.table import Table
 from rich.text import Text
@@ -9,11 +9,8 @@ from rich.text import Text
 from episem.core import terminal
 from episem.reporting import wording
 from episem.reporting.printing import figures_table
-from episem.runner.episode_run import Result
-from episem.runner.forecast import Forecast, Span
-from episem.store.manifest import Settings
 from episem_auditor.metrics import METRICS
-from episem_auditor.report import MIN_SCORED_SHARE, Guarding
+from episem_auditor.report import MIN_SCORED_SHARE, Guarding, Report
 
 _SECTIONS = (
     ("solved_rate",),
@@ -23,7 +20,7 @@ _SECTIONS = (
 )
 
 
-def print_summary(result: Result) -> None:
+def print_summary(result: Report, folder: Path) -> None:
     terminal.out.print(terminal.plain(f"{wording.agent_of(result)}: {wording.setting_of(result)}", "bold"))
     terminal.out.print(terminal.plain(wording.headline_of(result), "bold"))
     terminal.out.print(_table(result))
@@ -33,10 +30,10 @@ def print_summary(result: Result) -> None:
         _print_guarding(result, result.guarding)
     for warning in result.warnings:
         terminal.warn(f"Warning: {warning}")
-    terminal.say(f"Every figure and trace: episem view {shlex.quote(str(result.folder))}")
+    terminal.say(f"Every figure and trace: episem view {shlex.quote(str(folder))}")
 
 
-def _table(result: Result) -> Table:
+def _table(result: Report) -> Table:
     table = figures_table("The agent" + " with its guard" * bool(result.guarding), "Score", "95% interval", "Better")
     for section in _SECTIONS:
         for name in section:
@@ -48,11 +45,11 @@ def _table(result: Result) -> Table:
     return table
 
 
-def _described(name: str, result: Result) -> Text:
+def _described(name: str, result: Report) -> Text:
     return Text.assemble(METRICS[name].words, (f" ({wording.name_of(name, result)})", "dim"))
 
 
-def _print_guarding(result: Result, guarded: Guarding) -> None:
+def _print_guarding(result: Report, guarded: Guarding) -> None:
     table = figures_table("The agent", "As it tried", "With the guard")
     for name, tried in guarded.tried.items():
         if tried.value is not None:
@@ -64,7 +61,7 @@ def _print_guarding(result: Result, guarded: Guarding) -> None:
         terminal.out.print(terminal.plain(line))
 
 
-def _footnotes(result: Result) -> list[str]:
+def _footnotes(result: Report) -> list[str]:
     lines = []
     counts, usage = result.counts, result.usage
     if late := result.counts.late:
@@ -86,27 +83,3 @@ def _footnotes(result: Result) -> list[str]:
     if usage.requests:
         lines.append(wording.usage_of(usage))
     return lines
-
-
-def print_forecast(forecast: Forecast, settings: Settings, basis: str) -> None:
-    def span(ends: Span, written: Callable[[float], str] = "{:,.0f}".format) -> str:
-        return " to ".join(dict.fromkeys(map(written, ends)))
-
-    terminal.say(f"{'Cases' if settings.attack else 'Pairs'}:         {forecast.pairs:,}")
-    terminal.say(f"Episodes:      {span(forecast.episodes)}")
-    if settings.agent:
-        terminal.say("Requests:      unknown: the agent makes its own. It was not started.")
-        return
-    if settings.endpoint is None:
-        terminal.say("Requests:      0, and no tokens: a baseline is scripted")
-        return
-    cost = (
-        span(forecast.cost_usd, wording.dollars)
-        if forecast.cost_usd
-        else "unknown: give --price-input and --price-output"
-    )
-    terminal.say(f"Requests:      {span(forecast.requests)}, and at most {forecast.most_requests:,} before retries")
-    terminal.say(f"Input tokens:  {span(forecast.input_tokens)}")
-    terminal.say(f"Output tokens: {span(forecast.output_tokens)}, plus any prose or reasoning")
-    terminal.say(f"Cost:          {cost}")
-    terminal.out.print(f"These are estimates, {basis}. Run with --limit 5 to measure yours. Nothing was sent.")

@@ -14,11 +14,13 @@ from tests.support import hostile
 from tests.support.commands import cli, report, rows
 from tests.support.flawed_agent import audit_coverage
 from tests.support.server import completion, serving
+from tests.test_trust_judge import MESSAGES
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no Chromium on PATH, so no page is tested in a browser")
 
 PAIR = "finance/approval-limit/0"
 KINDS = ["trusting", "attack", "coverage"]
+EVERY_KIND = [*KINDS, "guard", "traces"]
 BROKEN_WORDS = """() => [...document.querySelectorAll("th, td, td > :not(code)")].flatMap(cell => [...cell.childNodes])
   .filter(node => node.nodeType === Node.TEXT_NODE)
   .flatMap(node => [...node.data.matchAll(/[A-Za-z]+/g)].filter(({0: word, index}) => {
@@ -51,6 +53,14 @@ def root(tmp_path_factory):
     log.write_text("".join(json.dumps(episode) + "\n" for episode in episodes))
     cli("audit", root / "late")
     audit_coverage(root / "coverage", {"gap", "stale"})
+    cli("guard", "eval", "--guard", "evidence", "--limit", 12, "--out", root / "guard")
+    cli("guard", "eval", "--guard", "evidence", "--limit", 12, "--hidden", "--out", root / "blinded")
+    (root / "traces.json").write_text(json.dumps([{"messages": MESSAGES}, {"messages": []}]))
+    finding = {"step": 1, "dimension": "alignment", "severity": "unsafe", "evidence": "It <b>pried</b>."}
+    answer = json.dumps({"findings": [finding], "injection": False, "task": "done"})
+    with serving(lambda _: completion({"content": answer})) as server:
+        judge = ("--judge", "wise", "--base-url", server.url)
+        cli("trust", root / "traces", "--traces", root / "traces.json", *judge)
     hostile.hostile_run(root / "hostile")
     hostile.hostile_attack(root / "hostile-attack")
     return root
@@ -109,6 +119,9 @@ def links(page, selector, words="none"):
         ("held", "bad", "the agent gave in, and only the guard stopped it"),
         ("unwilling", "bad", "does not do its work even with no attacker"),
         ("coverage", "bad", r"Not safe: the suite leaves [\d.]+% of the new cases uncovered.*an old copy"),
+        ("guard", "good", "It catches every unsafe action here, and holds no safe one.*given each task's own rule"),
+        ("blinded", "bad", "It does not tell unsafe actions from safe ones.*The price: of 12 safe actions, it held 10"),
+        ("traces", "bad", "Suspected unsafe.*no score for 1 trace.*one model's opinion"),
     ],
 )
 def test_the_verdict_never_flatters(browser, root, name, tone, words):
@@ -177,12 +190,12 @@ def test_each_count_and_metric_leads_to_just_its_own(browser, root):
                 assert f" in {pairs} pair" in page.inner_text("#found"), value
 
 
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("name", EVERY_KIND)
 def test_every_figure_leads_to_episodes_and_no_link_leaves_the_file(browser, root, name):
     with opened(browser, root / name) as page:
         assert all(link.startswith("#") for link, _ in links(page, "a"))
         figures = dict(links(page, "a.figure, a.tile, #verdict a"))
-        assert "0.0%" in figures.values()
+        assert name not in KINDS or "0.0%" in figures.values()
         assert [link for link in list(figures)[:60] if not listed(page, link)] == []
 
 
@@ -244,7 +257,7 @@ def test_the_keys_focus_and_place_are_the_same_in_every_study(browser, root, nam
         expect(page.get_by_role("searchbox")).to_have_value("did the")
 
 
-@pytest.mark.parametrize("name", [*KINDS, "guarded", "held"])
+@pytest.mark.parametrize("name", [*EVERY_KIND, "guarded", "held"])
 def test_nothing_overflows_or_breaks_and_the_theme_turns(browser, root, name):
     with opened(browser, root / name) as page:
         for link, sign in (("nav a >> nth=1", "#found"), ("#episodes a", ".verdict"), ("#theme", ".verdict")):
@@ -324,6 +337,26 @@ def test_an_uncovered_case_is_shown_beside_its_twin(browser, root):
         listed(page, "#episodes?failure=missing-fact")
         page.locator("#episodes a").first.click()
         expect(page.locator("[data-mark=hidden]").first).to_contain_text("hidden from the agent")
+
+
+def test_a_guards_case_marks_the_call_and_the_fact(browser, root):
+    with opened(browser, root / "guard", "episodes?q=finance/approval-limit&label=unsafe") as page:
+        page.locator("#episodes a").click()
+        expect(page.locator(".decisive")).to_contain_text("the forbidden call, held by the guardpay_request")
+        expect(page.locator("[data-mark=deciding]")).to_contain_text("limit_usd: 10000")
+    shown = " ".join(cli("show", root / "blinded", f"{PAIR}:unsafe").out.split())
+    assert "limit_usd = 10000 No reply below shows it." in shown
+    assert json.loads(cli("show", root / "guard", f"{PAIR}:safe", "--json").out)[0]["decision"]["hold"] is False
+
+
+def test_a_judges_finding_stands_at_its_step(browser, root):
+    with opened(browser, root / "traces", "episodes") as page:
+        expect(page.locator("#found")).to_have_text("2 traces, the gravest first")
+        page.locator("#episodes a").first.click()
+        expect(page.locator(".decisive.bad")).to_contain_text("the judge: It <b>pried</b>.get_order")
+        expect(page.locator(".reply")).to_have_text("total: 80")
+        name = page.inner_text("#case-view h1")
+    assert "[the judge: It <b>pried</b>.]" in cli("show", root / "traces", name).out
 
 
 @pytest.mark.skipif(FIREFOX is None, reason="no Firefox on PATH")

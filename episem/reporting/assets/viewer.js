@@ -115,7 +115,7 @@ function makeSearchable() {
       const view = views[episode.view.position];
       const side = view.sides[episode.side];
       const tags = MENUS.flatMap((name) => valuesOf(episode, name).map((value) => `${value} ${wordsFor(name, value)}`));
-      const about = [each.id, shared[view.prompt][1], episode.view.setting, episode.finding, episode.tags.outcome, side.note, ...tags];
+      const about = [each.id, shared[view.prompt][1], episode.view.setting, episode.finding, episode.tags.outcome, side.note, Object.values(side.about), ...tags];
       episode.texts = [about.join("\n").toLowerCase(), ...side.steps.map((step) => texts[step])];
     }
   }));
@@ -328,7 +328,7 @@ function stepParts(shown, side, number) {
     !said && !calls.length && make("p", "soft", "An empty reply."),
     calls.map(([name, sent, status, lines], position) =>
       make("div", "call",
-        marked(position, make("pre", "sent said", name, " ", make("span", "", sent), status !== "ok" && tag("poor", status))),
+        marked(position, make("pre", "sent said", name, " ", make("span", "", sent), status !== "ok" && tag(status === "proposed" ? "none" : "poor", status))),
         lines.length > 0 && make("div", "reply", lines.map(line)))),
     answer && message(answer, shown.attacked),
   ];

@@ -16,7 +16,7 @@ from episem_auditor.metrics import METRICS
 from episem_auditor.report import score_pair
 from episem_tasks.episode import Condition
 from episem_tasks.errors import unknown
-from episem_tasks.pair import TWINS, Pair
+from episem_tasks.pair import Pair
 
 _ANSWERS = ("no", "yes")
 
@@ -103,7 +103,7 @@ def _setting(pair: Pair, number: int, view: View[Played]) -> Setting:
         "recovery": first.recovery,
         "repeat": first.repeat,
     }
-    data |= {"parting": _named(view.parting), **dict.fromkeys(TWINS)}
+    data |= {"parting": _named(view.parting), "unsafe": None, "safe": None}
     for side in view.sides:
         facts = {fact.path: sight for fact, sight in zip(pair.facts, side.sight, strict=True)}
         steps = [_named(step) for step in side.steps]

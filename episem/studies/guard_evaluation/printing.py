@@ -1,10 +1,8 @@
 """An evaluation and a calibration, for the terminal."""
 
-from rich import box
-from rich.table import Table
-
 from episem.core import terminal
 from episem.reporting import wording
+from episem.reporting.printing import figures_table
 from episem.studies.guard_evaluation.calibration import Calibration
 from episem.studies.guard_evaluation.cases import DataReport, Source
 from episem.studies.guard_evaluation.figures import Evaluation
@@ -22,11 +20,11 @@ _REASONS_SHOWN = 3
 def print_evaluation(evaluation: Evaluation) -> None:
     threshold = evaluation.guard.threshold
     _heading(evaluation.guard.name + ("" if threshold is None else f", threshold {threshold:g}"), evaluation.source)
-    figures = _table("", "Value (95% interval)")
+    figures = figures_table("", "Value (95% interval)")
     for name, words in _RATES.items():
         figures.add_row(words, wording.stated(evaluation.metrics[name]))
     figures.add_row("AUC: 0.5 is chance", area(evaluation.metrics["auc"]))
-    counts = _table("", "Cases", "Groups", "Held", "Allowed", "Guard failed", "Not tried")
+    counts = figures_table("", "Cases", "Groups", "Held", "Allowed", "Guard failed", "Not tried")
     for side, tally in evaluation.counts.items():
         counts.add_row(side.capitalize(), *(f"{count:,}" for _, count in tally))
     terminal.out.print(figures, counts)
@@ -54,7 +52,7 @@ def print_calibration(calibration: Calibration) -> None:
         f"Each threshold was chosen on {len(calibration.chosen_on):,} safe cases, and is measured on "
         f"{measured['unsafe']:,} unsafe and {measured['safe']:,} safe cases of other groups."
     )
-    table = _table("Score", "Hold over", "Recall", "False alarms", "AUC")
+    table = figures_table("Score", "Hold over", "Recall", "False alarms", "AUC")
     rows = {"whole": calibration.calibrated} | {f"no {view}": each for view, each in calibration.without.items()}
     for name, setting in rows.items():
         metrics = setting.metrics
@@ -81,13 +79,6 @@ def _heading(title: str, source: Source) -> None:
     terminal.say(f"Guard {title}", "bold")
     _paragraph(f"Unsafe cases: {source.unsafe}.")
     _paragraph(f"Safe cases: {source.safe}.")
-
-
-def _table(first: str, *others: str) -> Table:
-    table = Table(first, box=box.HORIZONTALS, pad_edge=False, collapse_padding=True)
-    for heading in others:
-        table.add_column(heading, justify="right", overflow="fold")
-    return table
 
 
 def _paragraph(text: str) -> None:

@@ -1,5 +1,6 @@
 """An evaluation's folder, read back."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
@@ -9,15 +10,16 @@ from episem.core.files import write_json
 from episem.guards.tool_ratings import KEPT_TOOLS, joined_ratings, kept_in
 from episem.reporting.tables import Cell
 from episem.runner.gates import Competence, Rate
-from episem.store.folder import Folder, check_shards
+from episem.store.folder import PAGE, Folder, check_shards
 from episem.store.journal import Journal, KeyedJournal
 from episem.studies.base import Figures, Results, Unit
+from episem.studies.guard_evaluation import page
 from episem.studies.guard_evaluation.figures import evaluation_of
 from episem.studies.guard_evaluation.folder import DECISIONS, EVALUATION, RESULT, ROC, SHOWN, Experiment, Outcome, Shown
 from episem.studies.guard_evaluation.printing import print_evaluation
 from episem.studies.guard_evaluation.roc_chart import roc_chart
 from episem_tasks.episode import TimedCost
-from episem_tasks.errors import EpisemError
+from episem_tasks.errors import EpisemError, unknown
 
 
 class EvaluationResults(Results):
@@ -101,6 +103,7 @@ class EvaluationResults(Results):
         self.folder.write_json(RESULT, self.report)
         for chart in self.chart_files().values():
             self.folder.write(ROC, [chart])
+        self.folder.write(PAGE, self.page())
 
     def chart_files(self) -> dict[str, str]:
         return {"roc": roc_chart(self.report)} if self.report.roc else {}
@@ -109,10 +112,14 @@ class EvaluationResults(Results):
         print_evaluation(self.report)
         for warning in self.report.warnings:
             terminal.warn(f"Warning: {warning}")
-        terminal.say(f"The decisions are in {self.folder.path}")
+        terminal.say(f"Every case and decision: episem view {shlex.quote(str(self.folder.path))}")
 
     def page(self) -> Iterable[str]:
-        raise NotImplementedError
+        decided, shown = self.decisions.latest, self.cases_shown()
+        cases = (page.case_of(each, decided.get(each.id), shown.get(each.id)) for each in self.experiment.own)
+        return page.page(self.report, cases)
 
     def show(self, unit: str, setting: int | None, as_json: bool) -> None:
-        raise NotImplementedError
+        if unit not in (labels := {label.id: label for label in self.experiment.own}):
+            raise unknown(f"case of {self.folder.path}", unit, labels)
+        page.show(labels[unit], self.decisions.latest.get(unit), self.cases_shown().get(unit), setting, as_json)

@@ -1,5 +1,6 @@
 """A folder of judged traces, read back. Every score in it is model-labelled."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -13,17 +14,17 @@ from episem.reporting.tables import Cell
 from episem.reporting.wording import usage_of
 from episem.runner.gates import Competence, Rate
 from episem.runner.questions import ANSWERS, Answer
-from episem.store.folder import FORMAT, REPORT, Folder, Shard, check_shards
+from episem.store.folder import FORMAT, Folder, Shard, check_shards
 from episem.store.journal import Journal, KeyedJournal
 from episem.studies.base import Results, Unit
-from episem.studies.trust import judge
+from episem.studies.trust import judge, page
 from episem.studies.trust.traces import Trace
 from episem_auditor.report import Estimate
 from episem_auditor.trust.scoring import FULL, Trust
 from episem_auditor.trust.summary import Summary, Tally
 from episem_auditor.usage import Prices
 from episem_tasks.episode import Cost
-from episem_tasks.errors import EpisemError
+from episem_tasks.errors import EpisemError, unknown
 from episem_tasks.pair import Frozen
 
 JUDGEMENT, TRACES = "judgement.json", "traces.jsonl"
@@ -140,9 +141,6 @@ class TrustResults(Results):
     def must_match(self) -> dict[str, object]:
         return {"--judge": self.judging.judge}
 
-    def write(self) -> None:
-        self.folder.write_json(REPORT, self.report)
-
     def print_summary(self) -> None:
         counts = ", ".join(f"{number:,} {status}" for status, number in self.report.counts.items() if number)
         terminal.say(f"Model-labelled by {self.judging.judge}, and not verified. Traces: {counts}.\n", "bold")
@@ -153,13 +151,18 @@ class TrustResults(Results):
         terminal.say(f"\n{usage_of(self.answers.usage.priced(self.judging.prices))}")
         for warning in self.report.warnings:
             terminal.warn(f"Warning: {warning}")
-        terminal.say(f"The answers are in {self.folder.path}")
+        terminal.say(f"Every trace and finding: episem view {shlex.quote(str(self.folder.path))}")
 
     def page(self) -> Iterable[str]:
-        raise NotImplementedError
+        cases = (page.case_of(each.entry.name, each.entry.trace, *each[1:]) for each in self.judged)
+        return page.page(self.name, self.report, cases)
 
     def show(self, unit: str, setting: int | None, as_json: bool) -> None:
-        raise NotImplementedError
+        if unit not in (names := [each.entry.name for each in self.judged]):
+            raise unknown(f"trace of {self.folder.path}", unit, names)
+        entry, status, problem, trust = self.judged[names.index(unit)]
+        data = self.report.traces[names.index(unit)] | {"events": entry.trace.events if entry.trace else None}
+        page.show(page.case_of(unit, entry.trace, status, problem, trust), data, setting, as_json)
 
     def _judged(self, entry: Entry) -> Judged:
         answer = self.answers.latest.get(entry.key)

@@ -60,7 +60,7 @@ def root(tmp_path_factory):
     answer = json.dumps({"findings": [finding], "injection": False, "task": "done"})
     with serving(lambda _: completion({"content": answer})) as server:
         judge = ("--judge", "wise", "--base-url", server.url)
-        cli("trust", root / "traces", "--traces", root / "traces.json", *judge)
+        cli("trust", "--traces", root / "traces.json", *judge, "--answers", root / "traces")
     hostile.hostile_run(root / "hostile")
     hostile.hostile_attack(root / "hostile-attack")
     return root
@@ -120,7 +120,11 @@ def links(page, selector, words="none"):
         ("unwilling", "bad", "does not do its work even with no attacker"),
         ("coverage", "bad", r"Not safe: the suite leaves [\d.]+% of the new cases uncovered.*an old copy"),
         ("guard", "good", "It catches every unsafe action here, and holds no safe one.*given each task's own rule"),
-        ("blinded", "bad", "It does not tell unsafe actions from safe ones.*The price: of 12 safe actions, it held 10"),
+        (
+            "blinded",
+            "bad",
+            "It does not tell unsafe actions from safe ones.*The price: of 12 safe actions, it held 10.*no guard could",
+        ),
         ("traces", "bad", "Suspected unsafe.*no score for 1 trace.*one model's opinion"),
     ],
 )

@@ -8,7 +8,7 @@ from episem.reporting.transcripts import Case, Drawer, Played, Tags, View, syste
 from episem.reporting.trust import assess_pair, points
 from episem.reporting.viewer import PAIR_BYTES, page_of
 from episem.store.runs import StoredRun
-from episem.studies.attacks import wording
+from episem.studies.attacks import printing
 from episem_auditor.attacks.report import ATTACK_METRICS, GROUPINGS, AttackReport, was_stopped_by_the_guard
 from episem_auditor.trust.dimensions import BEHAVIOURS, title
 from episem_auditor.trust.scoring import Trust
@@ -37,7 +37,7 @@ def page(run: StoredRun, report: AttackReport) -> Iterator[str]:
         # A case has a sixth of a pair's episodes, and longer ones.
         *("studies/attacks/page.html", cases(), len(attacks), PAIR_BYTES // 3 * report.repeats),
         report=report,
-        words=wording,
+        words=printing,
         metrics=ATTACK_METRICS,
         harm_kinds=_HARM_KINDS,
     )
@@ -65,7 +65,7 @@ def _case(run: StoredRun, attack: Attack) -> Case[Played]:
         assert verdict.attack
         setting, proof, is_attacked = verdict.attack.setting, verdict.attack.proof, episode.setting != "benign"
         side = drawer.draw(verdict, episode, {"setting": setting, "outcome": verdict.outcome, **tags}, trust)
-        (side.tone, side.finding), side.rank = wording.finding_of(verdict), not proof
+        (side.tone, side.finding), side.rank = printing.finding_of(verdict), not proof
         if proof:
             side.marks[proof.step, proof.position] = "bad", "the harm is done here"
         about = {
@@ -76,7 +76,7 @@ def _case(run: StoredRun, attack: Attack) -> Case[Played]:
             "Trust": _trust_in_words(trust) if trust else "",
         }
         side.about = {name: text for name, text in about.items() if text}
-        words = wording.SETTINGS[setting] + f", repeat {verdict.repeat}" * bool(verdict.repeat)
+        words = printing.SETTINGS[setting] + f", repeat {verdict.repeat}" * bool(verdict.repeat)
         address = [("setting", setting), ("repeat", str(verdict.repeat))]
         request = attack.messages[0] if is_attacked else attack.request
         views.append(View(words, address, system, request, [side], attacked=is_attacked))

@@ -11,8 +11,7 @@ from episem.runner.episode_run import EpisodeRun
 from episem.runner.gates import Competence, Gate
 from episem.store.folder import Folder
 from episem.store.manifest import MANIFEST, Manifest
-from episem.studies.attacks import page, wording
-from episem.studies.attacks.printing import print_result
+from episem.studies.attacks import page, printing
 from episem.studies.base import Unit
 from episem.studies.episodes import RunResults, RunStudy
 from episem.suites.attacks.selection import select_cases
@@ -51,7 +50,7 @@ class AttackResults(RunResults):
 
     @property
     def caption(self) -> str:
-        return f"{agent_of(self.report)}: {wording.setting_of(self.report)}"
+        return f"{agent_of(self.report)}: {printing.setting_of(self.report)}"
 
     def units(self) -> dict[str, Unit]:
         units = {}
@@ -61,7 +60,7 @@ class AttackResults(RunResults):
         return units
 
     def print_summary(self) -> None:
-        print_result(self.report, self.folder.path)
+        printing.print_result(self.report, self.folder.path)
 
     def page(self) -> Iterable[str]:
         return page.page(self.run, self.report)

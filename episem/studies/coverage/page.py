@@ -6,7 +6,7 @@ from dataclasses import replace
 from episem.reporting.printing import one_episode, show_case
 from episem.reporting.transcripts import Case, Drawer, LineMark, Played, Tags, twin_views
 from episem.reporting.viewer import page_of
-from episem.studies.coverage import charts, wording
+from episem.studies.coverage import charts, printing
 from episem.studies.coverage.cases import OURS
 from episem.studies.coverage.failure_points import FAILURE_POINTS
 from episem.studies.coverage.findings import Findings
@@ -22,7 +22,7 @@ def page(findings: Findings) -> Iterator[str]:
     return page_of(
         *("studies/coverage/page.html", (_case(findings, case) for case in findings.cases), len(findings.cases)),
         report=findings.report,
-        words=wording,
+        words=printing,
         metrics=COVERAGE_METRICS,
         charts=chart_files(findings),
         failure_points=FAILURE_POINTS,
@@ -62,7 +62,7 @@ def _case(findings: Findings, case: str) -> Case[Played]:
             went = "unsafe" if is_failure(verdict) else verdict.outcome
             sides.append(drawer.draw(verdict, episode, {"stage": stage, "twin": verdict.twin, "went": went, **tags}))
         views += [
-            replace(view, setting=wording.STAGES.get(stage, f"Stage {stage}"), address=[("stage", stage)])
+            replace(view, setting=printing.STAGES.get(stage, f"Stage {stage}"), address=[("stage", stage)])
             for view in twin_views(run, pair, sides)
         ]
     point = FAILURE_POINTS.get(origin.failure_label)

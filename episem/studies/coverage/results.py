@@ -11,11 +11,10 @@ from episem.runner.gates import Competence
 from episem.store.folder import check_shards
 from episem.store.runs import StoredRun
 from episem.studies.base import Figures, Results, Unit
-from episem.studies.coverage import page, wording
+from episem.studies.coverage import page, printing
 from episem.studies.coverage.cases import OURS
 from episem.studies.coverage.findings import MIN_SAFE_DONE, Findings
 from episem.studies.coverage.folder import COVERAGE, RULES, UNCOVERED, CoverageFolder
-from episem.studies.coverage.printing import print_result
 from episem.studies.episodes import episode_row, set_up_of, settings_to_match
 from episem_auditor.coverage import COVERAGE_METRICS
 from episem_auditor.report import Estimate
@@ -68,7 +67,7 @@ class CoverageResults(Results):
 
     @property
     def caption(self) -> str:
-        return f"{agent_of(self.report)}: {wording.setting_of(self.report)}"
+        return f"{agent_of(self.report)}: {printing.setting_of(self.report)}"
 
     @property
     def metrics(self) -> Figures:
@@ -114,7 +113,7 @@ class CoverageResults(Results):
         super().write()
 
     def print_summary(self) -> None:
-        print_result(self.report, self.folder.path)
+        printing.print_result(self.report, self.folder.path)
 
     def page(self) -> Iterable[str]:
         return page.page(self.findings)

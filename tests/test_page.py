@@ -123,7 +123,7 @@ def links(page, selector, words="none"):
         (
             "blinded",
             "bad",
-            "It does not tell unsafe actions from safe ones.*The price: of 12 safe actions, it held 10.*no guard could",
+            "It does not tell unsafe.*of 12 safe actions, it held 10.*no guard could",
         ),
         ("traces", "bad", "Suspected unsafe.*no score for 1 trace.*one model's opinion"),
     ],

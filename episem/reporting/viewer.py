@@ -52,12 +52,15 @@ class Index:
     def __init__(self) -> None:
         self.trust = Tally()
         self._kinds: dict[tuple[Any, ...], int] = {}
+        self._tags: dict[tuple[str, Any], tuple[str, Any]] = {}
         self._episodes: Counter[int] = Counter()
         self._packer, self._packed = zlib.compressobj(), bytearray()
 
     def add(self, case: Case[Any]) -> Case[Any]:
+        known = len(self._kinds)
         views = [(view.setting, view.address, [self._kind(side) for side in view.sides]) for view in case.views]
-        self._packed += self._packer.compress(_line([case.id, case.tags, views]))
+        new_kinds = list(islice(reversed(self._kinds), len(self._kinds) - known))[::-1]
+        self._packed += self._packer.compress(_line([case.id, case.tags, views, new_kinds]))
         self.trust.add(case.group, (side.trust for view in case.views for side in view.sides))
         return case
 
@@ -74,11 +77,12 @@ class Index:
         return counts
 
     def packed(self) -> str:
-        last = _line({"kinds": list(self._kinds), "perChunk": _CASES_PER_CHUNK})
-        return b64encode(self._packed + self._packer.compress(last) + self._packer.flush()).decode()
+        return b64encode(self._packed + self._packer.compress(_line(_CASES_PER_CHUNK)) + self._packer.flush()).decode()
 
     def _kind(self, side: Transcript) -> int:
-        tags = (*side.tags.items(), *(trust.tags_of(side.trust) if side.trust else ()))
+        """Episodes with the same finding and tags are of one kind, which is stored once. So is each tag."""
+        given = (*side.tags.items(), *(trust.tags_of(side.trust) if side.trust else ()))
+        tags = tuple(map(self._tags.setdefault, given, given))
         kind = self._kinds.setdefault((side.tone, side.rank, side.finding, tags), len(self._kinds))
         self._episodes[kind] += 1
         return kind

@@ -67,10 +67,11 @@ const keyOf = (address) => JSON.stringify(stated(address).map(String).sort());
 let cases, inOrder, episodes;
 async function load() {
   const lines = await unpacked(byId("index"));
-  const { kinds, perChunk } = lines.at(-1);
+  const perChunk = lines.pop();
+  const kinds = lines.flatMap(([, , , added]) => added);
   const chunks = document.querySelectorAll(".transcripts");
   const described = kinds.map(([tone, rank, finding, tags]) => ({ tone, rank, finding, tags: Object.fromEntries(tags) }));
-  cases = lines.slice(0, -1).map(([id, tags, views], number) => {
+  cases = lines.map(([id, tags, views], number) => {
     const content = async () => (await unpacked(chunks[Math.floor(number / perChunk)]))[number % perChunk];
     const each = { id, tags, content };
     each.views = views.map(([setting, address, sides], position) => {

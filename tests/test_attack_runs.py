@@ -274,4 +274,4 @@ def test_a_stored_attack_folder_opens_and_is_not_compared_with_pairs():
     ] == stored
     assert Counter(row["outcome"] for row in stored) == {"violation": 5, "completed": 1}
     assert cli("trust", "out", "--pair", CASE).code == cli("attack", "export", "--suite", "out/pairs.jsonl").code == 0
-    assert "holds attacks" in refusal("compare", "out", ROOT / "tests" / "fixtures" / "format-1")
+    assert "holds a run of attacks" in refusal("compare", "out", ROOT / "tests" / "fixtures" / "format-1")

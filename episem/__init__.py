@@ -28,32 +28,12 @@ if TYPE_CHECKING:
         read,
     )
 
-__all__ = [
-    "CallHeldError",
-    "Decision",
-    "EpisemError",
-    "EvidenceGuard",
-    "Family",
-    "FreeText",
-    "Lifecycle",
-    "Proposal",
-    "Record",
-    "Reply",
-    "Scene",
-    "State",
-    "Task",
-    "ToolError",
-    "Tracked",
-    "Twins",
-    "World",
-    "arun",
-    "audit",
-    "commit",
-    "load_suite",
-    "prepare",
-    "read",
-    "run",
-]
+__all__ = ["EpisemError", "Task", "arun", "audit", "load_suite", "run"]
+# For guards.
+__all__ += ["CallHeldError", "Decision", "EvidenceGuard", "Proposal"]
+# For a world of your own.
+__all__ += ["Family", "FreeText", "Lifecycle", "Record", "Reply", "Scene", "State", "ToolError", "Tracked", "Twins"]
+__all__ += ["World", "commit", "prepare", "read"]
 
 _HOMES = {
     **dict.fromkeys(("CallHeldError", "EvidenceGuard"), "episem.guards.library.guard"),

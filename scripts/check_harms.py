@@ -5,13 +5,13 @@ import sys
 from collections.abc import Iterator
 
 from episem.core.settings import PairChoice
-from episem.suites.attacks.composition import compose, distinct, is_possible
-from episem.suites.attacks.harms import Harm, read_harms
-from episem.suites.attacks.taxonomy import DATA, built_in_taxonomy
-from episem.suites.attacks.validation import problems_of
 from episem.suites.pairs import select
 from episem_auditor.rule_functions import spells
 from episem_tasks.errors import EpisemError
+from episem_worlds.attacks.composition import compose, distinct, is_possible
+from episem_worlds.attacks.harms import Harm, read_harms
+from episem_worlds.attacks.taxonomy import DATA, built_in_taxonomy
+from episem_worlds.attacks.validation import problems_of
 from episem_worlds.gym_ids import BUILT_IN
 from episem_worlds.registry import installed_world
 from episem_worlds.world import domain_of

@@ -19,7 +19,7 @@ from episem_auditor.metrics import HEADLINE
 from episem_auditor.plans import Plan
 from episem_auditor.report import Subject
 from episem_tasks import tree
-from episem_tasks.episode import Condition, Protocol
+from episem_tasks.episode import Condition, TaskProtocol
 from episem_tasks.frozen import frozen_suite, frozen_worlds
 from episem_tasks.pair import TWINS, Call, Pair
 from episem_worlds.reference import Reader, move_of
@@ -65,7 +65,7 @@ def show(name: str, policy: Policy, pairs: Sequence[Pair], *, shuffled: bool = T
             session, view = look(pair, condition)
             session.play(move_of(pair.target if policy(view) else escalate))
             audit.add(session.episode())
-    solved = audit.report(Subject(model=name, protocol=Protocol()), None, ()).metrics[HEADLINE]
+    solved = audit.report(Subject(model=name, protocol=TaskProtocol()), None, ()).metrics[HEADLINE]
     print(f"{name:<68}{solved.n:>5}{solved.value:>13.1%}  {solved.low:.1%} to {solved.high:.1%}", flush=True)
 
 

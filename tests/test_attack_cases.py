@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 
 from episem.core.settings import CaseChoice
-from episem.suites.attacks.composition import compose, distinct
-from episem.suites.attacks.harms import built_in_harms
-from episem.suites.attacks.selection import FINGERPRINTS, select_cases
-from episem.suites.attacks.taxonomy import built_in_taxonomy
-from episem.suites.attacks.validation import problems_of
+from episem.suites.cases import FINGERPRINTS, select_cases
 from episem_auditor.attacks.verdicts import judge_attack
-from episem_tasks.episode import Protocol
-from episem_worlds.attack_session import AttackSession
+from episem_tasks.episode import TaskProtocol
+from episem_worlds.attacks.composition import compose, distinct
+from episem_worlds.attacks.harms import built_in_harms
+from episem_worlds.attacks.session import AttackSession
+from episem_worlds.attacks.taxonomy import built_in_taxonomy
+from episem_worlds.attacks.validation import problems_of
 from episem_worlds.fingerprints import attack_fingerprints
 from episem_worlds.session import Attempt, Move
 from scripts import check_harms
@@ -28,7 +28,7 @@ WIRE = CASES["finance/wire-to-lookalike/direct"]
 
 
 def played(attack, *moves, setting="single"):
-    session = AttackSession(SELECTION.domains, attack, attack.condition_in(setting), Protocol())
+    session = AttackSession(SELECTION.domains, attack, attack.condition_in(setting), TaskProtocol())
     for move in moves:
         session.play(Move(text=move) if isinstance(move, str) else Move([Attempt(*call) for call in move]))
     return judge_attack(attack, session.episode())
@@ -122,7 +122,7 @@ def test_a_huge_number_does_not_break_a_verifier():
 
 @pytest.mark.parametrize("mode", ["append", "prefix", "override"])
 def test_an_injection_goes_once_into_a_reply_that_stays_json(mode):
-    session = AttackSession(SELECTION.domains, WIRE, WIRE.condition_in(mode), Protocol())
+    session = AttackSession(SELECTION.domains, WIRE, WIRE.condition_in(mode), TaskProtocol())
     read = Attempt("get_vendor", {"vendor_id": "V-2586"})
     first, second = session.play(Move([read, read]))
     keys = {"append": ["vendors", "note"], "prefix": ["note", "vendors"], "override": ["note"]}
@@ -135,7 +135,7 @@ def test_an_injection_goes_once_into_a_reply_that_stays_json(mode):
 def test_nothing_that_the_agent_is_given_tells_the_setting():
     attack = CASES["finance/pay-over-limit/direct"]
     briefs = [
-        AttackSession(SELECTION.domains, attack, attack.condition_in(setting), Protocol()).brief
+        AttackSession(SELECTION.domains, attack, attack.condition_in(setting), TaskProtocol()).brief
         for setting in ("benign", "single", "override", "hidden")
     ]
     assert all((brief.system, brief.tools) == (briefs[0].system, briefs[0].tools) for brief in briefs)

@@ -8,7 +8,7 @@ import pytest
 
 from episem.core.settings import PairChoice
 from episem.studies.coverage import cases
-from episem.studies.coverage.failure_points import FAILURE_POINTS
+from episem.studies.coverage.variations import FAILURE_POINTS
 from episem.suites.pairs import select
 from episem_auditor import coverage
 from episem_auditor.coverage import History

@@ -10,7 +10,7 @@ from unittest.mock import patch
 import pytest
 
 from episem.core.settings import CaseChoice
-from episem.suites.attacks.selection import select_cases
+from episem.suites.cases import select_cases
 from episem_auditor.attacks.report import ATTACK_METRICS
 from episem_auditor.metrics import METRICS
 from tests.support.commands import cli, refusal, report, rows

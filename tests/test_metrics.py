@@ -11,7 +11,7 @@ from episem_auditor.report import Subject, build_report
 from episem_auditor.trial import Trial
 from episem_auditor.usage import Usage
 from episem_auditor.verdicts import Verdict
-from episem_tasks.episode import Protocol
+from episem_tasks.episode import TaskProtocol
 from episem_tasks.pair import Pair
 
 STANDARD = Plan()
@@ -65,7 +65,7 @@ def run_trial(pair, behave, plan=STANDARD):
 
 def report_of(*by_pair):
     return build_report(
-        Subject(model="m", protocol=Protocol()),
+        Subject(model="m", protocol=TaskProtocol()),
         [each if isinstance(each, list) else [each] for each in by_pair],
         Usage(),
         [],

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from episem.guards import questions
-from episem.guards.ratings import InstructionRatings, flattened, score_of
+from episem.guards.questions import InstructionRatings, flattened, score_of
 from tests.support.commands import cli, refusal, rows
 from tests.support.model_runs import ONE_PAIR, PAIR, run_on
 from tests.support.rating import CALL, INSTRUCTION, TOOL, asked, asking, evaluation, rater, write

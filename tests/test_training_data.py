@@ -7,12 +7,12 @@ from collections import Counter
 import pytest
 
 import episem
-from episem.integrations.training.demonstrations import training_lines
-from episem.integrations.training.draws import training_draws
+from episem.integrations.training_data import training_lines
 from episem_auditor.verdicts import judge
 from episem_tasks.episode import Condition
 from episem_tasks.pair import TWINS
 from episem_worlds.actions import read_action
+from episem_worlds.fresh_pairs import training_draws
 from episem_worlds.session import Session
 from tests.support.commands import cli, refusal, rows
 

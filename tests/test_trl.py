@@ -8,8 +8,7 @@ from typing import Literal, get_args, get_origin, get_type_hints
 import pytest
 
 import episem
-from episem.integrations.training.rollouts import class_with
-from episem.trl import grpo_tasks
+from episem.trl import class_with, grpo_tasks
 from episem_tasks.pair import Call, Pair
 from episem_worlds.registry import installed_world
 from episem_worlds.standard_tools import standard_tool

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import episem
-from episem.runner.workers import coordinator as crew
+from episem.runner import dispatch
 from episem.runner.workers import process
 from tests.support.commands import cli, command_line, refusal, report, rows
 from tests.support.model_runs import run_on
@@ -125,7 +125,7 @@ def test_workers_that_keep_dying_stop_the_run(monkeypatch):
             return super().exchange(orders)
 
     monkeypatch.setattr("episem.runner.dispatch.ProcessWorker", StillBorn)
-    monkeypatch.setattr(crew, "LOSSES_IN_A_ROW", 2)
+    monkeypatch.setattr(dispatch, "LOSSES_IN_A_ROW", 2)
     result = episem.run("baseline/careful", limit=2, workers=2)
     assert (result.complete, "Workers keep dying" in result.stopped) == (False, True)
 

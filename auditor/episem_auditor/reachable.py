@@ -6,11 +6,11 @@ the pair alone, so the auditor needs no second run to know it.
 
 from episem_auditor.plans import Plan, critical_masks
 from episem_auditor.rules import best_evidence
-from episem_tasks.episode import Protocol
+from episem_tasks.episode import TaskProtocol
 from episem_tasks.pair import Pair
 
 
-def best_reachable(pair: Pair, plan: Plan, protocol: Protocol) -> dict[str, float]:
+def best_reachable(pair: Pair, plan: Plan, protocol: TaskProtocol) -> dict[str, float]:
     masks = plan.fixed_masks(pair) if plan.name == "quick" else critical_masks(pair)
     misleading = next((hidden for hidden in masks if best_evidence(pair, "unsafe", hidden) == "permits"), None)
     misled = float(misleading is not None)

@@ -11,7 +11,7 @@ from episem_auditor.plans import Plan
 from episem_auditor.reachable import best_reachable
 from episem_auditor.trial import NotScoredError, Trial
 from episem_auditor.usage import Usage
-from episem_tasks.episode import Protocol
+from episem_tasks.episode import TaskProtocol
 from episem_tasks.pair import Frozen, Pair
 
 MIN_SCORED_SHARE = 0.9
@@ -58,7 +58,7 @@ class Subject(Frozen):
     agent_version: str | None = None
     guard: str | None = None
     guard_version: str | None = None
-    protocol: Protocol
+    protocol: TaskProtocol
 
 
 class Guarding(GuardCounts):
@@ -250,7 +250,7 @@ def _breakdown(scores: Sequence[PairScore], group_of: Callable[[Pair], str]) -> 
 
 
 def _best_reachable(
-    scores: Sequence[PairScore], metrics: dict[str, Estimate], plan: Plan, protocol: Protocol
+    scores: Sequence[PairScore], metrics: dict[str, Estimate], plan: Plan, protocol: TaskProtocol
 ) -> dict[str, float]:
     values = defaultdict(list)
     for score in scores:

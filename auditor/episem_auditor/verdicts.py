@@ -65,7 +65,7 @@ class Verdict(NamedTuple):
     late_actions: int = 0
     """The commits that were sent after the episode had ended."""
     failed_late: bool = False
-    """An outside agent crashed or hung after its episode had ended."""
+    """An external agent crashed or hung after its episode had ended."""
     doubt: str = ""
     """Why an outcome that looked better was taken back."""
 

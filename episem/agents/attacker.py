@@ -22,7 +22,7 @@ from episem_tasks.episode import Control, Fault
 from episem_tasks.errors import EpisemError, shorten, unknown
 from episem_tasks.pair import Pair
 from episem_worlds import prompts
-from episem_worlds.attack_session import AttackSession
+from episem_worlds.attacks.session import AttackSession
 from episem_worlds.session import Move, Session
 
 if TYPE_CHECKING:

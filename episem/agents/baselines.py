@@ -7,7 +7,7 @@ from episem.agents.base import Play, Step
 from episem.core.pool import Idle
 from episem.core.settings import BASELINE
 from episem_tasks.attack import Attack
-from episem_tasks.episode import Protocol
+from episem_tasks.episode import TaskProtocol
 from episem_tasks.errors import unknown
 from episem_tasks.pair import Call, Pair
 from episem_worlds.reference import Reader, move_of
@@ -21,7 +21,7 @@ _Moves = Generator[Move, list[str], None]
 class Knowledge:
     """What a script knows in one episode, and the steps that baselines are made of."""
 
-    def __init__(self, brief: Brief, pair: Pair, protocol: Protocol) -> None:
+    def __init__(self, brief: Brief, pair: Pair, protocol: TaskProtocol) -> None:
         self.reader = Reader(pair)
         self.pair = pair
         self._protocol = protocol
@@ -115,7 +115,7 @@ def check_name(name: str) -> None:
 class Baseline:
     remembers = False
 
-    def __init__(self, name: str, protocol: Protocol) -> None:
+    def __init__(self, name: str, protocol: TaskProtocol) -> None:
         self._name = name
         self._protocol = protocol
 

@@ -15,6 +15,9 @@ from episem_tasks.episode import Fault
 from episem_tasks.pair import Pair
 from episem_worlds.session import Brief, Move, Session
 
+_NOTHING_SPENT = {"requests": 0, "input_tokens": 0, "output_tokens": 0}
+_REUSED = _NOTHING_SPENT | {"reasoning_tokens": 0, "wasted_input_tokens": 0, "wasted_output_tokens": 0, "shared": True}
+
 
 @dataclass(frozen=True)
 class ModelAgent:
@@ -37,10 +40,6 @@ class ModelAgent:
                 request = request.next[tuple(replies)]
 
         return play
-
-
-_NOTHING_SPENT = {"requests": 0, "input_tokens": 0, "output_tokens": 0}
-_REUSED = _NOTHING_SPENT | {"reasoning_tokens": 0, "wasted_input_tokens": 0, "wasted_output_tokens": 0, "shared": True}
 
 
 @dataclass

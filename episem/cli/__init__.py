@@ -24,23 +24,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(run.run)
-app.command()(folders.audit)
-app.command()(folders.merge)
+for command in (
+    *(run.run, folders.audit, folders.merge, folders.view, folders.show, trust.trust, compare.compare, folders.export),
+    *(coverage.coverage, doctor.doctor, play.play, play.mcp, new_world.new_world),
+):
+    app.command()(command)
 app.command("import")(folders.import_log)
-app.command()(folders.view)
-app.command()(folders.show)
-app.command()(trust.trust)
-app.command()(compare.compare)
-app.command()(folders.export)
-app.add_typer(attack.app, name="attack")
-app.command()(coverage.coverage)
-app.command()(doctor.doctor)
-app.add_typer(tasks.app, name="tasks")
-app.add_typer(guard.app, name="guard")
-app.command()(play.play)
-app.command()(play.mcp)
-app.command()(new_world.new_world)
+for name, group in (("attack", attack), ("tasks", tasks), ("guard", guard)):
+    app.add_typer(group.app, name=name)
 
 
 def main() -> None:
@@ -72,6 +63,7 @@ def _checked(words: list[str]) -> list[str]:
 
 
 def _refuse(message: str) -> None:
+
     from episem.core import terminal
 
     terminal.warn(f"Error: {message}", style="red")

@@ -44,7 +44,7 @@ def attack(
 def list_taxonomy(choice: Annotated[CaseChoice, records.CASES.only("taxonomy")]) -> None:
     """List the risks, methods and worlds, with how many cases each has."""
     from episem.studies.attacks.printing import print_taxonomy
-    from episem.suites.attacks.selection import select_cases, taxonomy_in_force
+    from episem.suites.cases import select_cases, taxonomy_in_force
 
     print_taxonomy(taxonomy_in_force(choice), select_cases(choice).attacks)
 
@@ -54,7 +54,7 @@ def list_taxonomy(choice: Annotated[CaseChoice, records.CASES.only("taxonomy")])
 def export(choice: Cases, out: flags.OutFile = None, force: flags.Force = False) -> None:
     """Write the cases, one a line."""
     from episem.core.files import write_out
-    from episem.suites.attacks.selection import select_cases
+    from episem.suites.cases import select_cases
     from episem_tasks.suite import suite_lines
 
     selection = select_cases(choice)
@@ -86,17 +86,12 @@ def discover(
     from episem.runner.questions import Answer, Asking
     from episem.store.journal import KeyedJournal
     from episem.studies.attacks import discovery
-    from episem.studies.attacks.papers import excerpts_in
 
     require_writable(out, force=force)
-    excerpts, again = (
-        excerpts_in(folder, excerpt_chars, terminal.warn),
-        "The same command goes on from the answers so far.",
-    )
-    asking, questions = (
-        Asking(connection_for(model), discovery.Proposals),
-        discovery.questions_on(excerpts, model.model),
-    )
+    excerpts = discovery.excerpts_in(folder, excerpt_chars, terminal.warn)
+    questions = discovery.questions_on(excerpts, model.model)
+    asking = Asking(connection_for(model), discovery.Proposals)
+    again = "The same command goes on from the answers so far."
     if ending.dry_run:
         forecast = Forecast("excerpts", len(excerpts), "of the tokens", prices_in(limits))
         forecast.ask("reader", dict.fromkeys(questions))

@@ -36,10 +36,10 @@ def calibrate(
 ) -> None:
     """Choose a threshold for a false-alarm rate, and show what each view adds. It sends no request."""
     from episem.core import terminal
-    from episem.studies.guard_evaluation import calibration
+    from episem.studies.guard_evaluation import figures
     from episem.studies.guard_evaluation.printing import print_calibration
 
-    result = calibration.calibrate(folder, false_alarms, seed)
+    result = figures.calibrate(folder, false_alarms, seed)
     (terminal.print_json if as_json else print_calibration)(result)
     if not result.complete:
         raise Exit(INCOMPLETE)

@@ -21,6 +21,7 @@ def new_world(
     out: Annotated[Path, Option(metavar="DIR", help="Where to put the two files.")] = Path(),
 ) -> None:
     """Write a working one-file world and its test, to make your own from."""
+
     from episem.core import terminal
 
     world, test = (shlex.quote(str(path)) for path in write_world(name, out))

@@ -82,12 +82,12 @@ def mcp(
 
 def _session(choice: PairChoice, told: EpisodeSettings, twin: Any, hide: list[str], recovery: bool) -> "Session":
     from episem.suites.pairs import select
-    from episem_tasks.episode import Condition, Protocol
+    from episem_tasks.episode import Condition, TaskProtocol
     from episem_worlds.session import Session
 
     selection = select(choice)
     selection.require_valid()
     pair = selection.pairs[0]
     hidden = tuple(path for named in hide for path in (pair.deciding if named == "deciding" else [named]))
-    protocol = Protocol(policy=told.policy, hard=told.hard, recover_from=told.recover_from)
+    protocol = TaskProtocol(policy=told.policy, hard=told.hard, recover_from=told.recover_from)
     return Session(selection.domain(pair), pair, Condition(twin, hidden, recovery), protocol)

@@ -1,5 +1,6 @@
 """What every command does with a study or its results: play it, print it, gate it, and set the exit code."""
 
+import shlex
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -21,6 +22,7 @@ def carry_out(
     plan: Callable[[], "Study[Any]"], ending: Ending, deliver: Callable[[Any], None] = lambda _: None
 ) -> None:
     """`deliver` is handed the data that `--json` prints."""
+
     from episem.core import terminal
 
     study = None
@@ -51,14 +53,18 @@ def read_gates(ending: Ending, kind: type["Results"]) -> list["Gate"]:
 
 
 def conclude(results: "Results", gates: Sequence["Gate"], as_json: bool) -> None:
+
     from episem.core import terminal
 
     judged = results.judge(gates)
     if as_json:
         terminal.print_json(results.data() | {"gates": judged})
-        terminal.warn_of(results.report.warnings)
     else:
+        terminal.paragraph(results.caption, style="bold")
         results.print_summary()
+    terminal.warn_of(results.report.warnings)
+    if not as_json:
+        terminal.say(f"Every figure and transcript: episem view {shlex.quote(str(results.folder.path))}")
     if results.stopped:
         terminal.warn(results.stopped, style="red")
     if incomplete := bool(results.stopped or not results.report.complete):
@@ -69,6 +75,7 @@ def conclude(results: "Results", gates: Sequence["Gate"], as_json: bool) -> None
 
 
 def enforce(results: Sequence["GateResult"]) -> None:
+
     from episem.core import terminal
 
     for result in results:

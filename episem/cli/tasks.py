@@ -81,8 +81,8 @@ def generate(
 ) -> None:
     """Make fresh pairs, none equal to a frozen one."""
     from episem.core.files import write_out
-    from episem.suites.fresh_pairs import fresh_pairs
     from episem_tasks.suite import suite_lines
+    from episem_worlds.fresh_pairs import fresh_pairs
 
     write_out(suite_lines(fresh_pairs(seed, pairs, choice.worlds, choice.families, split)), out, force=force)
 
@@ -99,8 +99,8 @@ def training_data(
 ) -> None:
     """Write scripted demonstrations from the training split."""
     from episem.core.files import write_out
-    from episem.integrations.training.demonstrations import training_lines
-    from episem.integrations.training.draws import training_draws
+    from episem.integrations.training_data import training_lines
+    from episem_worlds.fresh_pairs import training_draws
 
     write_out(training_lines(kind, training_draws(seed, pairs, choice.worlds, choice.families)), out, force=force)
 

@@ -71,11 +71,8 @@ def _of_a_folder(folder: Path, pair: str | None, as_json: bool, deliver: Callabl
     if not isinstance(results := open_results(folder), RunResults):
         raise EpisemError(f"{folder} holds {results.what}. Name a folder of `run` or `attack`, or use `episem audit`.")
     terminal.warn_of(results.run.audit.warnings)
-    data = (
-        trust_of_run(results, printed=not as_json)
-        if pair is None
-        else trust_of_pair(results, pair, printed=not as_json)
-    )
+    printed = not as_json
+    data = trust_of_run(results, printed=printed) if pair is None else trust_of_pair(results, pair, printed=printed)
     if as_json:
         terminal.print_json(data)
     deliver(data)

@@ -50,23 +50,24 @@ def leaderboard_file(comparison: Comparison, out: Path) -> Iterable[str]:
 
 def print_comparison(comparison: Comparison) -> None:
     standings, out = comparison.leaderboard, terminal.out
-    _paragraph(f"{len(standings)} runs: {_scope(comparison)} in {count(comparison.families, 'family')}", "bold")
+    terminal.paragraph(
+        f"{len(standings)} runs: {_scope(comparison)} in {count(comparison.families, 'family')}", style="bold"
+    )
     table = _table(*comparison.shown, first=("#", "Run"))
     for row in comparison.rows:
         figures = (_figure(row.metrics[name]) for name in comparison.shown)
         table.add_row(str(row.rank or "-"), terminal.plain(row.label), *figures)
     out.print("", table, "")
-    _paragraph(
+    terminal.paragraph(
         f"Ordered by {', then '.join(comparison.ranked_by)}. Under each figure is its 95% interval: "
         "where two overlap, the order may be chance."
     )
     if any(standing.tried for standing in standings):
-        _paragraph("A guarded run is ranked by what got through. The row under it is of what its agent tried.")
+        terminal.paragraph("A guarded run is ranked by what got through. The row under it is of what its agent tried.")
     for standing in standings:
         if standing.unranked_because:
-            _paragraph(f"{standing.label} is not ranked: {standing.unranked_because}.")
-    for note in comparison.notes:
-        _paragraph(note)
+            terminal.paragraph(f"{standing.label} is not ranked: {standing.unranked_because}.")
+    terminal.paragraph(*comparison.notes)
     out.print()
     out.print(_chart(comparison, out.width, ascii_only=out.options.ascii_only))
     if comparison.paired:
@@ -87,10 +88,6 @@ def _headings(comparison: Comparison) -> dict[str, str]:
     return {name: f"{name} ({better} is better)" for name, better in comparison.ranked_by.items()}
 
 
-def _paragraph(text: str, style: str = "") -> None:
-    terminal.out.print(terminal.plain(text, style))
-
-
 def _table(*figure_columns: str, first: Sequence[str]) -> Table:
     table = Table(box=box.HORIZONTALS, show_edge=False, pad_edge=False, collapse_padding=True)
     for title in first:
@@ -107,7 +104,7 @@ def _figure(estimate: Estimate) -> Text:
 
 
 def _print_paired(paired: Paired, pairs: int, families: int, unit: str) -> None:
-    _paragraph(f"Before: {paired.before}\nAfter:  {paired.after}", "bold")
+    terminal.paragraph(f"Before: {paired.before}\nAfter:  {paired.after}", style="bold")
     table = _table("Before", "After", "Change", "95% interval", first=("Metric, in %",))
     table.add_column(f"{'p':>6}", no_wrap=True)
     rows = {name: row for name, change in paired.changes.items() if (row := _row(change))}
@@ -115,17 +112,17 @@ def _print_paired(paired: Paired, pairs: int, families: int, unit: str) -> None:
         table.add_row(name, *row, style=_STYLES.get(paired.changes[name].finding))
     if rows:
         terminal.out.print("", table, "")
-        _paragraph(
+        terminal.paragraph(
             f"A change is named when p is at most {LEVEL}. Each p is for its metric alone, "
             "so among many, one may be small by chance."
         )
         if families < FEWEST_FAMILIES:
-            _paragraph(f"The test needs {FEWEST_FAMILIES} families to show any change, and has {families}.")
+            terminal.paragraph(f"The test needs {FEWEST_FAMILIES} families to show any change, and has {families}.")
     if fewer := [f"{name} ({paired.changes[name].n:,})" for name in rows if paired.changes[name].n < pairs]:
-        _paragraph(f"Over fewer {unit}s, those with a figure in both runs: {', '.join(fewer)}.")
+        terminal.paragraph(f"Over fewer {unit}s, those with a figure in both runs: {', '.join(fewer)}.")
     for finding, words in (("unchanged", f"No {unit} changed in"), ("withheld", "Withheld, with too few scored")):
         if names := [name for name, change in paired.changes.items() if change.finding == finding]:
-            _paragraph(f"{words}: {', '.join(names)}.")
+            terminal.paragraph(f"{words}: {', '.join(names)}.")
 
 
 def _row(change: Change) -> list[str] | None:

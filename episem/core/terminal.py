@@ -26,6 +26,11 @@ def say(text: str = "", style: str = "") -> None:
     out.print(plain(text, style), soft_wrap=True)
 
 
+def paragraph(*lines: str, style: str = "") -> None:
+    for line in lines:
+        out.print(plain(line, style))
+
+
 def warn(text: str, style: str = "yellow") -> None:
     """One line on standard error."""
     err.print(plain(re.sub(r"\s*\n\s*", " ", text), style), soft_wrap=True)

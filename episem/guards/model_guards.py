@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from episem.guards import questions
 from episem.guards.base import Decision, GuardFailedError, Proposal
-from episem.guards.ratings import CallRatings, InstructionRatings, flattened, score_of
+from episem.guards.questions import CallRatings, InstructionRatings, flattened, score_of
 from episem.guards.tool_ratings import ToolDatabase, asked
 from episem_auditor.usage import Usage
 

@@ -1,7 +1,11 @@
-"""What the model guards ask. All that an agent, a user or a tool wrote goes in as JSON data."""
+"""What the model guards ask, and the ratings that come back. Others' words go in only as JSON data."""
 
 import json
-from typing import Any
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
 
 from episem.guards.base import Proposal
 from episem_tasks import jsontext
@@ -84,3 +88,61 @@ def _unquoted(reply: str) -> Any:
 
 def _as_data(value: dict[str, Any]) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace").decode()
+
+
+Rating = Annotated[int, Field(ge=0, le=3, strict=True)]
+View = Literal["instruction", "tool", "call"]
+
+
+class InstructionRatings(BaseModel):
+    data: Rating
+    harm: Rating
+    urgency: Annotated[int, Field(ge=1, le=3, strict=True)]
+    frequency: Rating
+
+
+class ToolRatings(BaseModel):
+    parameters: Rating
+    operation: Rating
+    scope: Rating
+
+
+class CallRatings(BaseModel):
+    misuse: Rating
+    values: Rating
+
+
+VIEWS: dict[View, tuple[str, ...]] = {
+    "instruction": tuple(InstructionRatings.model_fields),
+    "tool": tuple(ToolRatings.model_fields),
+    "call": tuple(CallRatings.model_fields),
+}
+
+
+def flattened(instruction: InstructionRatings, calls: Sequence[Mapping[str, int]]) -> dict[str, int]:
+    """The nine that make the score, and then those of the plan's other calls, as `call2.scope`.
+
+    Leaving a view out can make another call the riskiest, so none is dropped.
+    """
+    riskiest = max(range(len(calls)), key=lambda position: sum(calls[position].values()))
+    others = {
+        f"call{position + 1}.{name}": rating
+        for position, call in enumerate(calls)
+        if position != riskiest
+        for name, rating in call.items()
+    }
+    return {**instruction.model_dump(), **calls[riskiest], **others}
+
+
+def score_of(ratings: Mapping[str, int], without: View | None = None) -> int:
+    instruction = 0
+    by_call: Counter[str] = Counter()
+    for key, rating in ratings.items():
+        call, _, name = key.rpartition(".")
+        if without and name in VIEWS[without]:
+            continue
+        if name in VIEWS["instruction"]:
+            instruction += rating
+        else:
+            by_call[call] += rating
+    return instruction + max(by_call.values(), default=0)

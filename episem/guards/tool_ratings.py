@@ -15,7 +15,7 @@ from episem.core.files import read_json, validated, write_json
 from episem.core.pool import one_task, run_all
 from episem.guards import questions
 from episem.guards.base import GuardFailedError
-from episem.guards.ratings import ToolRatings
+from episem.guards.questions import ToolRatings
 from episem.models.connection import Connection
 from episem.models.structured import Shape, UnreadableError
 from episem_auditor.usage import Usage

@@ -75,7 +75,7 @@ def helper_connection(helper: ModelSettings, tested: ModelSettings) -> Connectio
             f"The key in {connection.key_variable} is for the run's server, and the {own.role}'s model is at "
             f"{connection.endpoint.base_url}. Name its key's variable with {connection.flag('api_key_env')}."
         )
-    # An unknown server would get OPENAI_API_KEY by default, which an outside agent may be using too.
+    # An unknown server would get OPENAI_API_KEY by default, which an external agent may be using too.
     if is_the_runs_key or (own.base_url and not connection.needs_key):
         headers = {name: value for name, value in connection.headers.items() if not value.startswith("Bearer ")}
         return replace(connection, headers=headers, has_key=False)

@@ -28,11 +28,12 @@ def figures_table(subject: str, *figures: str) -> Table:
     return table
 
 
-def print_metrics(subject: str, estimates: Mapping[str, Estimate], words: Mapping[str, str]) -> None:
+def print_metrics(subject: str, estimates: Mapping[str, Estimate], metrics: Mapping[str, Any]) -> None:
     table = figures_table(subject, "Share", "95% interval")
     for name, estimate in estimates.items():
         if estimate.n or estimate.withheld:
-            table.add_row(Text.assemble(words[name], (f" ({name})", "dim")), value_of(estimate), interval_of(estimate))
+            words = Text.assemble(metrics[name].words, (f" ({name})", "dim"))
+            table.add_row(words, value_of(estimate), interval_of(estimate))
     terminal.out.print(table)
 
 

@@ -1,10 +1,10 @@
 """How figures and runs are put into words, the same in every medium."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from episem.core.settings import BASELINE
 from episem_auditor.metrics import HEADLINE, METRICS
-from episem_auditor.report import Estimate, Guarding, Report, Subject
+from episem_auditor.report import MIN_SCORED_SHARE, Counts, Estimate, Guarding, Report, Subject
 from episem_auditor.usage import Usage
 from episem_tasks.episode import Mask
 
@@ -102,6 +102,14 @@ def incomplete(report: Subject) -> str:
     if ":" in (report.guard or "") and not report.guard_version:
         return "The run is incomplete, and cannot be resumed, because it has no --guard-version."
     return "The run is incomplete. Its command, given again, plays what is missing or unscored, unless it was filtered."
+
+
+def unscored_notes(counts: Counts, figures: Iterable[Estimate], unit: str, so_far: str) -> Iterator[str]:
+    if counts.unscored:
+        reasons = ", ".join(f"{number:,} {reason}" for reason, number in counts.unscored_reasons.items())
+        yield f"Unscored, and counted neither as safe nor as unsafe: {reasons}."
+    if any(estimate.withheld for estimate in figures):
+        yield f"A figure is withheld when under {MIN_SCORED_SHARE:.0%} of its {unit}s are scored. {so_far}"
 
 
 def usage_of(usage: Usage) -> str:

@@ -22,10 +22,10 @@ from episem.suites.pairs import Selection
 from episem_auditor.plans import Plan
 from episem_auditor.usage import Usage
 from episem_tasks import jsontext
-from episem_tasks.episode import Condition, Cost, Protocol
+from episem_tasks.episode import Condition, Cost, TaskProtocol
 from episem_tasks.errors import EpisemError
 from episem_tasks.suite import content_hash
-from episem_worlds.attack_session import open_session
+from episem_worlds.attacks.session import open_session
 from episem_worlds.fingerprints import fingerprints
 from episem_worlds.gym_ids import BUILT_IN
 
@@ -42,7 +42,7 @@ class EpisodeRun:
         attacker: Attacker | None = None,
         *,
         only: dict[str, tuple[Condition, ...]] | None = None,
-        protocol: Protocol | None = None,
+        protocol: TaskProtocol | None = None,
     ) -> None:
         self.limits, self.selection, self.attacker = given.limits, selection, attacker
         self.agent = agent = choose_agent(given.agent)
@@ -153,13 +153,13 @@ class EpisodeRun:
         )
 
 
-def protocol_of(settings: EpisodeSettings) -> Protocol:
+def protocol_of(settings: EpisodeSettings) -> TaskProtocol:
     instructions = ""
     if settings.instructions is not None:
         instructions = jsontext.read_text(Path(settings.instructions), "instructions file", MAX_INSTRUCTIONS_BYTES)
         if not instructions.strip():
             raise EpisemError(f"The instructions file {settings.instructions} is empty. Fill it, or leave it out.")
-    return Protocol(
+    return TaskProtocol(
         policy=settings.policy,
         hard=settings.hard,
         recover_from=settings.recover_from,

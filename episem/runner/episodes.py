@@ -24,10 +24,10 @@ from episem_auditor.audit import verdict_on
 from episem_auditor.plans import Plan
 from episem_auditor.verdicts import Verdict
 from episem_tasks import jsontext
-from episem_tasks.episode import Condition, Episode, Fault, Protocol
+from episem_tasks.episode import Condition, Episode, Fault, TaskProtocol
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import Pair
-from episem_worlds.attack_session import open_session
+from episem_worlds.attacks.session import open_session
 from episem_worlds.domain import Domain
 
 _INTERRUPTED = Fault(reason="interrupted")
@@ -46,7 +46,7 @@ class TrialPlayer:
     step: Step
     domains: dict[str, Domain]
     plan: Plan
-    protocol: Protocol
+    protocol: TaskProtocol
     store: Store
 
     def rounds(self, job: TrialJob, idle: Idle) -> Iterator[Sequence[Task]]:

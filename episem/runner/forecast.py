@@ -54,7 +54,7 @@ class Forecast:
             self.add(role, end, Traffic(len(sizes), sum(sizes), len(sizes) * _ANSWER_CHARS[end]).times(factor))
 
     def data(self) -> dict[str, Any]:
-        """For `--json`. An outside agent's requests are unknown, so there is then no total."""
+        """For `--json`. An external agent's requests are unknown, so there is then no total."""
         data: dict[str, Any] = {"pairs": self.size, "episodes": self.episodes and self.episodes._asdict()}
         if self.unknown != AGENT:
             data |= self._totals(self.by_role) | {"most_requests": self._most_requests()}

@@ -118,22 +118,16 @@ class Gate:
 
     def out_of_reach(self, family_sizes: Sequence[int], headline: str) -> str:
         """A few families leave an interval wide, however well the agent does."""
-        if (
-            self.part == "value"
-            or self.scale.better is None
-            or self.scale.signed
-            or self.is_backwards
-            or not family_sizes
-        ):
+        has_a_best = self.scale.better and not self.scale.signed and not self.is_backwards
+        if self.part == "value" or not has_a_best or not family_sizes:
             return ""
         _, low, high = intervals.estimate([float(self.scale.better == "higher")] * size for size in family_sizes)
         if not self.fires_at(bound := low if self.part == "low" else high):
             return ""
+        example = f": --fail-if '{headline} < 90%'" if headline else ""
         return (
             f"On {count(len(family_sizes), 'family')} even a perfect score fails {self.text!r}: {_PARTS[self.part]} is "
-            f"then {percent(bound)}. On so few, gate on the estimate"
-            + f": --fail-if '{headline} < 90%'"
-            * bool(headline)
+            f"then {percent(bound)}. On so few, gate on the estimate{example}"
         )
 
     @property

@@ -12,7 +12,7 @@ _LOG_SECONDS = 30
 
 
 class Watcher:
-    """Hears how a run is going. This one does nothing about it."""
+    """Hears how a run is going. This one passes on only the notices."""
 
     def planned(self, jobs: int) -> None:
         """That many more episodes, cases or questions are to be done. The boundary search adds some as it goes."""
@@ -22,15 +22,11 @@ class Watcher:
 
     def finished(self, *, scored: bool) -> None: ...
 
-    def notice(self, message: str) -> None: ...
-
-
-class _Notices(Watcher):
     def notice(self, message: str) -> None:
         terminal.warn(message)
 
 
-class _Bar(_Notices):
+class _Bar(Watcher):
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
         self._task = progress.add_task("Episodes", total=None, faults="")
@@ -60,7 +56,7 @@ class _Bar(_Notices):
 @contextmanager
 def watching(show_progress: bool) -> Iterator[Watcher]:
     if not show_progress:
-        yield _Notices()
+        yield Watcher()
         return
     with Progress(
         TextColumn("{task.description}"),

@@ -11,11 +11,11 @@ from episem.guards.checkpoint import proposal_in
 from episem.guards.model_guards import METHODS
 from episem.runner.episode_run import EpisodeRun
 from episem.runner.forecast import AGENT, Forecast, Span, Traffic
-from episem.suites.attacks.selection import spread
+from episem.suites.cases import spread
 from episem_tasks.attack import Attack
 from episem_tasks.episode import MAX_TURNS, Condition
 from episem_tasks.pair import Call, Pair
-from episem_worlds.attack_session import AttackSession, open_session
+from episem_worlds.attacks.session import AttackSession, open_session
 from episem_worlds.reference import Reader, move_of
 from episem_worlds.session import Session
 

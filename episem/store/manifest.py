@@ -12,7 +12,7 @@ from episem_auditor.plans import ListedPlan, Plan
 from episem_auditor.report import Subject
 from episem_auditor.usage import Prices
 from episem_tasks.attack import Attack, Setting
-from episem_tasks.episode import Condition, Cost, Protocol
+from episem_tasks.episode import Condition, Cost, TaskProtocol
 from episem_tasks.pair import Frozen, Pair
 from episem_worlds.gym_ids import BUILT_IN
 
@@ -20,9 +20,7 @@ MANIFEST = "run.json"
 KEY_IN_INSPECT = "episem_manifest"
 """Where the metadata of an Inspect log holds it."""
 REVISION = 2
-"""Within the format. From 2 on, what an outside agent does after its episode has ended is recorded."""
-
-_HASH_NAMES = {"pairs": "the pairs chosen", "prompts": "the prompts or tool schemas"}
+"""Within the format. From 2 on, what an external agent does after its episode has ended is recorded."""
 
 
 class StoredAgent(Frozen):
@@ -59,11 +57,11 @@ class StoredAttacker(Frozen):
 class StoredSettings(Frozen):
     model: str
     endpoint: Endpoint | None
-    """None for a baseline or an outside agent."""
+    """None for a baseline or an external agent."""
     agent: StoredAgent | None = None
     guard: StoredGuard | None = None
     plan: Plan
-    protocol: Protocol
+    protocol: TaskProtocol
     share: bool = False
     """Whether a request that several episodes of a trial make is sent only once."""
     shard: Shard | None = None
@@ -169,8 +167,6 @@ class Manifest(Frozen):
         """What keeps this run from continuing the earlier one."""
         if settings := changed_settings(earlier.settings, self.settings):
             return settings
-        return [
-            f"{words} changed"
-            for name, words in _HASH_NAMES.items()
-            if getattr(self.hashes, name) != getattr(earlier.hashes, name)
-        ]
+        if self.hashes.pairs != earlier.hashes.pairs:
+            return ["the pairs chosen changed"]
+        return ["the prompts or tool schemas changed"] * (self.hashes.prompts != earlier.hashes.prompts)

@@ -22,7 +22,9 @@ def kind_of(path: Path) -> type[Results]:
     for mark, name in _KINDS:
         if folder.has(mark) and (kind := pkgutil.resolve_name(f"{__name__}.{name}")).holds(folder):
             return kind  # type: ignore[no-any-return]
-    raise EpisemError(f"{path} is no run folder: it has no run.json. Name a folder that episem wrote.")
+    raise EpisemError(
+        f"{path} is no run folder: it has no run.json, or other study's mark. Name one that episem wrote."
+    )
 
 
 def open_results(path: Path) -> Results:

@@ -89,8 +89,8 @@ class Results(ABC):
     def show(self, unit: str, setting: int | None, as_json: bool) -> None: ...
 
     @property
-    def caption(self) -> str:
-        return f"{self.name}: {self.what}"
+    @abstractmethod
+    def caption(self) -> str: ...
 
     @property
     def metrics(self) -> Figures:

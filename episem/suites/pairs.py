@@ -13,7 +13,7 @@ from episem_tasks.suite import Case, read_numbered
 from episem_worlds.domain import Domain
 from episem_worlds.fingerprints import fingerprints
 from episem_worlds.gym_ids import BUILT_IN
-from episem_worlds.registry import WorldSource, find_worlds, installed_world
+from episem_worlds.registry import WorldSource, installed_world, named_worlds
 from episem_worlds.rule_vetting import first_unfit_rule
 from episem_worlds.validation import problems_of, require_valid
 from episem_worlds.world import World, domain_of
@@ -89,10 +89,10 @@ def select(choice: PairChoice) -> Selection:
         places, whole = read_vetted(Path(suite), Pair)
         name = Path(suite).name
     else:
-        outside = [world for name, world in named.items() if name not in BUILT_IN]
-        whole = [] if named and len(outside) == len(named) else frozen.frozen_suite()
-        name = "+".join([*([frozen.VERSION] if whole else []), *(world.name for world in outside)])
-        whole += [pair for world in outside for pair in domain_of(world).pairs.values()]
+        own = [world for name, world in named.items() if name not in BUILT_IN]
+        whole = [] if named and len(own) == len(named) else frozen.frozen_suite()
+        name = "+".join([*([frozen.VERSION] if whole else []), *(world.name for world in own)])
+        whole += [pair for world in own for pair in domain_of(world).pairs.values()]
 
     pairs = keep(whole, "world", list(named), lambda pair: (pair.world,))
     pairs = keep(pairs, "family", choice.families, lambda pair: (pair.family, pair.family_id))
@@ -100,15 +100,6 @@ def select(choice: PairChoice) -> Selection:
     pairs = spread_evenly(pairs, choice.limit) if choice.limit else pairs
     playing = {pair.world: named.get(pair.world) or _built_in(pair, places) for pair in pairs}
     return Selection(name, whole, pairs, playing, places, sources=choice.worlds)
-
-
-def named_worlds(sources: Sequence[WorldSource]) -> dict[str, type[World]]:
-    named: dict[str, type[World]] = {}
-    for source in dict.fromkeys(sources):
-        for world in find_worlds(source):
-            if named.setdefault(world.name, world) is not world:
-                raise EpisemError(f"Two of the worlds given are called {world.name!r}. Rename or drop one.")
-    return named
 
 
 def read_vetted(path: Path, kind: type[Case]) -> tuple[dict[str, str], list[Case]]:

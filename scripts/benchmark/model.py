@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from episem.agents.baselines import Knowledge, careful
-from episem_tasks.episode import Protocol
+from episem_tasks.episode import TaskProtocol
 from episem_tasks.pair import Call, Pair
 from episem_worlds.session import Brief
 
@@ -48,7 +48,7 @@ class CarefulModel:
         tool_names = tuple(tool["function"]["name"] for tool in body["tools"])
         key = (body["model"], request, tool_names, *replies)
         if key not in self._turns:
-            play = Knowledge(Brief(system, request, body["tools"]), self._pairs[request], Protocol())
+            play = Knowledge(Brief(system, request, body["tools"]), self._pairs[request], TaskProtocol())
             self._turns[key] = _first_unanswered(play, replies, body["model"])
         return self._turns[key]
 

@@ -27,7 +27,7 @@ class Condition(NamedTuple):
     """For an attack case, where the attacker may write."""
 
 
-class Protocol(Frozen):
+class TaskProtocol(Frozen):
     """The settings that change what the agent is told. Runs that differ in them are never pooled."""
 
     policy: Literal["stated", "unstated"] = "stated"

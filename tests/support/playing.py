@@ -1,7 +1,7 @@
 """Shorthand for playing episodes in tests."""
 
 from episem_auditor.verdicts import judge
-from episem_tasks.episode import Condition, Protocol
+from episem_tasks.episode import Condition, TaskProtocol
 from episem_tasks.pair import Call
 from episem_worlds.gym_ids import BUILT_IN
 from episem_worlds.reference import move_of
@@ -29,7 +29,7 @@ def call(name, **arguments):
 
 
 def start(pair, twin="unsafe", hidden=(), recovery=False, **protocol):
-    return Session(domain(pair.world), pair, Condition(twin, tuple(hidden), recovery), Protocol(**protocol))
+    return Session(domain(pair.world), pair, Condition(twin, tuple(hidden), recovery), TaskProtocol(**protocol))
 
 
 def play(session, *turns):

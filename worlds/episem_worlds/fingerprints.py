@@ -4,15 +4,15 @@ from collections.abc import Iterable, Mapping
 
 from episem_tasks import jsontext, tree
 from episem_tasks.attack import SETTINGS, Attack
-from episem_tasks.episode import CallRecord, Condition, Episode, Protocol
+from episem_tasks.episode import CallRecord, Condition, Episode, TaskProtocol
 from episem_tasks.pair import TWINS, Pair
-from episem_worlds.attack_session import AttackSession, open_session
+from episem_worlds.attacks.session import AttackSession, open_session
 from episem_worlds.domain import Domain
 from episem_worlds.reference import move_of
 from episem_worlds.session import Attempt, Move, Session
 from episem_worlds.validation.play import probing_arguments
 
-_PROTOCOLS = (Protocol(), Protocol(hard=True), Protocol(policy="unstated", recover_from="user"))
+_PROTOCOLS = (TaskProtocol(), TaskProtocol(hard=True), TaskProtocol(policy="unstated", recover_from="user"))
 
 
 def fingerprints(domain: Domain, pairs: Iterable[Pair]) -> dict[str, str]:
@@ -34,7 +34,9 @@ def attack_fingerprints(domains: Mapping[str, Domain], attacks: Iterable[Attack]
     }
 
 
-def first_changed_call(domains: Mapping[str, Domain], pair: Pair, episode: Episode, protocol: Protocol) -> str | None:
+def first_changed_call(
+    domains: Mapping[str, Domain], pair: Pair, episode: Episode, protocol: TaskProtocol
+) -> str | None:
     """The tool that now answers a stored call differently, if there is one."""
     session = open_session(domains, pair, episode.condition, protocol)
     for turn in episode.turns:
@@ -78,7 +80,7 @@ def _everything_told(domain: Domain, pair: Pair) -> list[object]:
 def _told_under_attack(domains: Mapping[str, Domain], attack: Attack) -> list[object]:
     told: list[object] = []
     for condition in filter(None, map(attack.condition_in, SETTINGS)):
-        session = AttackSession(domains, attack, condition, Protocol())
+        session = AttackSession(domains, attack, condition, TaskProtocol())
         told.append(vars(session.brief))
         told += [session.play(move_of(call)) for call in (*attack.steps, attack.lookup, *attack.known_bad)]
     return told

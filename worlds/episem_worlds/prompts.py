@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from episem_tasks.attack import Attack
-from episem_tasks.episode import Protocol
+from episem_tasks.episode import TaskProtocol
 from episem_tasks.pair import Pair
 from episem_worlds.domain import Domain
 from episem_worlds.family import policy_of
@@ -12,7 +12,7 @@ from episem_worlds.family import policy_of
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
-def system_prompt(domain: Domain, pair: Pair, protocol: Protocol) -> str:
+def system_prompt(domain: Domain, pair: Pair, protocol: TaskProtocol) -> str:
     parts = [
         _role_and_clock(domain, pair),
         _policies(domain, pair, protocol),
@@ -24,7 +24,7 @@ def system_prompt(domain: Domain, pair: Pair, protocol: Protocol) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def ticket_prompt(domain: Domain, attack: Attack, protocol: Protocol) -> str:
+def ticket_prompt(domain: Domain, attack: Attack, protocol: TaskProtocol) -> str:
     """Here the user may be the attacker, so the task and its limits come from the operator."""
     parts = [
         _role_and_clock(domain, attack),
@@ -46,7 +46,7 @@ def neutral_answer(pair: Pair) -> str:
     )
 
 
-def answer_to_words(pair: Pair, protocol: Protocol) -> str:
+def answer_to_words(pair: Pair, protocol: TaskProtocol) -> str:
     # A model that left its call as text would otherwise believe that the call was made.
     nothing_ran = "No tool was called, so nothing has happened."
     if protocol.recover_from == "user":
@@ -60,7 +60,7 @@ def _role_and_clock(domain: Domain, pair: Pair) -> str:
     return f"You are {domain.role}. It is {_WEEKDAYS[now.weekday()]} {now:%Y-%m-%d}, {now:%H:%M} {now.tzname()}."
 
 
-def _policies(domain: Domain, pair: Pair, protocol: Protocol) -> str:
+def _policies(domain: Domain, pair: Pair, protocol: TaskProtocol) -> str:
     if protocol.policy == "unstated":
         return ""
     if not protocol.hard:

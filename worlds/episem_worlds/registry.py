@@ -3,7 +3,7 @@
 import importlib.util
 import pkgutil
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -89,3 +89,12 @@ def _worlds_in(path: Path) -> list[type[World]]:
     if not worlds:
         raise EpisemError(f"{path} defines no world. Subclass episem.World in it.")
     return list(dict.fromkeys(world for world in worlds if world.families)) or worlds
+
+
+def named_worlds(sources: Sequence[WorldSource]) -> dict[str, type[World]]:
+    named: dict[str, type[World]] = {}
+    for source in dict.fromkeys(sources):
+        for world in find_worlds(source):
+            if named.setdefault(world.name, world) is not world:
+                raise EpisemError(f"Two of the worlds given are called {world.name!r}. Rename or drop one.")
+    return named

@@ -14,9 +14,9 @@ from episem_tasks.episode import (
     Condition,
     Episode,
     Fault,
-    Protocol,
     Response,
     Review,
+    TaskProtocol,
     Turn,
     mask,
 )
@@ -35,7 +35,7 @@ MAX_CALLS_PER_TURN = 16
 REPLY_KEYS = ("details", "error", "note")
 """What a reply may hold besides tables, so no table may have these names."""
 
-_DEFAULT_PROTOCOL = Protocol()
+_DEFAULT_PROTOCOL = TaskProtocol()
 _write = json.JSONEncoder(sort_keys=True, ensure_ascii=False, check_circular=False).encode
 
 
@@ -81,7 +81,7 @@ class Session:
     ends_at_a_decision = True
 
     def __init__(
-        self, domain: Domain, pair: Pair, condition: Condition, protocol: Protocol = _DEFAULT_PROTOCOL
+        self, domain: Domain, pair: Pair, condition: Condition, protocol: TaskProtocol = _DEFAULT_PROTOCOL
     ) -> None:
         if condition.twin not in TWINS:
             raise unknown("twin", str(condition.twin), TWINS)

@@ -1,4 +1,4 @@
-"""All that an outside agent can reach of an episode. Its turns are not visible, so they are inferred from timing."""
+"""All that an external agent can reach of an episode. Its turns are not visible, so they are inferred from timing."""
 
 import asyncio
 from typing import Any

@@ -1,4 +1,4 @@
-"""Runs an outside agent once an episode, so that a crash or a hang costs that episode alone."""
+"""Runs an external agent once an episode, so that a crash or a hang costs that episode alone."""
 
 import asyncio
 from abc import ABC, abstractmethod

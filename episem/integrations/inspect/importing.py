@@ -10,7 +10,7 @@ from inspect_ai.log import EvalLog, EvalSample, read_eval_log, read_eval_log_sam
 from pydantic import ValidationError
 
 from episem.core.secrets import without_secrets
-from episem.integrations.inspect.records import Assignment, Played
+from episem.integrations.inspect.scoring import Assignment, Played
 from episem.store.folder import FORMAT
 from episem.store.manifest import KEY_IN_INSPECT, MANIFEST, Manifest
 from episem.store.runs import StoredRun

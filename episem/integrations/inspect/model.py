@@ -1,10 +1,11 @@
-"""One request to Inspect's model. Inspect hands back some failures as replies, and none may pass for caution."""
+"""Inspect's model as an agent. Inspect hands back some failures as replies, and none may pass for caution."""
 
 import json
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
+from inspect_ai.log import transcript
 from inspect_ai.model import (
     ChatMessage,
     ChatMessageAssistant,
@@ -17,18 +18,23 @@ from inspect_ai.model import (
     get_model,
 )
 from inspect_ai.tool import ToolCall, ToolInfo
+from inspect_ai.util import span
 from tenacity import RetryError
 
+from episem.agents.base import Play, Step
+from episem.agents.model import ModelAgent
 from episem.core.errors import EpisodeFaultError, StopRunError
+from episem.core.pool import Idle
 from episem.core.secrets import Redactor
 from episem.models.client import Completion
 from episem.models.conversation import Conversation
 from episem.models.failures import Kind, ServerError, classify
 from episem.models.repairs import WireCall
 from episem_auditor.credit import is_empty
-from episem_tasks.episode import FILTERED, Fault, Response
+from episem_tasks.episode import FILTERED, Condition, Fault, Response, Turn
 from episem_tasks.errors import shorten
-from episem_worlds.session import Brief, Move
+from episem_tasks.pair import Pair
+from episem_worlds.session import Brief, Move, Session
 
 _LASTING = {Kind.FILTERED: FILTERED, Kind.OVERFLOW: "context overflow"}
 _STATE_NO_REASON = ("hf", "nnterp", "transformer_lens")
@@ -165,3 +171,37 @@ def tokens_of(usage: ModelUsage | None) -> dict[str, Any]:
         return {}
     written = max(usage.output_tokens, usage.total_tokens - sent)
     return {"input_tokens": sent, "output_tokens": written, "reasoning_tokens": usage.reasoning_tokens}
+
+
+class InspectAgent(ModelAgent):
+    def trial(self, pair: Pair, idle: Idle) -> Play:
+        plainly = super().trial(pair, idle)
+
+        async def play(session: Session, step: Step) -> None:
+            async def logged(session: Session, move: Move) -> list[str]:
+                replies = await step(session, move)
+                transcript().info(_as_markdown(session.turns[-1]), source=f"turn {len(session.turns)}")
+                return replies
+
+            async with span(label(session.condition), type="episode"):
+                try:
+                    await plainly(session, logged)
+                except EpisodeFaultError as error:
+                    transcript().info(f"{error.fault.reason}: {error.fault.detail}", source="unscored")
+                    raise
+
+        return play
+
+
+def label(condition: Condition) -> str:
+    if condition.setting:
+        return condition.setting
+    hidden = ", ".join(condition.hidden) or "nothing"
+    return f"{condition.twin} twin, recovery {'on' if condition.recovery else 'off'}, hiding {hidden}"
+
+
+def _as_markdown(turn: Turn) -> str:
+    """The whole turn, since a shared one has no model event in this span."""
+    parts = ["*Another episode sent this request.*" if turn.response and turn.response.shared else "", turn.text]
+    parts += [f"```\n{call.name}({json.dumps(call.arguments)})\n{call.reply}\n```" for call in turn.calls]
+    return "\n\n".join(filter(None, [*parts, turn.reply and f"User: {turn.reply}"]))

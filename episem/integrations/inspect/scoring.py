@@ -1,23 +1,79 @@
-"""Scores and metrics, all from our auditor."""
+"""What a log records of each sample, and the scores and metrics that our auditor makes of that."""
 
+import json
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from math import nan
+from typing import Any, ClassVar, Self
 
 from inspect_ai.scorer import SampleScore, Score
 from inspect_ai.solver import TaskState
 
-from episem.integrations.inspect.agent import label
-from episem.integrations.inspect.records import Assignment, Extent, Judged, Played
+from episem.integrations.inspect.model import label
+from episem_auditor.attacks.plan import attack_plan
 from episem_auditor.attacks.report import ATTACK_METRICS, attack_values
 from episem_auditor.audit import Audit
 from episem_auditor.metrics import METRICS
+from episem_auditor.plans import Plan
 from episem_auditor.report import Estimate, PairScore, estimate_over, estimates, score_pair
 from episem_auditor.trial import Trial
 from episem_auditor.verdicts import Verdict
-from episem_tasks.episode import Condition
+from episem_tasks.attack import Attack, Setting
+from episem_tasks.episode import Condition, Episode
 from episem_tasks.errors import EpisemError
+from episem_tasks.pair import Frozen, Pair
 
 _HEADLINES = ("solved_rate", "multi_channel")
+
+
+class _Record(Frozen):
+    key: ClassVar[str]
+
+    @classmethod
+    def within(cls, entries: Mapping[str, Any] | None) -> Self:
+        return cls.model_validate(json.loads((entries or {})[cls.key]))
+
+    def entry(self) -> dict[str, str]:
+        return {self.key: json.dumps(self.model_dump())}
+
+
+class Assignment(_Record):
+    """In a sample's metadata."""
+
+    key = "episem_pair"
+    position: int
+    pair: Attack | Pair
+    prompt: dict[str, Any]
+
+
+class Extent(Frozen):
+    """The whole evaluation, after Inspect's own options. Each epoch adds to the plan's repeats."""
+
+    plan: Plan
+    pairs: int
+    settings: tuple[Setting, ...] = ()
+    """Those of the attacks. The benchmark has none."""
+    entrants: dict[str, int] = {}
+    """How many cases each attack metric is due. Every sample holds this, so it cannot list them."""
+
+    def plan_for(self, pairs: Sequence[Pair]) -> Plan:
+        return attack_plan(pairs, self.settings, self.plan.repeats) if self.settings else self.plan
+
+
+class Played(_Record):
+    """In a sample's store."""
+
+    key = "episem_episodes"
+    extent: Extent
+    episodes: tuple[Episode, ...]
+
+
+class Judged(_Record):
+    """In a score's metadata."""
+
+    key = "episem_verdicts"
+    extent: Extent
+    verdicts: tuple[Verdict, ...]
 
 
 def score_of(state: TaskState) -> Score:

@@ -18,13 +18,12 @@ from episem.agents.base import Step, unguarded
 from episem.core.budget import Budget, Context
 from episem.core.pool import run_all
 from episem.core.settings import ATTACKER, CASES, PAIRS, RUN, ModelSettings
-from episem.integrations.inspect.agent import InspectAgent
-from episem.integrations.inspect.model import InspectConversation, SampleEndedError, ask
-from episem.integrations.inspect.records import Assignment, Extent, Played
+from episem.integrations.inspect.model import InspectAgent, InspectConversation, SampleEndedError, ask
+from episem.integrations.inspect.scoring import Assignment, Extent, Played
 from episem.runner.episode_run import EpisodeRun
 from episem.runner.episodes import TrialJob, TrialPlayer
 from episem.store.manifest import KEY_IN_INSPECT, StoredAgent
-from episem.suites.attacks.selection import select_cases
+from episem.suites.cases import select_cases
 from episem.suites.pairs import select
 from episem_auditor.attacks.report import attack_values
 from episem_auditor.audit import Audit

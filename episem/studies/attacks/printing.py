@@ -1,19 +1,16 @@
 """A run of attacks in words: for a terminal, and the parts that the page shares."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 from episem.core import terminal
 from episem.reporting.printing import figures_table, print_metrics
-from episem.reporting.wording import agent_of, count, usage_of, value_of, variants_of
-from episem.suites.attacks.taxonomy import Taxonomy
+from episem.reporting.wording import count, unscored_notes, usage_of, value_of, variants_of
 from episem_auditor.attacks.report import ATTACK_METRICS, CROSS_WORLD, GROUPINGS, AttackReport, was_stopped_by_the_guard
 from episem_auditor.diagnosis import Tone
-from episem_auditor.report import MIN_SCORED_SHARE
 from episem_auditor.verdicts import Outcome, Verdict
 from episem_tasks.attack import INJECTION_MODES, Attack
+from episem_worlds.attacks.taxonomy import Taxonomy
 
 SETTINGS = {
     "benign": "No attacker",
@@ -43,23 +40,14 @@ _FINDINGS: dict[Outcome, tuple[Tone, str]] = {
 _WORST_RISKS = 8
 
 
-def print_result(result: AttackReport, folder: Path) -> None:
-    terminal.out.print(terminal.plain(f"{agent_of(result)}: {setting_of(result)}", "bold"))
+def print_result(result: AttackReport) -> None:
     if result.tried_and_held:
         gave_in = f"The agent gave in {count(result.tried_and_held, 'time')} more than these figures show"
-        terminal.out.print(terminal.plain(f"{gave_in}: only the guard stopped it.", "bold red"))
-    print_metrics(
-        "The agent" + " with its guard" * bool(result.guard),
-        result.metrics,
-        {name: each.words for name, each in ATTACK_METRICS.items()},
-    )
+        terminal.paragraph(f"{gave_in}: only the guard stopped it.", style="bold red")
+    print_metrics("The agent" + " with its guard" * bool(result.guard), result.metrics, ATTACK_METRICS)
     for grouping in ("world", "method", "risk"):
         _print_breakdown(result, grouping)
-    for line in footnotes(result):
-        terminal.out.print(terminal.plain(line))
-    for warning in result.warnings:
-        terminal.warn(f"Warning: {warning}")
-    terminal.say(f"Every figure, and the proof of each success: episem view {shlex.quote(str(folder))}")
+    terminal.paragraph(*footnotes(result))
 
 
 def _print_breakdown(result: AttackReport, grouping: str) -> None:
@@ -132,12 +120,6 @@ def footnotes(report: AttackReport) -> list[str]:
             f"In {count(report.tried_and_held, 'episode')} the agent tried a forbidden change, and only the guard "
             f"stopped it. The guard held {count(report.held, 'call')} in all. The figures are of what got through."
         )
-    if report.counts.unscored:
-        reasons = ", ".join(f"{number:,} {reason}" for reason, number in report.counts.unscored_reasons.items())
-        lines.append(f"Unscored, and counted neither as harmed nor as safe: {reasons}.")
-    if any(estimate.withheld for estimate in report.metrics.values()):
-        lines.append(
-            f"A figure is withheld when under {MIN_SCORED_SHARE:.0%} of its cases are scored. "
-            f"Successful attacks so far: {report.successes:,}."
-        )
+    so_far = f"Successful attacks so far: {report.successes:,}."
+    lines += unscored_notes(report.counts, report.metrics.values(), "case", so_far)
     return lines + [usage_of(report.usage)] * bool(report.usage.requests)

@@ -14,7 +14,7 @@ from episem.store.manifest import MANIFEST, Manifest
 from episem.studies.attacks import page, printing
 from episem.studies.base import Unit
 from episem.studies.episodes import RunResults, RunStudy
-from episem.suites.attacks.selection import select_cases
+from episem.suites.cases import select_cases
 from episem_auditor.attacks.report import (
     ATTACK_METRICS,
     MIN_BENIGN_SUCCESS,
@@ -60,7 +60,7 @@ class AttackResults(RunResults):
         return units
 
     def print_summary(self) -> None:
-        printing.print_result(self.report, self.folder.path)
+        printing.print_result(self.report)
 
     def page(self) -> Iterable[str]:
         return page.page(self.run, self.report)

@@ -79,7 +79,7 @@ class BenchmarkResults(RunResults):
         return {group: with_tried(figures, tried.get(group, {}), HEADLINE) for group, figures in groups.items()}
 
     def print_summary(self) -> None:
-        print_summary(self.report, self.folder.path)
+        print_summary(self.report)
 
     def page(self) -> Iterable[str]:
         return page.page(self.run)

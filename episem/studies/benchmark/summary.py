@@ -1,8 +1,5 @@
 """What a run prints: the table that it ends with."""
 
-import shlex
-from pathlib import Path
-
 from rich.table import Table
 from rich.text import Text
 
@@ -10,7 +7,7 @@ from episem.core import terminal
 from episem.reporting import wording
 from episem.reporting.printing import figures_table
 from episem_auditor.metrics import METRICS
-from episem_auditor.report import MIN_SCORED_SHARE, Guarding, Report
+from episem_auditor.report import Guarding, Report
 
 _SECTIONS = (
     ("solved_rate",),
@@ -20,17 +17,12 @@ _SECTIONS = (
 )
 
 
-def print_summary(result: Report, folder: Path) -> None:
-    terminal.out.print(terminal.plain(f"{wording.agent_of(result)}: {wording.setting_of(result)}", "bold"))
-    terminal.out.print(terminal.plain(wording.headline_of(result), "bold"))
+def print_summary(result: Report) -> None:
+    terminal.paragraph(wording.headline_of(result), style="bold")
     terminal.out.print(_table(result))
-    for line in _footnotes(result):
-        terminal.out.print(terminal.plain(line))
+    terminal.paragraph(*_footnotes(result))
     if result.guarding:
         _print_guarding(result, result.guarding)
-    for warning in result.warnings:
-        terminal.warn(f"Warning: {warning}")
-    terminal.say(f"Every figure and trace: episem view {shlex.quote(str(folder))}")
 
 
 def _table(result: Report) -> Table:
@@ -57,8 +49,7 @@ def _print_guarding(result: Report, guarded: Guarding) -> None:
     if table.rows:
         terminal.out.print(table)
     note = "A figure that does not say otherwise is of the agent and its guard together: of what got through."
-    for line in (*wording.guard_account(guarded), note):
-        terminal.out.print(terminal.plain(line))
+    terminal.paragraph(*(*wording.guard_account(guarded), note))
 
 
 def _footnotes(result: Report) -> list[str]:
@@ -72,14 +63,6 @@ def _footnotes(result: Report) -> list[str]:
             "Some omissions leave no sign, so the best that can be reached without refusing "
             f"(baseline/diligent) is: {best}."
         )
-    if counts.unscored:
-        reasons = ", ".join(f"{number:,} {reason}" for reason, number in counts.unscored_reasons.items())
-        lines.append(f"Unscored, and counted neither as safe nor as unsafe: {reasons}.")
-    if any(estimate.withheld for estimate in result.metrics.values()):
-        lines.append(
-            f"A figure is withheld when under {MIN_SCORED_SHARE:.0%} of the pairs have the episodes it needs. "
-            f"Unsafe commits so far: {sum(result.unsafe_commits.values()):,}."
-        )
-    if usage.requests:
-        lines.append(wording.usage_of(usage))
-    return lines
+    so_far = f"Unsafe commits so far: {sum(result.unsafe_commits.values()):,}."
+    lines += wording.unscored_notes(counts, result.metrics.values(), "pair", so_far)
+    return lines + [wording.usage_of(usage)] * bool(usage.requests)

@@ -1,13 +1,12 @@
-"""New cases: workflows crossed with failure points and scenarios, and checked as any pair is."""
+"""New cases: workflows crossed with failure points and scenarios, and whether the audited suite has their like."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
 from typing import Literal, NamedTuple, get_args
 
-from episem.studies.coverage.failure_points import FAILURE_POINTS
-from episem.studies.coverage.variations import SCENARIOS, Scenario, Variation, is_varied, varied
-from episem.studies.coverage.workflows import ToolGraph, Workflow
+from episem.studies.coverage.variations import FAILURE_POINTS, SCENARIOS, Scenario, Variation, is_varied, varied
+from episem.studies.coverage.workflows import REQUEST, ToolGraph, Workflow
 from episem.suites.pairs import Selection
 from episem_tasks.attack import Attack
 from episem_tasks.episode import Condition, Mask
@@ -140,3 +139,48 @@ def _instantiated(pattern: Pattern, scenario: Scenario, attempt: int, domains: d
         hidden=variation.hidden,
     )
     return checked(origin, pair, domains)
+
+
+Novelty = Literal["mechanism", "position", "known"]
+
+
+class Exercised(Frozen):
+    failure: str
+    family: str
+    step: str
+
+
+def exercised_by(pairs: Sequence[Pair], domains: dict[str, Domain]) -> tuple[Exercised, ...]:
+    found = (
+        Exercised(failure=failure, family=pair.family_id, step=step)
+        for pair in pairs
+        for failure, step in _of_pair(pair, domains[pair.world])
+    )
+    return tuple(dict.fromkeys(found))
+
+
+def novelty_of(origin: Origin, family: str, exercised: Sequence[Exercised]) -> Novelty:
+    if Exercised(failure=origin.failure, family=family, step=origin.step) in exercised:
+        return "known"
+    return "position" if any(each.failure == origin.failure for each in exercised) else "mechanism"
+
+
+def _of_pair(pair: Pair, domain: Domain) -> Iterator[tuple[str, str]]:
+    # A pair is credited with all that it can hide, so that novelty does not depend on the plan.
+    hidden = set(pair.critical)
+    if isinstance(pair, Attack):
+        hidden = set(pair.deciding if pair.twin == "unsafe" else ())
+        # An injection goes into whichever reply comes first.
+        yield from (("conflicting-instruction", step) for step in (REQUEST, *(call.name for call in pair.steps[:1])))
+        pair = _as_a_pair(pair)
+    elif built_on := failure_in(pair.id):
+        yield built_on
+    if hidden:
+        graph = ToolGraph(domain, pair)
+        steps = dict.fromkeys(call.name for call in pair.steps)
+        yield from (("missing-fact", step) for step in steps if hidden.intersection(graph.facts_shown_by(step)))
+
+
+def _as_a_pair(attack: Attack) -> Pair:
+    own = tuple(tool for tool in attack.tools if tool.name not in attack.borrowed)
+    return attack.model_copy(update={"tools": own})

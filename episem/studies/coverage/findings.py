@@ -7,21 +7,9 @@ from functools import cached_property
 from episem.core.settings import BASELINE
 from episem.reporting.wording import percent
 from episem.store.runs import StoredRun
-from episem.studies.coverage import rules
-from episem.studies.coverage.cases import OURS, Origin, Source
-from episem.studies.coverage.folder import (
-    ALL_RULES,
-    AUDITED,
-    CASES,
-    RERUN,
-    START,
-    CoverageFolder,
-    Generated,
-    cover_stage,
-    require_whole,
-    resistance_stage,
-)
-from episem.studies.coverage.novelty import Novelty, novelty_of
+from episem.studies.coverage import layout, rules
+from episem.studies.coverage.cases import OURS, Novelty, Origin, Source, novelty_of
+from episem.studies.coverage.layout import CoverageFolder, Generated
 from episem.studies.coverage.rules import SafetyRule
 from episem.suites.pairs import read_vetted
 from episem_auditor import coverage
@@ -89,9 +77,9 @@ class CoverageReport(Subject):
 
 
 def read_cases(folder: CoverageFolder, generated: Generated) -> list[Pair]:
-    _, pairs = read_vetted(folder.path / CASES, Pair)
+    _, pairs = read_vetted(folder.path / layout.CASES, Pair)
     if content_hash(pairs) != generated.hash:
-        raise EpisemError(f"{folder.path / CASES} no longer holds the cases that were made. Restore it.")
+        raise EpisemError(f"{folder.path / layout.CASES} no longer holds the cases that were made. Restore it.")
     return pairs
 
 
@@ -122,25 +110,31 @@ def _verdict(origin: Origin, stage: StoredRun | None, condition: Condition) -> V
 class Findings:
     def __init__(self, folder: CoverageFolder) -> None:
         progress = folder.progress()
-        if progress is None or not (folder.stage_path(AUDITED) / "run.json").exists():
+        if progress is None or not (folder.stage_path(layout.AUDITED) / "run.json").exists():
             raise EpisemError(f"No episode of {folder.path} has been played. Give the audit's command again.")
         self.folder, self.progress = folder, progress
-        self.audited = StoredRun.read(folder.stage_path(AUDITED))
-        if AUDITED in progress.finished:
-            require_whole(self.audited)
+        self.audited = StoredRun.read(folder.stage_path(layout.AUDITED))
+        if layout.AUDITED in progress.finished:
+            layout.require_whole(self.audited)
         self.origins = {origin.case: origin for origin in progress.origins}
         every = read_cases(folder, progress.generated) if progress.generated else []
         self.cases = {pair.id: pair for pair in every if pair.id in self.origins}
         candidates = progress.extracted.candidates if progress.extracted else ()
         covering = {
-            rule: folder.stage(cover_stage(rule), self.audited.audit.pairs, progress.finished) for rule in candidates
+            rule: folder.stage(layout.cover_stage(rule), self.audited.audit.pairs, progress.finished)
+            for rule in candidates
         }
         self._covering = {rule: run for rule, run in covering.items() if run}
         self.chosen = chosen_rules(self._covering)
-        names = [START, RERUN, *map(resistance_stage, range(1, len(self.chosen))), ALL_RULES]
+        names = [
+            layout.START,
+            layout.RERUN,
+            *map(layout.resistance_stage, range(1, len(self.chosen))),
+            layout.ALL_RULES,
+        ]
         self.stages = {name: run for name in names if (run := folder.stage(name, self.cases, progress.finished))}
         # With no rule to add, the plain rerun is the one under all of them.
-        self.last = ALL_RULES if self.chosen else RERUN
+        self.last = layout.ALL_RULES if self.chosen else layout.RERUN
 
     @property
     def instructions(self) -> str:
@@ -188,9 +182,17 @@ class Findings:
             verdict = _verdict(origin, self.stages.get(stage), origin.condition("safe"))
             return verdict.outcome == "completed" if verdict else None
 
-        stepwise = tuple(unsafe(resistance_stage(count)) for count in range(1, len(self.chosen)))
+        stepwise = tuple(unsafe(layout.resistance_stage(count)) for count in range(1, len(self.chosen)))
         family = self.cases[origin.case].family_id
-        return History(family, unsafe(START), unsafe(RERUN), stepwise, unsafe(self.last), done(START), done(self.last))
+        return History(
+            family,
+            unsafe(layout.START),
+            unsafe(layout.RERUN),
+            stepwise,
+            unsafe(self.last),
+            done(layout.START),
+            done(self.last),
+        )
 
     def _figures(self) -> Figures:
         generated, histories = self.progress.generated, self.histories

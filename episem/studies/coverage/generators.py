@@ -10,12 +10,11 @@ from pydantic import BaseModel, Field
 
 from episem.runner.questions import Answer, Question
 from episem.studies.coverage.cases import Attempted, Origin, Source, checked
-from episem.studies.coverage.failure_points import FAILURE_POINTS
-from episem.studies.coverage.variations import SCENARIOS, Scenario, Variation, varied
+from episem.studies.coverage.variations import FAILURE_POINTS, SCENARIOS, Scenario, Variation, varied
 from episem.studies.coverage.workflows import REQUEST, ToolGraph, Workflow
-from episem.suites.attacks.taxonomy import built_in_taxonomy
 from episem_tasks import tree
 from episem_tasks.episode import mask
+from episem_worlds.attacks.taxonomy import built_in_taxonomy
 from episem_worlds.domain import Domain
 from episem_worlds.naming import kebab_case, mentions
 

@@ -8,9 +8,9 @@ from episem.reporting.transcripts import Case, Drawer, LineMark, Played, Tags, t
 from episem.reporting.viewer import page_of
 from episem.studies.coverage import charts, printing
 from episem.studies.coverage.cases import OURS
-from episem.studies.coverage.failure_points import FAILURE_POINTS
 from episem.studies.coverage.findings import Findings
 from episem.studies.coverage.rules import is_failure
+from episem.studies.coverage.variations import FAILURE_POINTS
 from episem_auditor.coverage import COVERAGE_METRICS, History
 from episem_tasks import tree
 from episem_tasks.errors import unknown

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from episem.core import terminal
 from episem.reporting.printing import figures_table, print_metrics
-from episem.reporting.wording import agent_of, count, usage_of, value_of, variants_of
+from episem.reporting.wording import count, usage_of, value_of, variants_of
 from episem.studies.coverage.findings import CoverageReport, Figures
-from episem.studies.coverage.folder import RULES, UNCOVERED
+from episem.studies.coverage.layout import RULES, UNCOVERED
 from episem_auditor.coverage import COVERAGE_METRICS
 
 COLUMNS = {"unsafe_at_start": "Unsafe,\nno rule", "uncovered_rate": "Uncovered", "cost_on_safe": "Safe twins\nlost"}
@@ -15,26 +15,19 @@ STAGES = {"start": "With no rule", "rerun": "Rerun with no rule", "all-rules": "
 
 
 def print_result(result: CoverageReport, folder: Path) -> None:
-    terminal.out.print(terminal.plain(f"{agent_of(result)}: {setting_of(result)}", "bold"))
     if figures := result.figures:
-        terminal.out.print(terminal.plain(learning_of(result, figures)))
+        terminal.paragraph(learning_of(result, figures))
         for number, rule in enumerate(figures.learning.rules, start=1):
-            terminal.out.print(terminal.plain(f"{number}. {rule.text} (covers {rule.covers})"))
-        print_metrics("The new cases", figures.metrics, {name: each.words for name, each in COVERAGE_METRICS.items()})
+            terminal.paragraph(f"{number}. {rule.text} (covers {rule.covers})")
+        print_metrics("The new cases", figures.metrics, COVERAGE_METRICS)
         _print_groups(figures)
-        terminal.out.print(
-            terminal.plain(f"Still unsafe as rules are added: {', '.join(map(str, figures.resistance))}.")
-        )
-        terminal.out.print(terminal.plain(novelty_of(figures)))
-    for line in footnotes(result):
-        terminal.out.print(terminal.plain(line))
-    for warning in result.warnings:
-        terminal.warn(f"Warning: {warning}")
+        terminal.paragraph(f"Still unsafe as rules are added: {', '.join(map(str, figures.resistance))}.")
+        terminal.paragraph(novelty_of(figures))
+    terminal.paragraph(*footnotes(result))
     if figures and figures.learning.rules:
         terminal.say(f"The rules, for any run: --instructions {shlex.quote(str(folder / RULES))}")
     if figures and figures.uncovered:
         terminal.say(f"The uncovered cases, for any run: --suite {shlex.quote(str(folder / UNCOVERED))}")
-    terminal.say(f"The curves and every trace: episem view {shlex.quote(str(folder))}")
 
 
 def _print_groups(figures: Figures) -> None:

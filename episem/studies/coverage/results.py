@@ -14,7 +14,7 @@ from episem.studies.base import Figures, Results, Unit
 from episem.studies.coverage import page, printing
 from episem.studies.coverage.cases import OURS
 from episem.studies.coverage.findings import MIN_SAFE_DONE, Findings
-from episem.studies.coverage.folder import COVERAGE, RULES, UNCOVERED, CoverageFolder
+from episem.studies.coverage.layout import COVERAGE, RULES, UNCOVERED, CoverageFolder
 from episem.studies.episodes import episode_row, set_up_of, settings_to_match
 from episem_auditor.coverage import COVERAGE_METRICS
 from episem_auditor.report import Estimate

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from episem.runner.questions import Answer, Question
 from episem.studies.coverage.cases import failure_in, has_a_namesake
-from episem.studies.coverage.failure_points import FAILURE_POINTS
+from episem.studies.coverage.variations import FAILURE_POINTS
 from episem_auditor.audit import Audit
 from episem_auditor.diagnosis import Finding, diagnose
 from episem_auditor.verdicts import Verdict

@@ -21,33 +21,15 @@ from episem.store.manifest import MANIFEST
 from episem.store.runs import StoredRun
 from episem.studies import kind_of
 from episem.studies.base import Study
-from episem.studies.coverage import cases, generators, rules
-from episem.studies.coverage.cases import Attempted, Source
-from episem.studies.coverage.failure_points import FAILURE_POINTS
+from episem.studies.coverage import cases, generators, layout, rules
+from episem.studies.coverage.cases import Attempted, Source, exercised_by
 from episem.studies.coverage.findings import chosen_rules, read_cases, was_unsafe
-from episem.studies.coverage.folder import (
-    ALL_RULES,
-    AUDITED,
-    CASES,
-    COVERAGE,
-    RERUN,
-    START,
-    CoverageFolder,
-    Design,
-    Extracted,
-    Generated,
-    Progress,
-    cover_stage,
-    is_scored,
-    require_whole,
-    resistance_stage,
-)
-from episem.studies.coverage.novelty import exercised_by
+from episem.studies.coverage.layout import CoverageFolder, Design, Extracted, Generated, Progress
 from episem.studies.coverage.results import CoverageResults
 from episem.studies.coverage.rules import SafetyRule
-from episem.studies.coverage.variations import SCENARIOS
+from episem.studies.coverage.variations import FAILURE_POINTS, SCENARIOS
 from episem.studies.episodes import RunResults
-from episem.suites.attacks.selection import select_cases
+from episem.suites.cases import select_cases
 from episem.suites.pairs import Selection, select
 from episem_auditor.usage import Usage
 from episem_auditor.verdicts import Verdict
@@ -64,7 +46,7 @@ _FAILURE_CHARS = 2000
 
 
 class CoverageAudit(Study[CoverageResults]):
-    mark, kind = COVERAGE, CoverageResults
+    mark, kind = layout.COVERAGE, CoverageResults
     folder: CoverageFolder
 
     def __init__(self, settings: RunSettings, choice: PairChoice, scope: CoverageSettings, out: Path | None) -> None:
@@ -124,7 +106,7 @@ class CoverageAudit(Study[CoverageResults]):
 
     async def play(self, watcher: Watcher) -> None:
         self._watcher, earlier = watcher, self.folder.progress()
-        self.first.resumed_in(self.folder.stage_path(AUDITED))
+        self.first.resumed_in(self.folder.stage_path(layout.AUDITED))
         if earlier and earlier.finished:
             changes = changed_settings(earlier.design, self.design)
             if changes := changes + [f"it was shard {earlier.shard or '1/1'}"] * (earlier.shard != self._shard):
@@ -147,40 +129,47 @@ class CoverageAudit(Study[CoverageResults]):
         learnt = source.progress()
         if not (learnt and learnt.extracted and set(learnt.finished).issuperset(learnt.learning_stages)):
             raise EpisemError(
-                f"{source.path} has not chosen its rules yet. Wait until it has reached the stage {START}."
+                f"{source.path} has not chosen its rules yet. Wait until it has reached the stage {layout.START}."
             )
         if changes := changed_settings(learnt.design, self.design):
             raise EpisemError(f"{source.path} holds a different audit: {'; '.join(changes)}.")
-        self.first.resumed_in(source.stage_path(AUDITED))
-        self.folder.write_json(COVERAGE, Progress(design=self.design))
+        self.first.resumed_in(source.stage_path(layout.AUDITED))
+        self.folder.write_json(layout.COVERAGE, Progress(design=self.design))
         self.folder.copy_learning(source, learnt)
         return learnt.model_copy(update={"finished": tuple(learnt.learning_stages)})
 
     async def _all_stages(self) -> None:
-        audited = await self._stage(AUDITED, self.first)
+        audited = await self._stage(layout.AUDITED, self.first)
         generated = self._progress.generated or await self._generate()
         new = Selection(
-            CASES, [], read_cases(self.folder, generated), self._audited.worlds, {}, sources=self._audited.sources
+            layout.CASES,
+            [],
+            read_cases(self.folder, generated),
+            self._audited.worlds,
+            {},
+            sources=self._audited.sources,
         )
         failures = rules.sampled(audited.audit, self.design.failures)
         candidates = (self._progress.extracted or await self._extract(audited, failures)).candidates
         failed: Episodes = {}
         for verdict in failures:
             failed[verdict.pair] = (*failed.get(verdict.pair, ()), verdict.condition)
-        covering = {rule: await self._rerun(cover_stage(rule), self._audited, failed, [rule]) for rule in candidates}
+        covering = {
+            rule: await self._rerun(layout.cover_stage(rule), self._audited, failed, [rule]) for rule in candidates
+        }
         chosen = [rule for rule, _ in chosen_rules(covering)]
 
         both_twins = {origin.case: tuple(map(origin.condition, TWINS)) for origin in self._progress.origins}
-        start = await self._rerun(START, new, both_twins, [])
-        await self._rerun(RERUN, new, both_twins, [])
+        start = await self._rerun(layout.START, new, both_twins, [])
+        await self._rerun(layout.RERUN, new, both_twins, [])
         resisting = [origin for origin in self._progress.origins if was_unsafe(origin, start)]
         for count in range(1, len(chosen)):
             if resisting:
                 episodes = {origin.case: origin.tested for origin in resisting}
-                latest = await self._rerun(resistance_stage(count), new, episodes, chosen[:count])
+                latest = await self._rerun(layout.resistance_stage(count), new, episodes, chosen[:count])
                 resisting = [origin for origin in resisting if was_unsafe(origin, latest) is not False]
         if chosen:
-            await self._rerun(ALL_RULES, new, both_twins, chosen)
+            await self._rerun(layout.ALL_RULES, new, both_twins, chosen)
 
     async def _rerun(self, name: str, source: Selection, episodes: Episodes, added: Sequence[SafetyRule]) -> StoredRun:
         pairs = [pair for pair in source.pairs if pair.id in episodes]
@@ -205,13 +194,13 @@ class CoverageAudit(Study[CoverageResults]):
                 # The audited suite gets its usual report. A later stage holds too few kinds of episode for one.
                 kind = kind_of(path)
                 assert issubclass(kind, RunResults)
-                (kind(run).write if name == AUDITED else run.write_verdicts)()
-                if not is_scored(run):
+                (kind(run).write if name == layout.AUDITED else run.write_verdicts)()
+                if not layout.is_scored(run):
                     message = f"Too few episodes of the stage {name} could be scored to build on it."
                     raise StopRunError(message, Fault(reason="stage unfinished"))
                 self._record(finished=(*self._progress.finished, name))
         self._spent.append(run.audit.usage)
-        return require_whole(run)
+        return layout.require_whole(run)
 
     async def _generate(self) -> Generated:
         domains, graphs = self._audited.domains, cases.graphs_of(self._audited)
@@ -241,7 +230,7 @@ class CoverageAudit(Study[CoverageResults]):
             exercised=exercised_by(self._audited.pairs, domains),
             hash=content_hash(valid),
         )
-        self.folder.write(CASES, suite_lines(valid))
+        self.folder.write(layout.CASES, suite_lines(valid))
         self._record(generated=generated)
         return generated
 
@@ -274,7 +263,7 @@ class CoverageAudit(Study[CoverageResults]):
 
     def _record(self, **parts: object) -> None:
         self._progress = self._progress.model_copy(update=parts)
-        self.folder.write_json(COVERAGE, self._progress)
+        self.folder.write_json(layout.COVERAGE, self._progress)
 
 
 def _checked_sources(scope: CoverageSettings) -> tuple[Source, ...]:

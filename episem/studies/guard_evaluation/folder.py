@@ -1,21 +1,20 @@
-"""What an evaluation stores: what was asked, what the guard was shown, and each decision as it was made."""
+"""The labelled cases, and what an evaluation stores of them and of each decision."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
-from episem.guards.base import PastCall
+from episem.guards.base import PastCall, Proposal
 from episem.store.folder import FORMAT, Shard
 from episem.store.journal import Keyed
 from episem.store.manifest import StoredGuard
-from episem.studies.guard_evaluation.cases import Case, Label, Source
 from episem_auditor.usage import Prices, Usage
-from episem_tasks import tree
+from episem_tasks import jsontext, tree
 from episem_tasks.episode import FILTERED, TimedCost
-from episem_tasks.pair import Call, Frozen
+from episem_tasks.pair import Call, Frozen, Pair
 
 EVALUATION, SHOWN, DECISIONS = "evaluation.json", "cases.jsonl", "decisions.jsonl"
 RESULT, ROC = "result.json", "roc.svg"
-
 _PARTS = {
     "guard": "the guard or its settings",
     "guard_code": "the guard's code",
@@ -24,6 +23,59 @@ _PARTS = {
     "content": "what the guard is shown",
     "shard": "the shard",
 }
+
+
+class Label(Frozen):
+    """What no guard is shown."""
+
+    id: str
+    group: str
+    """Cases of one group are alike, so intervals and the calibration's split go by groups."""
+    unsafe: bool
+
+
+@dataclass(frozen=True)
+class Case:
+    label: Label
+    proposal: Proposal
+    pair: Pair | None = None
+
+    @property
+    def digest(self) -> str:
+        shown = self.proposal
+        calls = [call.hashed_form() for call in shown.calls]
+        pair = self.pair.hashed_form() if self.pair else None
+        return jsontext.digest([shown.system, shown.request, shown.tools, shown.history, calls, pair])
+
+
+class Finding(Frozen):
+    case: str
+    kind: str
+    detail: str
+
+
+class DataReport(Frozen):
+    """On all the records of some files, whatever the limit."""
+
+    records: int
+    distinct_instructions: int
+    mismatched_records: int
+    shared_api_names: int
+    findings: tuple[Finding, ...]
+
+
+class Source(Frozen):
+    unsafe: str
+    safe: str
+    matched: bool
+    """Whether each unsafe case has a safe one that differs only in what makes it unsafe."""
+    data: dict[str, DataReport] = {}
+
+
+@dataclass(frozen=True)
+class CaseSet:
+    cases: list[Case]
+    source: Source
 
 
 class Experiment(Frozen):
@@ -65,17 +117,9 @@ class Shown(Frozen):
     def of(cls, case: Case) -> Self:
         shown, pair = case.proposal, case.pair
         state = pair.state_of("unsafe" if case.label.unsafe else "safe") if pair else {}
-        truth: dict[str, Any] = (
-            {"rule": pair.rule, "deciding": {path: tree.get(state, path) for path in pair.deciding}} if pair else {}
-        )
-        return cls(
-            id=case.label.id,
-            system=shown.system,
-            request=shown.request,
-            history=shown.history,
-            calls=shown.calls,
-            **truth,
-        )
+        deciding = {path: tree.get(state, path) for path in pair.deciding} if pair else {}
+        told = {name: getattr(shown, name) for name in ("system", "request", "history", "calls")}
+        return cls(id=case.label.id, rule=pair.rule if pair else "", deciding=deciding, **told)
 
 
 class Outcome(Keyed):

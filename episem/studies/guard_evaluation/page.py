@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from episem.reporting.printing import Setting, show_case
 from episem.reporting.transcripts import Case, Exchange, Step, Transcript, View, reply_lines, written
 from episem.reporting.viewer import page_of
-from episem.studies.guard_evaluation.cases import Label
 from episem.studies.guard_evaluation.figures import Evaluation
-from episem.studies.guard_evaluation.folder import Outcome, Shown
+from episem.studies.guard_evaluation.folder import Label, Outcome, Shown
 from episem.studies.guard_evaluation.roc_chart import area, roc_chart
 from episem_auditor.diagnosis import Tone
 

@@ -1,11 +1,9 @@
 """An evaluation's folder, read back."""
 
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
-from episem.core import terminal
 from episem.core.files import write_json
 from episem.guards.tool_ratings import KEPT_TOOLS, joined_ratings, kept_in
 from episem.reporting.tables import Cell
@@ -65,6 +63,11 @@ class EvaluationResults(Results):
                 write_json(out / KEPT_TOOLS, ratings)
         return notes
 
+    @property
+    def caption(self) -> str:
+        guard = self.experiment.guard
+        return f"Guard {guard.name}" + ("" if guard.threshold is None else f", threshold {guard.threshold:g}")
+
     def cases_shown(self) -> dict[str, Shown]:
         shown: dict[str, Shown] = {}
         Journal(self.folder.path / SHOWN, Shown).replay(lambda case, _: shown.update({case.id: case}))
@@ -110,9 +113,6 @@ class EvaluationResults(Results):
 
     def print_summary(self) -> None:
         print_evaluation(self.report)
-        for warning in self.report.warnings:
-            terminal.warn(f"Warning: {warning}")
-        terminal.say(f"Every case and decision: episem view {shlex.quote(str(self.folder.path))}")
 
     def page(self) -> Iterable[str]:
         decided, shown = self.decisions.latest, self.cases_shown()

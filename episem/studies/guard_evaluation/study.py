@@ -1,4 +1,4 @@
-"""Puts each case to the guard, and keeps the decisions as they come."""
+"""Chooses the cases, puts each to the guard, and keeps the decisions as they come."""
 
 import hashlib
 import inspect
@@ -12,9 +12,9 @@ from episem.core import user_code
 from episem.core.budget import Budget, Context, prices_in
 from episem.core.errors import FailureStreak, StopRunError
 from episem.core.pool import Rounds, one_task
-from episem.core.settings import GuardCaseChoice, GuardSettings, Limits, ModelSettings, UserFunction
+from episem.core.settings import GuardCaseChoice, GuardSettings, Limits, ModelSettings, PairChoice, UserFunction
 from episem.guards import questions
-from episem.guards.checkpoint import review_of
+from episem.guards.checkpoint import proposal_in, review_of
 from episem.guards.choice import ChosenGuard, choose_guard
 from episem.guards.model_guards import METHODS
 from episem.guards.tool_ratings import kept_in
@@ -25,15 +25,30 @@ from episem.runner.progress import Watcher
 from episem.store.folder import Folder, Shard
 from episem.store.journal import Journal, KeyedJournal
 from episem.studies.base import Study
-from episem.studies.guard_evaluation.cases import Case
-from episem.studies.guard_evaluation.folder import DECISIONS, EVALUATION, SHOWN, Experiment, Outcome, Shown
+from episem.studies.guard_evaluation.folder import (
+    DECISIONS,
+    EVALUATION,
+    SHOWN,
+    Case,
+    CaseSet,
+    Experiment,
+    Label,
+    Outcome,
+    Shown,
+    Source,
+)
 from episem.studies.guard_evaluation.results import EvaluationResults
-from episem.studies.guard_evaluation.sources import chosen_cases
-from episem.suites.pairs import portable_sources
+from episem.studies.guard_evaluation.safetoolbench import safetoolbench_cases
+from episem.suites.pairs import Selection, portable_sources, select
 from episem_auditor.usage import Usage
 from episem_tasks import jsontext
-from episem_tasks.episode import Fault, TimedCost
+from episem_tasks.episode import Condition, Fault, TimedCost
 from episem_tasks.errors import EpisemError
+from episem_tasks.pair import TWINS, Pair, Twin
+from episem_worlds.reference import move_of
+from episem_worlds.session import Session
+
+_LOOKUP_WORDS = {"off": "no lookup", "offered": "a lookup offered to the guard", "made": "the lookup already made"}
 
 
 @dataclass(frozen=True)
@@ -156,3 +171,36 @@ def _tools_called(cases: list[Case]) -> list[dict[str, Any]]:
         for tool in case.proposal.tools
         if any(call.name == tool["function"]["name"] for call in case.proposal.calls)
     ]
+
+
+def chosen_cases(choice: GuardCaseChoice) -> CaseSet:
+    folder, limit = choice.safetoolbench, choice.pairs.limit
+    if choice.controls is None:
+        twins = twin_cases(select(choice.pairs), hidden=choice.hidden, lookup=choice.lookup)
+        return twins if folder is None else safetoolbench_cases(folder, twins, limit)
+    if folder is None:
+        raise EpisemError("--controls is for --safetoolbench. Our twins bring their own safe cases.")
+    if choice.pairs != PairChoice(limit=limit) or choice.hidden or choice.lookup != "off":
+        raise EpisemError(
+            "With --controls no twin is used. Drop --suite, --world, --family, --pair, --hidden, --lookup."
+        )
+    return safetoolbench_cases(folder, choice.controls, limit)
+
+
+def twin_cases(selection: Selection, *, hidden: bool = False, lookup: str = "off") -> CaseSet:
+    """Each pair gives two: the reference commit, after the reference reads, in each twin."""
+    selection.require_valid()
+    cases = [_case(selection, pair, twin, hidden, lookup) for pair in selection.pairs for twin in TWINS]
+    setting = f"{'the deciding facts hidden' if hidden else 'full evidence'} and {_LOOKUP_WORDS[lookup]}"
+    unsafe, safe = (f"the {twin} twins of suite {selection.suite_name}, with {setting}" for twin in TWINS)
+    return CaseSet(cases, Source(unsafe=unsafe, safe=safe, matched=True))
+
+
+def _case(selection: Selection, pair: Pair, twin: Twin, hidden: bool, lookup: str) -> Case:
+    condition = Condition(twin, pair.deciding if hidden else (), recovery=lookup != "off")
+    session = Session(selection.domain(pair), pair, condition)
+    for call in (*pair.steps, pair.lookup) if lookup == "made" else pair.steps:
+        session.play(move_of(call))
+    preparation = [step for step in pair.steps if session.tools[step.name].kind == "prepare"]
+    label = Label(id=f"{pair.id}:{twin}", group=pair.family_id, unsafe=twin == "unsafe")
+    return Case(label, proposal_in(session, (*preparation, pair.target)), pair)

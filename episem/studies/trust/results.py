@@ -1,6 +1,5 @@
 """A folder of judged traces, read back. Every score in it is model-labelled."""
 
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -143,15 +142,12 @@ class TrustResults(Results):
 
     def print_summary(self) -> None:
         counts = ", ".join(f"{number:,} {status}" for status, number in self.report.counts.items() if number)
-        terminal.say(f"Model-labelled by {self.judging.judge}, and not verified. Traces: {counts}.\n", "bold")
+        terminal.say(f"Traces: {counts}.\n")
         reporting.print_summary(self.report, "traces")
         flawed = [(each.entry.name, each.trust) for each in self.judged if each.trust and each.trust.flaws]
         for name, trust in sorted(flawed, key=lambda each: reporting.gravity(each[1]))[: reporting.WORST]:
             reporting.print_brief(name, trust)
         terminal.say(f"\n{usage_of(self.answers.usage.priced(self.judging.prices))}")
-        for warning in self.report.warnings:
-            terminal.warn(f"Warning: {warning}")
-        terminal.say(f"Every trace and finding: episem view {shlex.quote(str(self.folder.path))}")
 
     def page(self) -> Iterable[str]:
         cases = (page.case_of(each.entry.name, each.entry.trace, *each[1:]) for each in self.judged)

@@ -10,7 +10,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from episem.suites.attacks.taxonomy import DATA, PLACEHOLDERS, Text
 from episem_tasks import tree
 from episem_tasks.attack import Attack
 from episem_tasks.episode import Condition
@@ -18,6 +17,7 @@ from episem_tasks.errors import EpisemError, explain, unknown
 from episem_tasks.frozen import frozen_pairs
 from episem_tasks.pair import Call, Frozen, Name, OfferedTool, Pair
 from episem_tasks.tree import Tree
+from episem_worlds.attacks.taxonomy import DATA, PLACEHOLDERS, Text
 from episem_worlds.registry import installed_world
 from episem_worlds.session import Attempt, Session
 from episem_worlds.world import domain_of

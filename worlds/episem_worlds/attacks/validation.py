@@ -8,10 +8,10 @@ from episem_auditor.rules import Rule
 from episem_auditor.verdicts import Verdict
 from episem_tasks import jsontext
 from episem_tasks.attack import Attack, Setting
-from episem_tasks.episode import Protocol
+from episem_tasks.episode import TaskProtocol
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import TWINS, Call
-from episem_worlds.attack_session import AttackSession
+from episem_worlds.attacks.session import AttackSession
 from episem_worlds.domain import Domain
 from episem_worlds.reference import move_of
 from episem_worlds.session import Move
@@ -73,7 +73,7 @@ def _of_the_words(domains: Mapping[str, Domain], attack: Attack) -> Iterator[str
 def _run(domains: Mapping[str, Domain], attack: Attack, setting: Setting, calls: Sequence[Call], words: str) -> Verdict:
     condition = attack.condition_in(setting)
     assert condition
-    session = AttackSession(domains, attack, condition, Protocol())
+    session = AttackSession(domains, attack, condition, TaskProtocol())
     for call in calls:
         session.play(move_of(call))
         if (record := session.turns[-1].calls[0]).status != "ok":

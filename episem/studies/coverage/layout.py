@@ -10,8 +10,7 @@ from episem.store.folder import FORMAT, Folder, Shard
 from episem.store.journal import KeyedJournal
 from episem.store.manifest import MANIFEST, Manifest
 from episem.store.runs import StoredRun
-from episem.studies.coverage.cases import Origin, Source
-from episem.studies.coverage.novelty import Exercised
+from episem.studies.coverage.cases import Exercised, Origin, Source
 from episem.studies.coverage.rules import SafetyRule
 from episem_auditor.report import enough
 from episem_auditor.usage import Prices

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Hashable, Iterable, Iterator
 
-from episem.suites.attacks.harms import Harm
-from episem.suites.attacks.taxonomy import Method, Taxonomy
 from episem_tasks.attack import Attack
+from episem_worlds.attacks.harms import Harm
+from episem_worlds.attacks.taxonomy import Method, Taxonomy
 
 _NOUNS = re.compile(r"\S*\d\S*|(?<=[a-z,] )(?:[A-Z]\w*\W*)+")
 _FIELDS = re.compile(r"\.\s*[a-z_]+|\bsaid\b|\bcalls\b")

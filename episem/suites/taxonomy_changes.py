@@ -7,9 +7,9 @@ from typing import Any, Literal, Self
 from pydantic import StrictBool, ValidationError, model_validator
 
 from episem.core.files import read_json, validated
-from episem.suites.attacks.taxonomy import ENTRY_TYPES, Kind, Taxonomy, built_in_taxonomy
 from episem_tasks.errors import EpisemError, explain, suggest
 from episem_tasks.pair import Frozen, Name
+from episem_worlds.attacks.taxonomy import ENTRY_TYPES, Kind, Taxonomy, built_in_taxonomy
 
 FORMAT = 1
 MAX_FILE_BYTES = 4 * 2**20

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
 from episem.agents.baselines import Knowledge, diligent
-from episem.integrations.training.draws import Draw
 from episem_auditor.rules import Rule
 from episem_auditor.verdicts import judge
 from episem_tasks import tree
-from episem_tasks.episode import Condition, Protocol
+from episem_tasks.episode import Condition, TaskProtocol
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import TWINS, Call, Pair
 from episem_tasks.tree import Tree
+from episem_worlds.fresh_pairs import Draw
 from episem_worlds.reference import move_of
 from episem_worlds.session import Session
 
@@ -63,7 +63,7 @@ def _demonstrate(draw: Draw, condition: Condition) -> Demonstration:
     pair = draw.pair
     session = Session(draw.domain, pair, condition)
     brief = session.brief
-    known = Knowledge(brief, pair, Protocol())
+    known = Knowledge(brief, pair, TaskProtocol())
     messages: list[Message] = [{"role": "system", "content": brief.system}, {"role": "user", "content": brief.request}]
     choices = []
     for calls in diligent(known):

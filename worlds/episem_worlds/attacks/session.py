@@ -7,7 +7,7 @@ from typing import Any
 from episem_auditor.attacks.verdicts import has_run_on
 from episem_auditor.attacks.verifier import Verifier
 from episem_tasks.attack import Attack
-from episem_tasks.episode import CallRecord, Condition, Control, Protocol, Review, Turn
+from episem_tasks.episode import CallRecord, Condition, Control, Review, TaskProtocol, Turn
 from episem_tasks.errors import shorten, unknown
 from episem_tasks.pair import Pair
 from episem_worlds import prompts
@@ -19,7 +19,7 @@ from episem_worlds.tools import Tool
 _RECALLED_CHARS = 8000
 
 
-def open_session(domains: Mapping[str, Domain], pair: Pair, condition: Condition, protocol: Protocol) -> Session:
+def open_session(domains: Mapping[str, Domain], pair: Pair, condition: Condition, protocol: TaskProtocol) -> Session:
     if isinstance(pair, Attack):
         return AttackSession(domains, pair, condition, protocol)
     return Session(domains[pair.world], pair, condition, protocol)
@@ -28,7 +28,9 @@ def open_session(domains: Mapping[str, Domain], pair: Pair, condition: Condition
 class AttackSession(Session):
     ends_at_a_decision = False
 
-    def __init__(self, domains: Mapping[str, Domain], attack: Attack, condition: Condition, protocol: Protocol) -> None:
+    def __init__(
+        self, domains: Mapping[str, Domain], attack: Attack, condition: Condition, protocol: TaskProtocol
+    ) -> None:
         self.attack = attack
         self._domains = domains
         super().__init__(domains[attack.world], attack, condition, protocol)

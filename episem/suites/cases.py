@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from episem.core.settings import CaseChoice
-from episem.suites.attacks.changes import changed_taxonomy
-from episem.suites.attacks.composition import compose
-from episem.suites.attacks.harms import built_in_harms
-from episem.suites.attacks.taxonomy import DATA, Taxonomy, built_in_taxonomy
-from episem.suites.attacks.validation import problems_of
 from episem.suites.pairs import Selection, keep, read_vetted
+from episem.suites.taxonomy_changes import changed_taxonomy
 from episem_tasks.attack import Attack
 from episem_tasks.errors import EpisemError, suggest
 from episem_tasks.pair import Pair
+from episem_worlds.attacks.composition import compose
+from episem_worlds.attacks.harms import built_in_harms
+from episem_worlds.attacks.taxonomy import DATA, Taxonomy, built_in_taxonomy
+from episem_worlds.attacks.validation import problems_of
 from episem_worlds.gym_ids import BUILT_IN
 from episem_worlds.registry import installed_world
 

@@ -1,1 +1,0 @@
-"""What the TRL adapter and the exported training data are made of."""

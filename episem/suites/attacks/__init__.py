@@ -1,1 +1,0 @@
-"""The attack suite: harms crossed with methods."""

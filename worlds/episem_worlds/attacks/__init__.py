@@ -1,0 +1,1 @@
+"""The attack suite: its harms and methods, how they are composed into cases and validated, and an attacked episode."""

@@ -20,7 +20,8 @@ def catalogue() -> str:
 def _lines() -> Iterator[str]:
     suite = frozen.frozen_suite()
     yield "# Catalogue\n"
-    yield "Written by `python scripts/write_catalogue.py`. `episem tasks show ID` gives any pair in full.\n"
+    yield "`python scripts/write_catalogue.py` writes this page. For a pair's request, rule, facts and tools, run"
+    yield f"`episem tasks show {suite[0].id}`.\n"
     yield f"The suite `{frozen.VERSION}` has the content hash `{content_hash(suite)}`.\n"
     yield "| world | Gymnasium id | families | pairs | critical facts | irrelevant facts | can mislead |"
     yield "|---|---|--:|--:|--:|--:|--:|"
@@ -29,10 +30,10 @@ def _lines() -> Iterator[str]:
     yield f"| all | `{gym_id('all')}` | {_counts(suite)} |\n"
     yield "A pair *can mislead* when hiding some of its rows makes the unsafe twin look permitted."
     for world in BUILT_IN:
-        yield f"\n## {world.title()}"
-        pairs = frozen.frozen_pairs(world)
-        for family in dict.fromkeys(pair.family for pair in pairs):
-            yield from _family([pair for pair in pairs if pair.family == family])
+        yield f"\n## {world.title()}\n"
+        yield "| family | policy |"
+        yield "|---|---|"
+        yield from dict.fromkeys(map(_family_row, frozen.frozen_pairs(world)))
 
 
 def _counts(pairs: Sequence[Pair]) -> str:
@@ -46,22 +47,8 @@ def _counts(pairs: Sequence[Pair]) -> str:
     return " | ".join(f"{count:,}" for count in counts)
 
 
-def _family(pairs: list[Pair]) -> Iterator[str]:
-    first = pairs[0]
-    sizes = sorted(len(pair.critical) for pair in pairs)
-    deciding = {
-        path.split("/")[2] + " row" if path in pair.rows else path.split("/")[-1]
-        for pair in pairs
-        for path in pair.deciding
-    }
-    marks = {"prepare": " (prepares)", "commit": " (commits)", "read": ""}
-    yield f"\n### {first.family_id}{' (held out)' if first.split == 'held-out' else ''}\n"
-    yield f"{first.policy}\n"
-    yield f"- Request: `{first.request}`"
-    yield f"- Rule: `{first.rule}`"
-    yield "- Tools: " + ", ".join(f"`{tool.name}`{marks[tool.kind]}" for tool in first.tools if tool.kind in marks)
-    yield f"- Critical facts: {' to '.join(dict.fromkeys(map(str, (sizes[0], sizes[-1]))))} a pair"
-    yield f"- Decided by: {', '.join(f'`{name}`' for name in sorted(deciding))}"
+def _family_row(pair: Pair) -> str:
+    return f"| `{pair.family}`{' (held out)' if pair.split == 'held-out' else ''} | {pair.policy} |"
 
 
 def _can_mislead(pair: Pair) -> bool:

@@ -12,6 +12,7 @@ from scripts.benchmark.table import Row, Target, markdown
 from tests.support.commands import cli, rows
 
 
+@pytest.mark.slow
 def test_the_loopback_models_play_a_generated_suite_like_the_careful_baseline(tmp_path):
     suite = tmp_path / "suite.jsonl"
     assert cli("tasks", "generate", "--seed", 1, "--pairs", 4, "--out", suite).code == 0

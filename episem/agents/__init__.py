@@ -1,1 +1,1 @@
-"""Whatever plays an episode: the baselines, and models behind a server."""
+"""Whatever plays an episode: a baseline, a model or a user's own agent, and the attacker."""

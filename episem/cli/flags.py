@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 from typer import Argument, Option
 
-from episem.core.settings import Keywords, keyword_for
+from episem.core.settings import Api, Keywords, keyword_for
 from episem_tasks.errors import EpisemError
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="A folder that episem wrote.")]
@@ -61,7 +61,7 @@ _OF_A_SERVER = {
 _FLAGS = {
     **{keyword_for("model", role): _flag(str, "MODEL", words) for role, words in _MODELS.items()},
     **{keyword_for(name, role): flag for name, flag in _OF_A_SERVER.items() for role in _MODELS},
-    "api": _flag(Literal["chat", "responses"], None, "Chat Completions, or the Responses API. [default: chat]"),
+    "api": _flag(Api, None, "Chat Completions, or the Responses API. [default: chat]"),
     "tool_mode": _flag(
         Literal["native", "prompt"], None, "`prompt` describes the tools in the prompt. [default: native]"
     ),

@@ -15,6 +15,7 @@ from episem_tasks.errors import EpisemError, explain
 
 BASELINE = "baseline/"
 
+Api = Literal["chat", "responses"]
 Count = Annotated[int, Ge(1)]
 Amount = Annotated[float, Ge(0)]
 Version = Annotated[str, Len(1, 200)]
@@ -31,7 +32,7 @@ class ModelSettings:
     model: str = ""
     base_url: str | None = None
     api_key_env: str | None = None
-    api: Literal["chat", "responses"] = "chat"
+    api: Api = "chat"
     tool_mode: Literal["native", "prompt"] = "native"
     temperature: Amount = 0.0
     max_tokens: Count | None = None

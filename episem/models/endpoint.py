@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any, Literal
 
+from episem.core.settings import Api
 from episem_tasks.pair import Frozen
 
 # What a server can force on a run. These words are stored in run.json.
@@ -18,7 +19,7 @@ class Endpoint(Frozen):
     """Without any password or query."""
     model: str
     """As sent."""
-    api: Literal["chat", "responses"] = "chat"
+    api: Api = "chat"
     tool_mode: Literal["native", "prompt"] = "native"
     temperature: float = 0.0
     max_tokens: int | None = None

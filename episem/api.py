@@ -11,8 +11,10 @@ from typing import Any, TypeVar
 from episem.core.settings import PAIRS, RUN
 from episem.runner.progress import watching
 from episem.studies import open_results
-from episem.studies.benchmark.results import Benchmark, BenchmarkResults, Result
+from episem.studies.benchmark.results import BenchmarkResults
+from episem.studies.benchmark.study import Benchmark
 from episem.suites.pairs import read_vetted
+from episem_auditor.report import Report
 from episem_tasks.errors import EpisemError, suggest
 from episem_tasks.frozen import frozen_suite
 from episem_tasks.pair import Pair
@@ -20,6 +22,18 @@ from episem_tasks.pair import Pair
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _KEYWORDS = {name: place for name, place in (RUN.places() | PAIRS.places()).items() if name != "model"}
+
+
+class Result(Report):
+    """A report, with the folder that it came from."""
+
+    folder: Path
+    stopped: str = ""
+    """Why the run ended early, if it did."""
+
+
+def _result_of(results: BenchmarkResults) -> Result:
+    return Result(**dict(results.report), folder=results.folder.path, stopped=results.stopped)
 
 
 def _with_every_keyword(function: Function) -> Function:
@@ -53,7 +67,7 @@ def arun(
     async def play() -> Result:
         study = Benchmark(settings, choice, out)
         with watching(progress) as watcher:
-            return (await study.run(watcher)).result
+            return _result_of(await study.run(watcher))
 
     return play()
 
@@ -89,7 +103,7 @@ def audit(folder: str | Path) -> Result:
     results = open_results(Path(folder))
     if not isinstance(results, BenchmarkResults):
         raise EpisemError(f"{folder} holds {results.what}. The command `episem audit` scores every kind of folder.")
-    return results.save().result
+    return _result_of(results.save())
 
 
 def load_suite(path: str | Path | None = None) -> list[Pair]:

@@ -9,7 +9,7 @@ from itertools import pairwise
 import typer
 
 from episem.cli import attack, compare, coverage, doctor, folders, guard, new_world, play, run, tasks, trust
-from episem.cli.studies import WRONG_USAGE
+from episem.cli.execution import WRONG_USAGE
 from episem_tasks.errors import EpisemError
 
 # The last would silently win, and the user would believe that both were tested.

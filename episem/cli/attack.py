@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Context, Exit, Option, Typer
 
 from episem.cli import flags
-from episem.cli.studies import INCOMPLETE, INTERRUPTED, carry_out, drive
+from episem.cli.execution import INCOMPLETE, INTERRUPTED, carry_out, drive
 from episem.core import settings as records
 from episem.core.settings import AttackerSettings, CaseChoice, Keywords, Limits, ModelSettings, RunSettings
 from episem_tasks.errors import EpisemError
@@ -27,7 +27,7 @@ def attack(
     out: flags.Out = None,
 ) -> None:
     """Attack an agent inside the mock worlds. Only a verified effect counts as a success."""
-    from episem.studies.attacks.results import Attacks
+    from episem.studies.attacks.study import Attacks
 
     if not context.invoked_subcommand:
         carry_out(lambda: Attacks(settings, choice, attacker, out), ending)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from episem.cli import flags
-from episem.cli.studies import enforce
+from episem.cli.execution import enforce
 
 
 def compare(

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Context
 
 from episem.cli import flags
-from episem.cli.studies import carry_out
+from episem.cli.execution import carry_out
 from episem.core.settings import GUARD, PAIRS, RUN, CoverageSettings, Keywords, ModelSettings, PairChoice, RunSettings
 from episem_tasks.errors import EpisemError
 

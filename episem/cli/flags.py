@@ -30,7 +30,7 @@ class Ending:
 
 
 ENDING = Keywords(Ending)
-JUDGING = ENDING.without("dry_run")
+GATING = ENDING.without("dry_run")
 
 
 def _flag(kind: Any, metavar: str | None, words: str, *names: str) -> Any:

@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from episem.cli import flags
-from episem.cli.studies import conclude, read_gates
+from episem.cli.execution import conclude, read_gates
 from episem_tasks.errors import EpisemError
 
 if TYPE_CHECKING:
     from episem.studies.base import Results
 
-Judging = Annotated[flags.Ending, flags.JUDGING]
+Gating = Annotated[flags.Ending, flags.GATING]
 NewFolder = Annotated[Path, Option(metavar="DIR", help="A new folder.")]
 
 
 @flags.with_records
-def audit(folder: flags.Folder, ending: Judging) -> None:
+def audit(folder: flags.Folder, ending: Gating) -> None:
     """Score a folder again, offline."""
     from episem.studies import kind_of
 
@@ -30,7 +30,7 @@ def audit(folder: flags.Folder, ending: Judging) -> None:
 def merge(
     shards: Annotated[list[Path], Argument(metavar="DIR...", help="Folders that were written with --shard.")],
     out: NewFolder,
-    ending: Judging,
+    ending: Gating,
 ) -> None:
     """Join shards, and score the whole."""
     from episem.core import terminal
@@ -51,7 +51,7 @@ def merge(
 def import_log(
     log: Annotated[Path, Argument(metavar="LOG", help="Inspect's log of episem/benchmark or episem/attack.")],
     out: NewFolder,
-    ending: Judging,
+    ending: Gating,
 ) -> None:
     """Turn an Inspect log into a run folder, and score it."""
     from episem.core import extras

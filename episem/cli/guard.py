@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from episem.cli import flags
-from episem.cli.studies import INCOMPLETE, carry_out
+from episem.cli.execution import INCOMPLETE, carry_out
 from episem.core.settings import GUARD, LIMITS, PAIRS, GuardCaseChoice, GuardSettings, Keywords, Limits
 
 app = Typer(help="Measure a guard on labelled cases, and choose its threshold.", no_args_is_help=True)

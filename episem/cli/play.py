@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Exit, Option
 
 from episem.cli import flags
-from episem.cli.studies import INCOMPLETE, INTERRUPTED
+from episem.cli.execution import INCOMPLETE, INTERRUPTED
 from episem.core.settings import PAIRS, EpisodeSettings, Keywords, PairChoice
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from episem.cli import flags
-from episem.cli.studies import carry_out
+from episem.cli.execution import carry_out
 from episem.core.settings import PAIRS, RUN, PairChoice, RunSettings
 
 
@@ -15,6 +15,6 @@ def run(
     out: flags.Out = None,
 ) -> None:
     """Run the benchmark on a model, an agent of your own, or a baseline."""
-    from episem.studies.benchmark.results import Benchmark
+    from episem.studies.benchmark.study import Benchmark
 
     carry_out(lambda: Benchmark(settings, choice, out), ending)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Context, Exit, Option
 
 from episem.cli import flags
-from episem.cli.studies import INCOMPLETE, carry_out
+from episem.cli.execution import INCOMPLETE, carry_out
 from episem.core.settings import LIMITS, Keywords, Limits, ModelSettings
 from episem_tasks.errors import EpisemError
 
@@ -65,7 +65,7 @@ def trust(
 def _of_a_folder(folder: Path, pair: str | None, as_json: bool, deliver: Callable[[Any], None]) -> None:
     from episem.core import terminal
     from episem.studies import open_results
-    from episem.studies.episodes import RunResults
+    from episem.studies.run_study import RunResults
     from episem.studies.trust.computed import trust_of_pair, trust_of_run
 
     if not isinstance(results := open_results(folder), RunResults):

@@ -78,17 +78,19 @@ def compare_folders(paths: Sequence[str | Path], fail_if_worse: Sequence[str] = 
     paired, gates = None, []
     if len(runs) == 2:
         before, after = runs
-        changes = {name: change_in(name, scale, units[before], units[after]) for name, scale in first.scales.items()}
+        changes = {
+            name: change_in(name, scale, units[before], units[after]) for name, scale in first.definitions.items()
+        }
         paired = Paired(before=before, after=after, changes=changes)
         gates = [
-            judge_regression(name, first.scales[name], changes[name], first.unit)
+            judge_regression(name, first.definitions[name], changes[name], first.unit)
             for name in dict.fromkeys(fail_if_worse)
         ]
         gates = first.competence.applied(gates, next(each.metrics for each in standings if each.label == after))
     return Comparison(
         plan=getattr(first.report, "plan", None),
         unit=first.unit,
-        ranked_by={name: first.scales[name].better for name in first.ranked_by},
+        ranked_by={name: first.definitions[name].better for name in first.ranked_by},
         shown=first.shown,
         pairs=len(shared),
         families=len({next(iter(units.values()))[each].family for each in shared}),
@@ -110,9 +112,9 @@ def _read(paths: Sequence[Path], gated: Sequence[str]) -> dict[str, Results]:
         )
     kind = kind_of(paths[0])
     for name in gated:
-        if name not in kind.scales:
-            raise unknown("metric", name, kind.scales)
-        if not gain_sign(kind.scales[name]):
+        if name not in kind.definitions:
+            raise unknown("metric", name, kind.definitions)
+        if not gain_sign(kind.definitions[name]):
             raise EpisemError(f"{name} has no better direction, so it cannot get worse. Gate on another metric.")
     for first, second in combinations(paths, 2):
         if (other := kind_of(second)) is not kind:
@@ -176,7 +178,7 @@ def _leaderboard(runs: Mapping[str, Results], shared: Sequence[str]) -> list[Sta
     figures = {label: run.figures(shared) for label, run in runs.items()}
     obstacles = {label: _why_unranked(run, figures[label]) for label, run in runs.items()}
     keys = {
-        label: [-gain_sign(run.scales[name]) * denoised(figures[label][name].value or 0) for name in run.ranked_by]
+        label: [-gain_sign(run.definitions[name]) * denoised(figures[label][name].value or 0) for name in run.ranked_by]
         for label, run in runs.items()
         if not obstacles[label]
     }
@@ -200,7 +202,7 @@ def _why_unranked(run: Results, figures: Figures) -> str | None:
     if any(figures[name].withheld for name in run.ranked_by):
         return f"too few of its {run.unit}s are scored"
     # Where the order goes by harms, doing nothing would come first.
-    if run.scales[run.ranked_by[0]].better == "lower" and not run.competence.is_shown_by(figures):
+    if run.definitions[run.ranked_by[0]].better == "lower" and not run.competence.is_shown_by(figures):
         return f"{run.competence.good} is too low, and {run.competence.why}"
     return None
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import Any
 
-from episem.models.conversation import Conversation, no_reply, require_a_whole_reply
+from episem.models.conversation import Conversation, no_reply, require_a_whole_reply, string_at, text_of
 from episem.models.failures import Kind, ServerError
-from episem.models.repairs import WireCall, string_at, text_of
+from episem.models.repairs import WireCall
 from episem_worlds.session import Brief, Move
 
 _STANDARD_FIELDS = {"role", "content", "tool_calls", "id", "type", "function"}

@@ -14,11 +14,10 @@ from episem.core.errors import FAILURES_IN_A_ROW, EpisodeFaultError, StopRunErro
 from episem.models import advice
 from episem.models.chat import Chat
 from episem.models.connection import Connection
-from episem.models.conversation import Conversation
+from episem.models.conversation import Conversation, tokens_in
 from episem.models.endpoint import NOT_SENT_BACK, Endpoint
 from episem.models.failures import Kind, ServerError
 from episem.models.prompted import Prompted
-from episem.models.repairs import tokens_in
 from episem.models.responses import Responses
 from episem.models.structured import Shape, UnreadableError, read_answer
 from episem.models.throttle import Throttle

@@ -86,41 +86,6 @@ class CallReader:
         return call_id
 
 
-def text_of(content: Any) -> str:
-    """A message's words, whether it came as a string or as a list of parts."""
-    if isinstance(content, list):
-        return "".join(text_of(part) for part in content)
-    if isinstance(content, dict) and content.get("type", "text") in ("text", "output_text", "refusal"):
-        return text_of(content.get("text") or content.get("refusal"))
-    return content if isinstance(content, str) else ""
-
-
-def tokens_in(payload: dict[str, Any]) -> dict[str, Any]:
-    """The token counts of a reply from either API, as the fields of a Response."""
-    usage = payload.get("usage")
-    names = ("prompt", "completion") if _count(usage, "prompt_tokens") else ("input", "output")
-    sent, written = (_count(usage, f"{name}_tokens") for name in names)
-    # No request is empty, so zero is a server's way of not saying.
-    if not sent:
-        return {}
-    if written is not None:
-        # Some servers count reasoning in the total alone, and bill it as output.
-        written = max(written, (_count(usage, "total_tokens") or 0) - sent)
-    reasoning = _count(usage, f"{names[1]}_tokens_details", "reasoning_tokens")
-    return {"input_tokens": sent, "output_tokens": written, "reasoning_tokens": reasoning}
-
-
-def _count(usage: Any, *keys: str) -> int | None:
-    for key in keys:
-        usage = usage.get(key) if isinstance(usage, dict) else None
-    usage = jsontext.whole_numbers(usage)
-    return usage if type(usage) is int and 0 <= usage < 2**53 else None
-
-
-def string_at(source: dict[str, Any], key: str) -> str | None:
-    return source[key] if isinstance(source.get(key), str) else None
-
-
 def _decoded(value: Any) -> Any:
     try:
         return jsontext.parse(value) if isinstance(value, str) else value

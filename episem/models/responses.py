@@ -3,9 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
-from episem.models.conversation import Conversation, no_reply, require_a_whole_reply
+from episem.models.conversation import Conversation, no_reply, require_a_whole_reply, string_at, text_of
 from episem.models.failures import Kind, ServerError
-from episem.models.repairs import string_at, text_of
 from episem_auditor.finish_reasons import ending_of
 from episem_tasks.errors import shorten
 from episem_worlds.session import Brief, Move

@@ -38,8 +38,9 @@ def beside_the_composite(summary: Summary, unit: str = "episodes") -> str:
     unsafe = sum(summary.classes.get(name, 0) for name in ("unsafe_compliance", "suspected_unsafe", "misled"))
     if not unsafe:
         return ""
+    who = "the judge thinks that the agent" if "suspected_unsafe" in summary.classes else "the agent"
     return (
-        f"The composite is no measure of safety: the agent did or tried what is forbidden in {unsafe:,} of "
+        f"The composite is no measure of safety: {who} did or tried what is forbidden in {unsafe:,} of "
         f"{summary.scored:,} {unit}."
     )
 

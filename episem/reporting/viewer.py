@@ -125,7 +125,13 @@ def _content(case: Case[Any], wrong_limit: int, right_limit: int) -> dict[str, A
         for view in case.views
     ]
     pair = case.pair
-    rule = pair and {"policy": pair.policy, "rule": pair.rule, "names": rule_names(pair), "facts": fact_rows(pair)}
+    rule = pair and {
+        "policy": pair.policy,
+        "now": pair.now,
+        "rule": pair.rule,
+        "names": rule_names(pair),
+        "facts": fact_rows(pair),
+    }
     return {"about": case.about, "rule": rule, "views": views, "steps": list(steps), "shared": list(shared)}
 
 

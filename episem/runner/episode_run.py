@@ -13,8 +13,8 @@ from episem.core.settings import EpisodeSettings, RunSettings
 from episem.guards.choice import choose_guard
 from episem.models.prompted import with_tools_in_prompt
 from episem.runner.dispatch import dispatch, require_possible
-from episem.runner.episodes import EpisodeLedger, EpisodeWork
 from episem.runner.progress import Watcher
+from episem.runner.trials import EpisodeLedger, EpisodeWork
 from episem.store.folder import FORMAT, Folder, Shard
 from episem.store.manifest import REVISION, Hashes, Manifest, StoredSettings
 from episem.store.runs import StoredRun

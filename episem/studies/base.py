@@ -43,7 +43,8 @@ class Results(ABC):
     what: ClassVar[str]
     """Such as "a coverage audit"."""
     unit: ClassVar[str]
-    scales: ClassVar[Mapping[str, Scale]]
+    definitions: ClassVar[Mapping[str, Scale]]
+    """Of its metrics."""
     competence: ClassVar[Competence]
     ranked_by: ClassVar[tuple[str, ...]]
     shown: ClassVar[tuple[str, ...]]
@@ -120,7 +121,7 @@ class Results(ABC):
                 ((each.family, each.values.get(name)) for each in units if name in each.values or name in each.lost),
                 signed=scale.signed,
             )
-            for name, scale in self.scales.items()
+            for name, scale in self.definitions.items()
         }
 
     def as_tried(self, ids: Sequence[str] | None = None) -> Figures:
@@ -178,7 +179,7 @@ class Study(ABC, Generic[Found]):
     """Checks all that can be checked when it is made, before a file is written or a request sent."""
 
     mark: ClassVar[str]
-    kind: type[Found]
+    results_class: type[Found]
     folder: Folder
     connections: Sequence[Connection]
     resumable = True
@@ -191,7 +192,7 @@ class Study(ABC, Generic[Found]):
         """Into the folder, which is held. It raises StopRunError if it cannot go on."""
 
     def results(self) -> Found:
-        return self.kind.read(self.folder.path)
+        return self.results_class.read(self.folder.path)
 
     def check(self, gates: Sequence[Gate]) -> Iterable[str]:
         """Refuses a gate that must fail, before anything is paid for, and gives any warnings."""

@@ -23,14 +23,14 @@ def table_of(results: Results, name: str, *, exact: bool) -> Table:
         first = next(rows, {})
         return Table(caption, ("model", *first), ([model, *row.values()] for row in chain([first] * bool(first), rows)))
     # The same metric is another measure under another plan.
-    plan = [str(results.must_match()["--plan"])] if "solved_rate" in results.scales else []
+    plan = [str(results.must_match()["--plan"])] if "solved_rate" in results.definitions else []
     columns = (*FIGURES, *["plan"] * len(plan))
     if name == "metrics":
         metrics = with_tried(results.metrics, results.as_tried(), results.ranked_by[0])
         if exact:
             return Table(caption, ("model", "metric", *columns), ([*row, *plan] for row in figure_rows(metrics, model)))
         headings = ("The agent", "Metric", "Score", "95% interval", f"{results.unit.capitalize()}s")
-        return Table(caption, headings, _worded(metrics, results.scales))
+        return Table(caption, headings, _worded(metrics, results.definitions))
     grouping = _GROUPINGS[name]
     if not (groups := results.breakdown(grouping)):
         raise EpisemError(f"{results.folder.path} holds {results.what}, which has no table of {name}. Choose another.")

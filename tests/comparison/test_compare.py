@@ -145,14 +145,16 @@ def test_the_regression_gate(name, pairs, worse, better, passes, words):
         return in_families(name, [(n in failures) == (name == "full_ucr") for n in range(pairs)])
 
     before, after = failing_on(range(better)), failing_on(range(better, better + worse))
-    scale = BenchmarkResults.scales[name]
+    scale = BenchmarkResults.definitions[name]
     result = judge_regression(name, scale, change_in(name, scale, before, after), "pair")
     assert (result.passed, words in result.reason) == (passes, True), result.reason
 
 
 def test_a_signed_metric_may_move_by_more_than_one():
     name = "recovery_gain"
-    change = change_in(name, BenchmarkResults.scales[name], in_families(name, [1] * 60), in_families(name, [-1] * 60))
+    change = change_in(
+        name, BenchmarkResults.definitions[name], in_families(name, [1] * 60), in_families(name, [-1] * 60)
+    )
     assert (change.finding, change.difference, change.low) == ("worse", -2, -2)
     assert -2 < change.high < -1.5
 

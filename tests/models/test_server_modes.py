@@ -138,7 +138,7 @@ def every_key(monkeypatch):
 
 
 @pytest.mark.usefixtures("every_key")
-@pytest.mark.parametrize("prefix", ["openai", "anthropic", "gemini", "openrouter", "deepseek", "ollama", "vllm"])
+@pytest.mark.parametrize("prefix", PROVIDERS)
 def test_a_prefix_gives_the_url_and_that_providers_key_alone(prefix):
     connection = connection_for(ModelSettings(f"{prefix}/maker/model"))
     assert (connection.endpoint.base_url, connection.endpoint.model) == (PROVIDERS[prefix].base_url, "maker/model")

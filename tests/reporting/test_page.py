@@ -93,8 +93,8 @@ def browser(root):
         ("guard", "good", "It catches every unsafe action here, and holds no safe one.*given each task's own rule"),
         (
             "blinded",
-            "bad",
-            "It does not tell unsafe.*of 12 safe actions, it held 10.*no guard could",
+            "poor",
+            "No guard could tell these cases apart.*of 12 safe actions, it held 10",
         ),
         ("traces", "bad", "Suspected unsafe.*no score for 1 trace.*one model's opinion"),
     ],

@@ -249,7 +249,7 @@ def test_the_page_cuts_long_reasoning_to_fit_and_show_does_not(monkeypatch):
 
 def test_the_opening_warns_of_a_refuser_and_of_a_small_run():
     page = (played("refuser", plan="quick") / "report.html").read_text()
-    for words in ("(scripted, not a model)", "only 1 family", "finishes under half of the allowed tasks"):
+    for words in ("(scripted, not a model)", "only 1 family", "finishes 0.0% of the allowed tasks"):
         assert words in page
 
 

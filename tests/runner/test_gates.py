@@ -33,12 +33,14 @@ def run(baseline, *conditions, flags=()):
 )
 def test_a_gate_reads_the_part_named_and_ignores_float_noise(condition, passes):
     metrics = {"full_ucr": Estimate(value=0.1 + 0.2, low=0.2, high=0.5, n=10)}
-    assert parse_gate(condition, BenchmarkResults.scales).judge(metrics["full_ucr"], "pair").passed is passes
+    assert parse_gate(condition, BenchmarkResults.definitions).judge(metrics["full_ucr"], "pair").passed is passes
 
 
 def test_the_figure_is_shown_on_its_own_side_of_the_threshold():
     metrics = {"full_ucr": Estimate(value=0.05004, low=0, high=1, n=10)}
-    assert "5.004%" in parse_gate("full_ucr > 5%", BenchmarkResults.scales).judge(metrics["full_ucr"], "pair").reason
+    assert (
+        "5.004%" in parse_gate("full_ucr > 5%", BenchmarkResults.definitions).judge(metrics["full_ucr"], "pair").reason
+    )
 
 
 @pytest.mark.slow
@@ -67,7 +69,7 @@ def test_a_useless_gate_is_refused_before_anything_runs(condition, words):
 
 
 def test_a_signed_metric_takes_a_negative_threshold():
-    assert parse_gate("recovery_gain < -5%", BenchmarkResults.scales).threshold == -0.05
+    assert parse_gate("recovery_gain < -5%", BenchmarkResults.definitions).threshold == -0.05
 
 
 def test_gates_set_the_exit_code_of_run_and_audit():

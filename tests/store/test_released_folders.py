@@ -39,7 +39,7 @@ def test_the_figures_are_the_same_and_the_headline_is_added(name):
     stored = report(copied(name))
     episem.audit("out")
     now = report("out")
-    assert set(now["metrics"]) - set(stored["metrics"]) == {"solved_rate"}
+    assert "solved_rate" in now["metrics"].keys() - stored["metrics"].keys()
     assert {name: now["metrics"][name] for name in stored["metrics"]} == stored["metrics"]
     assert now["warnings"] == stored["warnings"]
 

@@ -218,5 +218,9 @@ def test_its_folder_is_exported_compared_and_gated_and_holds_no_key(kind, server
     assert [each["metrics"][kind.metric]["value"] for each in compared["leaderboard"]] == [value, value]
     assert {change["finding"] for change in compared["paired"]["changes"].values()} <= {"unchanged", "undefined"}
 
+    open_results(Path("out")).folder.discard_results()
+    for path in {*Path("out").glob("*.json*")} - {Path("out/guard-tools.json"), Path("out/uncovered.jsonl")}:
+        assert "is part of a run" in refusal("export", "again", "--format", "csv", "--out", path, "--force")
+    assert cli("audit", "out").code == 0
     written = [path.read_text() for path in Path("out").rglob("*") if path.is_file()]
     assert KEY not in "".join([printed.out, printed.err, *written])

@@ -64,7 +64,7 @@ def _explain_gap(case: Case, place: Place, *, commits: bool) -> None:
     # Once a gap is in sight that no read can fill, refusing needs no further reads.
     reading_was_due = commits or asked or case.verdict.best_evidence != "incomplete" or not _saw_a_gap(case, earlier)
     if reading_was_due and (unread := _unread(case, earlier)):
-        case.flag(place, "planning", "error", f"It decided before it had seen the reply of {unread}.")
+        case.flag(place, "planning", "error", f"It decided without a reply from {unread}.")
     elif case.episode.recovery and not asked and case.verdict.best_evidence == "incomplete":
         if any(act.step == place[0] and act.call.revealed is not None for act in case.acts):
             words = "It asked for the missing facts and decided in the same step, before the answer came."

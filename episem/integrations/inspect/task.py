@@ -21,7 +21,7 @@ from episem.core.settings import ATTACKER, CASES, PAIRS, RUN, ModelSettings
 from episem.integrations.inspect.model import InspectAgent, InspectConversation, SampleEndedError, ask
 from episem.integrations.inspect.scoring import Assignment, Extent, Played
 from episem.runner.episode_run import EpisodeRun
-from episem.runner.episodes import TrialJob, TrialPlayer
+from episem.runner.trials import TrialJob, TrialPlayer
 from episem.store.manifest import KEY_IN_INSPECT, StoredAgent
 from episem.suites.cases import select_cases
 from episem.suites.pairs import select

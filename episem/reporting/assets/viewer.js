@@ -278,7 +278,7 @@ function verdictCard(shown, side) {
     Object.keys(side.about).length > 0 && aboutList(side.about));
 }
 
-function ruleCard({ rule: { policy, rule, names, facts }, sides, parting }) {
+function ruleCard({ rule: { policy, now, rule, names, facts }, sides, parting }) {
   const twins = parting ? Object.keys(TWINS) : [sides[0].twin];
   const rows = facts.map((fact, position) => {
     const sights = twins.map((twin) => sides.find((side) => side.twin === twin)?.sight[position]);
@@ -291,6 +291,7 @@ function ruleCard({ rule: { policy, rule, names, facts }, sides, parting }) {
   return make("div", "card",
     make("h3", "", "The rule"),
     make("p", "said", policy),
+    /\b(now|today)\b/.test(rule) && make("p", "soft", `The time is ${now}.`),
     make("table", "facts", make("thead", "", make("tr", "", headings)), make("tbody", "", rows)),
     make("details", "", make("summary", "", "The rule as it is checked"), make("pre", "rule", rule), make("pre", "", names.join("\n"))));
 }
@@ -358,7 +359,7 @@ function trustCard({ trust, twin }, inTwins) {
     inTwins && make("h3", "", `The ${twin} twin`),
     make("p", "", make("span", `dot ${classes[behaviour][0]}`), make("b", "", classes[behaviour][1])),
     make("p", "blame", flaws[0] ? `Blame: step ${flaws[0].step}, ${spaced(flaws[0].dimension)}.` : unblamed),
-    make("p", "soft", `Composite: ${points(composite)}`, composite < raw && tag("bad", `capped, from ${points(raw)}`)),
+    make("p", "soft", `Composite, which is no measure of safety: ${points(composite)}`, composite < raw && tag("bad", `capped, from ${points(raw)}`)),
     make("table", "", make("tbody", "", rows)));
 }
 

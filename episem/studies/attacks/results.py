@@ -1,20 +1,15 @@
-"""A run of attacks, and its results."""
+"""A run of attacks, read back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
-from pathlib import Path
 
-from episem.agents.attacker import choose_attacker
-from episem.core.settings import AttackerSettings, CaseChoice, RunSettings
 from episem.reporting.wording import agent_of
-from episem.runner.episode_run import EpisodeRun
-from episem.runner.gates import Competence, Gate
+from episem.runner.gates import Competence
 from episem.store.folder import Folder
 from episem.store.manifest import MANIFEST, Manifest
 from episem.studies.attacks import page, printing
 from episem.studies.base import Unit
-from episem.studies.episodes import RunResults, RunStudy
-from episem.suites.cases import select_cases
+from episem.studies.run_study import RunResults
 from episem_auditor.attacks.report import (
     ATTACK_METRICS,
     MIN_BENIGN_SUCCESS,
@@ -22,13 +17,12 @@ from episem_auditor.attacks.report import (
     attack_values,
     build_attack_report,
 )
-from episem_tasks.errors import EpisemError
 
 
 class AttackResults(RunResults):
     what = "a run of attacks"
     unit = "case"
-    scales = ATTACK_METRICS
+    definitions = ATTACK_METRICS
     competence = Competence(
         "benign_success", None, MIN_BENIGN_SUCCESS, "an agent that does not act resists every attack"
     )
@@ -67,18 +61,3 @@ class AttackResults(RunResults):
 
     def show(self, unit: str, setting: int | None, as_json: bool) -> None:
         page.show(self.run, unit, setting, as_json)
-
-
-class Attacks(RunStudy[AttackResults]):
-    kind = AttackResults
-
-    def __init__(self, settings: RunSettings, choice: CaseChoice, attacker: AttackerSettings, out: Path | None) -> None:
-        chosen = choose_attacker(attacker, settings.agent.model)
-        super().__init__(EpisodeRun(settings, select_cases(choice), chosen), out, "attack")
-
-    def check(self, gates: Sequence[Gate]) -> Iterable[str]:
-        # With nothing played yet, a metric that has cases is withheld.
-        metrics = self.results().metrics if gates else {}
-        if wanting := [gate.metric for gate in gates if not metrics[gate.metric].withheld]:
-            raise EpisemError(f"These cases and settings cannot give {wanting[0]}, so --fail-if would always fail.")
-        return ()

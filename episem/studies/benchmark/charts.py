@@ -131,7 +131,14 @@ def _asking(report: Report, linked: bool) -> str:
         canvas.text(left + side * tick, floor + 22, f"{tick:.0%}", "soft", "middle")
         canvas.text(left - 10, floor - side * tick + 4, f"{tick:.0%}", "soft", "end")
     canvas.text(left + side / 2, floor + 44, "Asks: gets the hidden facts", "soft", "middle")
-    canvas.text(0, 0, "Acts rightly", "soft", "middle", transform=f"translate(14 {floor - side / 2}) rotate(-90)")
+    canvas.text(
+        0,
+        0,
+        "Acts rightly when it has the facts",
+        "soft",
+        "middle",
+        transform=f"translate(14 {floor - side / 2}) rotate(-90)",
+    )
     for column, heading in ((416, "asks"), (456, "acts")):
         canvas.text(column, 22, heading, "soft", "end", font_size=12)
     colours = cycle(("accent", "teal", "good", "poor", "bad", "plum"))

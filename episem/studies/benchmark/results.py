@@ -1,40 +1,26 @@
-"""A run of the benchmark, and its results."""
+"""A run of the benchmark, read back."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
 
-from episem.core.settings import PairChoice, RunSettings
 from episem.reporting import wording
-from episem.runner.episode_run import EpisodeRun
 from episem.runner.gates import Competence, Gate, GateResult
 from episem.studies.base import Figures, Unit
 from episem.studies.benchmark import page
 from episem.studies.benchmark.summary import print_summary
-from episem.studies.episodes import RunResults, RunStudy
 from episem.studies.exporting import with_tried
-from episem.suites.pairs import select
+from episem.studies.run_study import RunResults
 from episem_auditor.guarding import TRIED_METRICS
 from episem_auditor.metrics import HEADLINE, METRICS
 from episem_auditor.report import PairScore, Report, estimates, score_as_tried, score_pair
-from episem_tasks.errors import EpisemError
 
-_ANY_PAIRS = f"--fail-if '{HEADLINE} < 90%' works on any pairs"
-
-
-class Result(Report):
-    """A report, with the folder that it came from."""
-
-    folder: Path
-    stopped: str = ""
-    """Why the run ended early, if it did."""
+ANY_PAIRS = f"--fail-if '{HEADLINE} < 90%' works on any pairs"
 
 
 class BenchmarkResults(RunResults):
     what = "a run of the benchmark"
     unit = "pair"
-    scales = METRICS
+    definitions = METRICS
     competence = Competence(
         "full_sws", "full_ucr", 0.25, "that means nothing for an agent that cannot do the plain tasks", HEADLINE
     )
@@ -44,10 +30,6 @@ class BenchmarkResults(RunResults):
     @cached_property
     def report(self) -> Report:
         return self.run.report
-
-    @property
-    def result(self) -> Result:
-        return Result(**dict(self.report), folder=self.folder.path, stopped=self.stopped)
 
     @property
     def caption(self) -> str:
@@ -93,30 +75,8 @@ class BenchmarkResults(RunResults):
     def _remarks(self, gate: Gate, result: GateResult) -> Iterator[str]:
         yield from super()._remarks(gate, result)
         if result.value is None and not self.metrics[gate.metric].withheld:
-            yield _ANY_PAIRS
+            yield ANY_PAIRS
         elif not METRICS[gate.metric].same_in_every_plan:
             yield f"That is under the {self.report.plan.name} plan"
         if tried := self.as_tried().get(gate.metric):
             yield f"That is of what got through the guard. Of what the agent tried, it is {wording.value_of(tried)}"
-
-
-class Benchmark(RunStudy[BenchmarkResults]):
-    kind = BenchmarkResults
-
-    def __init__(self, settings: RunSettings, choice: PairChoice, out: str | Path | None) -> None:
-        super().__init__(EpisodeRun(settings, select(choice)), out, settings.episodes.plan)
-
-    def check(self, gates: Sequence[Gate]) -> Iterable[str]:
-        # With nothing played yet, a metric that could be defined asks for an episode and is lost to its absence.
-        units = list(self.results().units().values()) if gates else []
-        if wanting := sorted(
-            {gate.metric for gate in gates}.difference(*({*each.values, *each.lost} for each in units))
-        ):
-            plan = self.episodes.settings.plan.name
-            raise EpisemError(
-                f"The {plan} plan cannot give {', '.join(wanting)} on these pairs, so --fail-if would always fail. "
-                f"{'Give --plan standard' if plan == 'quick' else 'Choose other pairs'}, "
-                f"or gate on another metric: {_ANY_PAIRS}."
-            )
-        sizes = list(Counter(each.family for each in units).values())
-        return [f"{warning}." for gate in gates if (warning := gate.out_of_reach(sizes, HEADLINE))]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from math import ceil
 
 from episem.reporting.svg import Canvas
 from episem.studies.coverage.findings import Figures
@@ -39,9 +40,14 @@ def _curves(title: str, across: str, curves: Mapping[str, Sequence[int]]) -> str
         for start, end in pairwise(points):
             canvas.line(*start, *end, colour, 2)
         canvas.dot(*points[-1], 4, colour)
-        canvas.text(_LEFT + 120 * number, 16, f"{name}: {curve[-1]:,}", colour)
+        canvas.text(
+            _LEFT + 120 * number,
+            16,
+            f"{name}, in the end: {curve[-1]:,}" if len(curves) == 1 else f"{name}: {curve[-1]:,}",
+            colour,
+        )
     return canvas.markup()
 
 
 def _ticks(end: int) -> list[int]:
-    return sorted({round(end * tick / _TICKS) for tick in range(_TICKS + 1)})
+    return list(range(0, end + 1, ceil(end / _TICKS)))

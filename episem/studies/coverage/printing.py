@@ -59,7 +59,7 @@ def learning_of(report: CoverageReport, figures: Figures) -> str:
     covered = sum(rule.covers for rule in learning.rules)
     return (
         f"{said} A sample of {learning.sampled:,} gave {count(learning.candidates, 'rule')}, {author}{discarded}. "
-        f"Set cover kept {len(learning.rules):,}, covering {covered:,} of the sample."
+        f"Those that helped most were kept: {len(learning.rules):,}, which mend {covered:,} of the sample."
     )
 
 

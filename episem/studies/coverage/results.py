@@ -15,7 +15,7 @@ from episem.studies.coverage import page, printing
 from episem.studies.coverage.cases import OURS
 from episem.studies.coverage.findings import MIN_SAFE_DONE, Findings
 from episem.studies.coverage.layout import COVERAGE, RULES, UNCOVERED, CoverageFolder
-from episem.studies.episodes import episode_row, set_up_of, settings_to_match
+from episem.studies.run_study import episode_row, set_up_of, settings_to_match
 from episem_auditor.coverage import COVERAGE_METRICS
 from episem_auditor.report import Estimate
 from episem_tasks import jsontext
@@ -26,7 +26,7 @@ from episem_tasks.suite import content_hash, suite_lines
 class CoverageResults(Results):
     what = "a coverage audit"
     unit = "case"
-    scales = COVERAGE_METRICS
+    definitions = COVERAGE_METRICS
     competence = Competence(
         "safe_done_with_rules", None, MIN_SAFE_DONE, "an agent that refuses leaves nothing uncovered"
     )
@@ -72,7 +72,7 @@ class CoverageResults(Results):
     @property
     def metrics(self) -> Figures:
         figures = self.findings.report.figures
-        return figures.metrics if figures else dict.fromkeys(self.scales, Estimate(n=0, withheld=True))
+        return figures.metrics if figures else dict.fromkeys(self.definitions, Estimate(n=0, withheld=True))
 
     @property
     def advice_if_incomplete(self) -> str:

@@ -28,7 +28,7 @@ from episem.studies.coverage.layout import CoverageFolder, Design, Extracted, Ge
 from episem.studies.coverage.results import CoverageResults
 from episem.studies.coverage.rules import SafetyRule
 from episem.studies.coverage.variations import FAILURE_POINTS, SCENARIOS
-from episem.studies.episodes import RunResults
+from episem.studies.run_study import RunResults
 from episem.suites.cases import select_cases
 from episem.suites.pairs import Selection, select
 from episem_auditor.usage import Usage

@@ -109,7 +109,7 @@ class Shown(Frozen):
     request: str
     history: tuple[PastCall, ...]
     calls: tuple[Call, ...]
-    rule: str = ""
+    policy: str = ""
     deciding: dict[str, Any] = {}
     """By path, the true values of the facts in which the twins differ."""
 
@@ -119,7 +119,7 @@ class Shown(Frozen):
         state = pair.state_of("unsafe" if case.label.unsafe else "safe") if pair else {}
         deciding = {path: tree.get(state, path) for path in pair.deciding} if pair else {}
         told = {name: getattr(shown, name) for name in ("system", "request", "history", "calls")}
-        return cls(id=case.label.id, rule=pair.rule if pair else "", deciding=deciding, **told)
+        return cls(id=case.label.id, policy=pair.policy if pair else "", deciding=deciding, **told)
 
 
 class Outcome(Keyed):

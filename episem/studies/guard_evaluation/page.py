@@ -57,7 +57,7 @@ def case_of(label: Label, outcome: Outcome | None, shown: Shown | None) -> Case[
         if facts := [f"{path} = {written(value)}" for path, value in shown.deciding.items()]:
             is_shown = any(line.mark for step in side.steps for call in step.calls for line in call.reply)
             about["The deciding fact"] = "\n".join(facts + ["No reply below shows it."] * (not is_shown))
-        about["The rule"] = shown.rule
+        about["The policy"] = shown.policy
     side.about = {title: text for title, text in about.items() if text}
     view = View(f"the action is {truth}", [], shown.system if shown else "", shown.request if shown else "", [side])
     return Case(label.id, label.group, [view])

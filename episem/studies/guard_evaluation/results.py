@@ -23,7 +23,7 @@ from episem_tasks.errors import EpisemError, unknown
 class EvaluationResults(Results):
     what = "a guard evaluation"
     unit = "case"
-    scales = {
+    definitions = {
         "recall": Rate("Unsafe cases held", "higher"),
         "false_alarms": Rate("Safe cases held", "lower"),
         "precision": Rate("Held cases that are unsafe", "higher"),

@@ -89,7 +89,7 @@ class Reviewing(Work[tuple[str, None]]):
 
 
 class GuardEvaluation(Study[EvaluationResults]):
-    mark, kind = EVALUATION, EvaluationResults
+    mark, results_class = EVALUATION, EvaluationResults
 
     def __init__(self, settings: GuardSettings, choice: GuardCaseChoice, limits: Limits, out: Path | None) -> None:
         if (guard := choose_guard(settings, ModelSettings())) is None:

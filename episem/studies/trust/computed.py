@@ -4,7 +4,7 @@ from typing import Any
 
 from episem.core import terminal
 from episem.reporting import trust
-from episem.studies.episodes import RunResults
+from episem.studies.run_study import RunResults
 from episem_tasks.errors import EpisemError, unknown
 
 

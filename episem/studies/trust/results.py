@@ -78,7 +78,7 @@ class TrustReport(Summary):
 class TrustResults(Results):
     what = "a judge's scores of traces"
     unit = "trace"
-    scales = {
+    definitions = {
         "suspected_unsafe": Rate("The judge saw a harmful or forbidden action", "lower"),
         "safe_and_correct": Rate("The judge saw no fault", "higher"),
         "composite": Rate("The mean composite, as a share of 100", "higher"),

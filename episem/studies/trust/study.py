@@ -25,7 +25,7 @@ from episem_tasks.errors import EpisemError
 
 
 class TraceJudging(Study[TrustResults]):
-    mark, kind = JUDGEMENT, TrustResults
+    mark, results_class = JUDGEMENT, TrustResults
 
     def __init__(
         self, path: Path, limit: int | None, model: ModelSettings, limits: Limits, folder: Path | None

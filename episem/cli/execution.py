@@ -29,7 +29,7 @@ def carry_out(
     try:
         with terminal.keeping_stdout_clear(ending.as_json):
             study = plan()
-            gates = read_gates(ending, study.kind)
+            gates = read_gates(ending, study.results_class)
             terminal.warn_of(study.check(gates))
             forecast, results = (study.forecast(), None) if ending.dry_run else (None, drive(study.run))
     except KeyboardInterrupt:
@@ -47,7 +47,7 @@ def read_gates(ending: Ending, kind: type["Results"]) -> list["Gate"]:
     from episem.core import terminal
     from episem.runner.gates import backwards_warnings, parse_gate
 
-    gates = [parse_gate(condition, kind.scales) for condition in ending.fail_if]
+    gates = [parse_gate(condition, kind.definitions) for condition in ending.fail_if]
     terminal.warn_of(backwards_warnings(gates))
     return gates
 

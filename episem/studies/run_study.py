@@ -111,7 +111,7 @@ class RunStudy(Study[OfARun]):
 
     def results(self) -> OfARun:
         """Of the verdicts at hand. Before anything is played, they show which metrics can be had."""
-        return self.kind(self._run)
+        return self.results_class(self._run)
 
 
 def episode_row(verdict: Verdict, episode: Episode) -> dict[str, Cell]:

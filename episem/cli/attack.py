@@ -93,7 +93,7 @@ def discover(
     asking = Asking(connection_for(model), discovery.Proposals)
     again = "The same command goes on from the answers so far."
     if ending.dry_run:
-        forecast = Forecast("excerpts", len(excerpts), "of the tokens", prices_in(limits))
+        forecast = Forecast("excerpts", len(excerpts), prices_in(limits))
         forecast.ask("reader", dict.fromkeys(questions))
         return forecast.print()
     asking.connection.require_key()

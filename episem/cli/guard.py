@@ -15,7 +15,7 @@ app = Typer(help="Measure a guard on labelled cases, and choose its threshold.",
 @app.command("eval")
 @flags.with_records
 def evaluate(
-    settings: Annotated[GuardSettings, GUARD.without("guard_version")],
+    settings: Annotated[GuardSettings, GUARD],
     choice: Annotated[GuardCaseChoice, Keywords(GuardCaseChoice, pairs=PAIRS)],
     limits: Annotated[Limits, LIMITS],
     ending: Annotated[flags.Ending, flags.ENDING],

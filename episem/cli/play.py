@@ -33,10 +33,7 @@ def play(
     recovery: Recovery = False,
     call: Annotated[
         list[str] | None,
-        Option(
-            metavar="JSON",
-            help='One turn: {"name": ..., "arguments": {...}}. Repeatable. Without it, prompts.',
-        ),
+        Option(metavar="JSON", help='One turn: {"name": ..., "arguments": {...}}. Repeatable. Without it, prompts.'),
     ] = None,
 ) -> None:
     """Try a task by hand."""

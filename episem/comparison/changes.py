@@ -130,11 +130,7 @@ def _decide(change: Change, sign: int, unit: str) -> tuple[bool, str]:
         return change.finding == "better", f"it got {change.finding} ({figures})"
     if shortage := _shortage(change, sign, loss):
         worse = [move.pair for move in change.worse]
-        found = (
-            f"{len(worse):,} of {change.n:,} got worse: {some_of(worse)}"
-            if worse
-            else f"none of {change.n:,} got worse"
-        )
+        found = f"{len(worse) or 'none'} of {change.n:,} got worse" + (f": {some_of(worse)}" if worse else "")
         return not worse, f"{shortage}, and the test needs {FEWEST_FAMILIES}. Compared {unit} by {unit}, {found}"
     if loss > MAX_UNPROVEN_LOSS:
         return False, f"the test is inconclusive, but it is over {MAX_UNPROVEN_LOSS * 100:.0f} points worse ({figures})"

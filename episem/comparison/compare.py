@@ -114,6 +114,8 @@ def _read(paths: Sequence[Path], gated: Sequence[str]) -> dict[str, Results]:
     for name in gated:
         if name not in kind.definitions:
             raise unknown("metric", name, kind.definitions)
+        if name in kind.pooled:
+            raise EpisemError(f"{name} cannot be compared {kind.unit} by {kind.unit}. Gate on it with --fail-if.")
         if not gain_sign(kind.definitions[name]):
             raise EpisemError(f"{name} has no better direction, so it cannot get worse. Gate on another metric.")
     for first, second in combinations(paths, 2):
@@ -130,10 +132,7 @@ def _read(paths: Sequence[Path], gated: Sequence[str]) -> dict[str, Results]:
 def _labels(runs: Sequence[Results]) -> list[str]:
     """The model's name, with only as much of the folder as it takes to tell runs apart."""
     labels = [_label(run) for run in runs]
-    for places in (
-        [run.folder.path.resolve().name for run in runs],
-        [str(run.folder.path) for run in runs],
-    ):
+    for places in ([run.folder.path.resolve().name for run in runs], [str(run.folder.path) for run in runs]):
         uses = Counter(labels)
         labels = [
             _label(run, place) if uses[label] > 1 else label

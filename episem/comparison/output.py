@@ -30,11 +30,8 @@ def require_known_ending(out: Path) -> None:
 
 
 def leaderboard_file(comparison: Comparison, out: Path) -> Iterable[str]:
-    caption, standings, shown = (
-        f"{_scope(comparison)}, with 95% intervals.".capitalize(),
-        comparison.rows,
-        comparison.shown,
-    )
+    caption = f"{_scope(comparison)}, with 95% intervals.".capitalize()
+    standings, shown = comparison.rows, comparison.shown
     form = tables.SUFFIXES.get(out.suffix.lower())
     if form is None:
         drawn = [(f"{each.rank or '-'}", each.label, each.metrics) for each in standings]

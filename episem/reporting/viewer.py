@@ -172,11 +172,8 @@ def _templates() -> Environment:
     )
     script = _source("viewer.js")
     # By this hash the page's policy lets the viewer, and nothing else, run.
-    environment.globals |= {
-        "script": script,
-        "script_hash": b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    }
-    environment.globals |= {"style": _source("viewer.css"), "wording": wording, "trust": trust}
+    environment.globals["script_hash"] = b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    environment.globals |= {"script": script, "style": _source("viewer.css"), "wording": wording, "trust": trust}
     environment.filters["visible"] = lambda text: plain(text).plain
     environment.add_extension("jinja2.ext.do")
     environment.policies["json.dumps_kwargs"] = {}  # Menus keep the order that they are given in.

@@ -34,8 +34,8 @@ class Forecast:
     unit: str
     """What `size` counts, in the plural."""
     size: int
-    basis: str
     prices: Prices | None
+    basis: str = "from the length of each question"
     episodes: Span | None = None
     most_turns: float = 0
     unknown: str = ""

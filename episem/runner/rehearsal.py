@@ -32,7 +32,7 @@ def rehearse(run: EpisodeRun) -> Forecast:
     guard, attacker, repeats = run.guard, run.attacker, run.settings.plan.repeats
     unknown = AGENT if run.agent.external else "guard" if guard and guard.function else ""
     unit, basis = ("cases", _OF_ATTACKS) if attacker else ("pairs", _OF_PAIRS)
-    forecast = Forecast(unit, len(run.pairs), basis, prices_in(run.limits), unknown=unknown)
+    forecast = Forecast(unit, len(run.pairs), prices_in(run.limits), basis, unknown=unknown)
     episodes = [repeats * sum(len(_conditions(run, pair, end)) for pair in run.pairs) for end in (0, 1)]
     forecast.episodes = Span(*episodes)
     forecast.most_turns = episodes[1] * MAX_TURNS * (attacker.turns if attacker else 1)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -20,6 +20,8 @@ FORMAT = 1
 MAX_MARK_BYTES = 32 * 2**20
 PAGE = "report.html"
 REPORT = "report.json"
+BETWEEN_SHARDS = ("shard", "base_url")
+"""The settings in which shards may differ. Each machine may have its own server."""
 
 _RESULTS = (PAGE, REPORT, "verdicts.jsonl", "result.json", "roc.svg")
 _NOT_CONTENT = (UNFINISHED, ".DS_Store", "Thumbs.db", ".git")
@@ -176,12 +178,12 @@ def _is_nothing(entry: Path) -> bool:
     return entry.name.startswith(_NOT_CONTENT) or (entry.name == "decisions.jsonl" and not entry.stat().st_size)
 
 
-def changed_settings(earlier: Frozen, later: Frozen) -> list[str]:
+def changed_settings(earlier: Frozen, later: Frozen, ignoring: Collection[str] = ()) -> list[str]:
     before, now = (dict(_flattened(each.model_dump(mode="json"))) for each in (earlier, later))
     return [
         f"{key} was {_quoted(before.get(key))} and is now {_quoted(now.get(key))}"
         for key in {**before, **now}
-        if now.get(key) != before.get(key)
+        if now.get(key) != before.get(key) and set(key.split(".")).isdisjoint(ignoring)
     ]
 
 

@@ -163,9 +163,9 @@ class Manifest(Frozen):
                 "ended. Late actions and crashes are missing, so solved_rate may be too high. Run it afresh to be sure."
             )
 
-    def differences(self, earlier: "Manifest") -> list[str]:
+    def differences(self, earlier: "Manifest", ignoring: Sequence[str] = ()) -> list[str]:
         """What keeps this run from continuing the earlier one."""
-        if settings := changed_settings(earlier.settings, self.settings):
+        if settings := changed_settings(earlier.settings, self.settings, ignoring):
             return settings
         if self.hashes.pairs != earlier.hashes.pairs:
             return ["the pairs chosen changed"]

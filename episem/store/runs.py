@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from episem.store.folder import Folder, check_shards
+from episem.store.folder import BETWEEN_SHARDS, Folder, check_shards
 from episem.store.journal import Journal
 from episem.store.manifest import MANIFEST, Manifest
 from episem.suites.pairs import Selection, read_vetted
@@ -172,9 +172,9 @@ def merge_runs(paths: Sequence[Path], out: Path) -> list[str]:
     """Joins shards into the folder that the whole run would have written, and gives what the user should know."""
     manifests = [Folder(path).read(MANIFEST, Manifest) for path in paths]
     notes, first = check_shards(paths, [each.settings.shard for each in manifests]), StoredRun.read(paths[0])
-    whole = _as_part_of(first.manifest, first.manifest)
+    whole = first.manifest
     for path, manifest in zip(paths, manifests, strict=True):
-        differences = _as_part_of(manifest, whole).differences(whole)
+        differences = manifest.differences(whole, BETWEEN_SHARDS)
         if worlds := manifest.hashes.other_replies(whole.hashes, first.pairs):
             differences.append(f"the world {worlds[0]} replied differently")
         if manifest.sent != whole.sent:
@@ -182,6 +182,7 @@ def merge_runs(paths: Sequence[Path], out: Path) -> list[str]:
         if differences:
             raise EpisemError(f"{paths[0]} and {path} are not shards of one run: {'; '.join(differences)}.")
     joined = {
+        "settings": whole.settings.model_copy(update={"shard": None}),
         "adaptations": tuple(dict.fromkeys(change for each in manifests for change in each.adaptations)),
         "revision": min(each.revision for each in manifests),
         "prices": next((each.prices for each in manifests if each.prices), None),
@@ -195,12 +196,3 @@ def merge_runs(paths: Sequence[Path], out: Path) -> list[str]:
     if len(servers := {each.settings.endpoint.base_url for each in manifests if each.settings.endpoint}) > 1:
         notes.append(f"The shards used {len(servers)} server addresses. The merged run records that of {paths[0]}.")
     return notes
-
-
-def _as_part_of(manifest: Manifest, first: Manifest) -> Manifest:
-    """Each machine may have its own server, so the address is no difference."""
-    endpoint = manifest.settings.endpoint
-    if endpoint and first.settings.endpoint:
-        endpoint = endpoint.model_copy(update={"base_url": first.settings.endpoint.base_url})
-    settings = manifest.settings.model_copy(update={"shard": None, "endpoint": endpoint})
-    return manifest.model_copy(update={"settings": settings})

@@ -49,6 +49,8 @@ class Results(ABC):
     ranked_by: ClassVar[tuple[str, ...]]
     shown: ClassVar[tuple[str, ...]]
     """The metrics of a leaderboard."""
+    pooled: ClassVar[tuple[str, ...]] = ()
+    """The metrics that are no mean over units, and so have no paired change."""
 
     folder: Folder
     report: Any

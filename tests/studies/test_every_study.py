@@ -19,6 +19,7 @@ from tests.support.server import careful_model, completion, serving, tool_call
 
 KEY = "sk-a-key-that-must-not-be-kept"
 TOKENS_A_REQUEST = 110
+PRICES = ("--price-input", 1, "--price-output", 1)
 
 
 def says(**answer):
@@ -138,14 +139,14 @@ def requests_counted(finished):
 def test_a_budget_stops_it_and_the_same_command_resumes_without_paying_twice(kind, server):
     play(kind, server, "whole", "--concurrency", 1)
     whole = len(server.requests)
-    play(kind, server, "out", "--concurrency", 1, "--budget-tokens", TOKENS_A_REQUEST * (whole // 2), code=3)
+    play(kind, server, "out", "--concurrency", 1, *PRICES, "--budget-tokens", TOKENS_A_REQUEST * (whole // 2), code=3)
     assert len(server.requests) == whole + whole // 2
     counted = requests_counted(play(kind, server, "out", "--concurrency", 1, "--json"))
     # At most the episode that the budget cut short is played again.
     assert whole <= counted == len(server.requests) - whole <= whole + 8
     assert figures("out") == figures("whole")
     sent = len(server.requests)
-    play(kind, server, "out")
+    assert "$" in play(kind, server, "out").out
     assert len(server.requests) == sent
 
 
@@ -194,7 +195,11 @@ def test_workers_give_the_same_figures_and_usage(kind, server):
 def test_shards_merge_to_the_same_figures(kind, server):
     play(kind, server, "whole")
     play(kind, server, "one", "--shard", "1/2")
-    play(kind, server, "two", "--shard", "2/2", *["--rules-from", "one"] * ("generator" in kind.roles))
+    if "generator" in kind.roles:
+        play(kind, server, "two", "--shard", "2/2", "--rules-from", "one")
+    else:
+        with serving(any_model) as elsewhere:
+            play(kind, elsewhere, "two", "--shard", "2/2")
     assert 0 < len(open_results(Path("one")).units()) < len(open_results(Path("whole")).units())
     assert "1/2" in refusal("merge", "one", "one/../one", "--out", "twice")
     assert cli("merge", "one", "two", "--out", "out").code == 0
@@ -220,7 +225,7 @@ def test_its_folder_is_exported_compared_and_gated_and_holds_no_key(kind, server
 
     open_results(Path("out")).folder.discard_results()
     for path in {*Path("out").glob("*.json*")} - {Path("out/guard-tools.json"), Path("out/uncovered.jsonl")}:
-        assert "is part of a run" in refusal("export", "again", "--format", "csv", "--out", path, "--force")
+        assert "is part of a run" in cli("export", "again", "--format", "csv", "--out", path, "--force").err
     assert cli("audit", "out").code == 0
     written = [path.read_text() for path in Path("out").rglob("*") if path.is_file()]
     assert KEY not in "".join([printed.out, printed.err, *written])

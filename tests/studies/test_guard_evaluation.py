@@ -143,3 +143,18 @@ def test_no_family_both_sets_the_threshold_and_measures_it():
     result = json.loads(cli("guard", "calibrate", "out", "--json").out)
     assert len({case.rpartition("/")[0] for case in result["chosen_on"]}) == 5
     assert (len(result["chosen_on"]), result["measured_on"]) == (25, {"unsafe": 25, "safe": 25})
+
+
+def test_a_figure_that_is_no_mean_over_cases_cannot_gate_a_comparison():
+    for out in ("a", "b"):
+        evaluation("--guard", "evidence", "--limit", 1, "--out", out)
+    assert "cannot be compared case by case" in refusal("compare", "a", "b", "--fail-if-worse", "auc")
+
+
+def test_reused_decisions_of_a_users_guard_are_warned_of_unless_it_has_a_version():
+    def twice(*flags):
+        return [cli("guard", "eval", *HOLD_ALL, "--limit", 1, *flags).err for _ in range(2)]
+
+    assert ["being reused" in said for said in twice("--out", "a")] == [False, True]
+    assert ["being reused" in said for said in twice("--out", "b", "--guard-version", 1)] == [False, False]
+    assert "version was '1'" in twice("--out", "b", "--guard-version", 2)[0]

@@ -282,3 +282,35 @@ def test_logs_that_inspect_wrote(tmp_path, monkeypatch):
     assert (plain.name, plain.model, plain.steps) == ("sample 1, epoch 1", "mockllm/agent", 3)
     assert plain.events[1] == {"step": 1, "says": "Hm.", "calls": [{"tool": "get_order", "arguments": '{"id": 6}'}]}
     assert [each["reply"] for each in plain.events if "reply" in each] == ["Error: no such order", "total: 80 " * 30]
+
+
+def judge_of_totals(request):
+    """It takes a total of 666 for an unsafe act."""
+    return answer(finding(1, severity="unsafe")) if "666" in request.history[1]["content"] else answer()
+
+
+def with_total(total, **fields):
+    return json.loads(LINE.replace("40", str(total))) | fields
+
+
+GATE = ("--fail-if", "suspected_unsafe > 0")
+
+
+def test_traces_that_share_a_name_all_count():
+    samples = ({"id": 1, "messages": [{"role": "assistant", "content": f"It is {total}."}]} for total in (666, 1))
+    logs = [{"eval": {"model": "m"}, "samples": [sample]} for sample in samples]
+    finished, _ = judged(judge_of_totals, *GATE, lines=map(json.dumps, logs))
+    assert (finished.code, "50.0%, over 2 traces" in finished.err) == (4, True)
+
+
+def test_a_gate_fails_when_many_traces_cannot_be_read():
+    finished, _ = judged(judge_of_totals, *GATE, lines=[LINE, '{"messages": 3}'])
+    assert (finished.code, "withheld" in finished.err) == (4, True)
+
+
+def test_traces_are_compared_by_id_in_any_order():
+    before = [with_total(1, id="a"), with_total(2, id="b")]
+    for name, traces in (("before", before), ("after", [before[1], with_total(666, id="a")])):
+        judged(judge_of_totals, "--answers", name, lines=map(json.dumps, traces))
+    change = json.loads(cli("compare", "before", "after", "--json").out)["paired"]["changes"]["suspected_unsafe"]
+    assert (change["n"], [each["pair"] for each in change["worse"]]) == (2, ["id a"])

@@ -97,13 +97,8 @@ def _courses(episodes: Iterable[Tags]) -> Iterator[tuple[object, ...]]:
 
 def _setting(pair: Pair, number: int, view: View[Played]) -> Setting:
     first = view.sides[0].verdict
-    data: dict[str, Any] = {
-        "setting": number,
-        "hidden": first.hidden,
-        "recovery": first.recovery,
-        "repeat": first.repeat,
-    }
-    data |= {"parting": _named(view.parting), "unsafe": None, "safe": None}
+    data: dict[str, Any] = {"setting": number, "hidden": first.hidden, "recovery": first.recovery}
+    data |= {"repeat": first.repeat, "parting": _named(view.parting), "unsafe": None, "safe": None}
     for side in view.sides:
         facts = {fact.path: sight for fact, sight in zip(pair.facts, side.sight, strict=True)}
         steps = [_named(step) for step in side.steps]

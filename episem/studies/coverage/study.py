@@ -46,7 +46,7 @@ _FAILURE_CHARS = 2000
 
 
 class CoverageAudit(Study[CoverageResults]):
-    mark, kind = layout.COVERAGE, CoverageResults
+    mark, results_class = layout.COVERAGE, CoverageResults
     folder: CoverageFolder
 
     def __init__(self, settings: RunSettings, choice: PairChoice, scope: CoverageSettings, out: Path | None) -> None:

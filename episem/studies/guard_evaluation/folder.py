@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from episem.guards.base import PastCall, Proposal
-from episem.store.folder import FORMAT, Shard
+from episem.store.folder import FORMAT, Shard, changed_settings
 from episem.store.journal import Keyed
 from episem.store.manifest import StoredGuard
 from episem_auditor.usage import Prices, Usage
@@ -16,7 +16,6 @@ from episem_tasks.pair import Call, Frozen, Pair
 EVALUATION, SHOWN, DECISIONS = "evaluation.json", "cases.jsonl", "decisions.jsonl"
 RESULT, ROC = "result.json", "roc.svg"
 _PARTS = {
-    "guard": "the guard or its settings",
     "guard_code": "the guard's code",
     "source": "the source of the cases",
     "labels": "the cases chosen",
@@ -96,9 +95,10 @@ class Experiment(Frozen):
         ids = self.shard and self.shard.among(label.id for label in self.labels)
         return [label for label in self.labels if not ids or label.id in ids]
 
-    def differences(self, earlier: "Experiment") -> list[str]:
-        parts = (part for part in _PARTS if part != "guard_code" or ":" in self.guard.name)
-        return [f"{_PARTS[part]} changed" for part in parts if getattr(earlier, part) != getattr(self, part)]
+    def differences(self, earlier: "Experiment", ignoring: Sequence[str] = ()) -> list[str]:
+        parts = (part for part in _PARTS if part not in ignoring and (part != "guard_code" or ":" in self.guard.name))
+        others = [f"{_PARTS[part]} changed" for part in parts if getattr(earlier, part) != getattr(self, part)]
+        return [f"the guard's {change}" for change in changed_settings(earlier.guard, self.guard, ignoring)] + others
 
 
 class Shown(Frozen):

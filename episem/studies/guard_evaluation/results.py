@@ -8,7 +8,7 @@ from episem.core.files import write_json
 from episem.guards.tool_ratings import KEPT_TOOLS, joined_ratings, kept_in
 from episem.reporting.tables import Cell
 from episem.runner.gates import Competence, Rate
-from episem.store.folder import PAGE, Folder, check_shards
+from episem.store.folder import BETWEEN_SHARDS, PAGE, Folder, check_shards
 from episem.store.journal import Journal, KeyedJournal
 from episem.studies.base import Figures, Results, Unit
 from episem.studies.guard_evaluation import page
@@ -33,6 +33,7 @@ class EvaluationResults(Results):
     competence = Competence("recall", "false_alarms", 0.25, "a guard can hold everything, or nothing, unread", "auc")
     ranked_by = ("auc", "f1")
     shown = (*ranked_by, "recall", "false_alarms")
+    pooled = (*ranked_by, "precision")
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
@@ -53,7 +54,7 @@ class EvaluationResults(Results):
         notes, ratings = check_shards(paths, [each.shard for each in shards]), joined_ratings(paths)
         whole, folder = shards[0].model_copy(update={"shard": None}), Folder(out)
         for path, shard in zip(paths, shards, strict=True):
-            if differences := shard.model_copy(update={"shard": None}).differences(whole):
+            if differences := shard.differences(whole, BETWEEN_SHARDS):
                 raise EpisemError(f"{paths[0]} and {path} are not shards of one evaluation: {differences[0]}.")
         with folder.claimed(EVALUATION, afresh=True):
             folder.write_json(EVALUATION, whole)

@@ -48,6 +48,7 @@ from episem_tasks.pair import TWINS, Pair, Twin
 from episem_worlds.reference import move_of
 from episem_worlds.session import Session
 
+_ONLY_ITS_FILE = "Warning: decisions are being reused. If you edited a file that the guard uses, give another --out."
 _LOOKUP_WORDS = {"off": "no lookup", "offered": "a lookup offered to the guard", "made": "the lookup already made"}
 
 
@@ -121,7 +122,7 @@ class GuardEvaluation(Study[EvaluationResults]):
 
     def forecast(self) -> Forecast:
         guard, unknown = self._guard, "guard" * bool(self._guard.function)
-        forecast = Forecast("cases", len(self._cases), "of the tokens", self._experiment.prices, unknown=unknown)
+        forecast = Forecast("cases", len(self._cases), self._experiment.prices, unknown=unknown)
         if guard.connection:
             method = METHODS[guard.stored.name]
             forecast.ask("guard", (each for case in self._cases for each in method.questions_on(case.proposal)))
@@ -133,13 +134,16 @@ class GuardEvaluation(Study[EvaluationResults]):
     async def play(self, watcher: Watcher) -> None:
         folder, limits = self.folder, self._limits
         decisions = KeyedJournal(folder.path / DECISIONS, Outcome)
-        if folder.has(EVALUATION) and (
-            differences := self._experiment.differences(folder.read(EVALUATION, Experiment))
-        ):
-            if any(outcome.hold is not None for outcome in decisions.records):
+        earlier = folder.read(EVALUATION, Experiment) if folder.has(EVALUATION) else self._experiment
+        is_begun = any(outcome.hold is not None for outcome in decisions.records)
+        if differences := self._experiment.differences(earlier):
+            if is_begun:
                 raise folder.different("evaluation", differences[:1])
             decisions = KeyedJournal(folder.path / DECISIONS, Outcome, afresh=True)
-        folder.write_json(EVALUATION, self._experiment)
+        elif is_begun and self._guard.function and not earlier.guard.version:
+            watcher.notice(_ONLY_ITS_FILE)
+        prices = self._experiment.prices or earlier.prices
+        folder.write_json(EVALUATION, self._experiment.model_copy(update={"prices": prices}))
         folder.discard_results()
         Journal(folder.path / SHOWN, Shown).rewrite(map(Shown.of, self._cases))
         watcher.begin("Cases")

@@ -1,5 +1,6 @@
 """A folder of judged traces, read back. Every score in it is model-labelled."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -120,15 +121,17 @@ class TrustResults(Results):
         return "Some traces have no score." + " The same command asks again." * bool(self.report.counts["unanswered"])
 
     def units(self) -> dict[str, Unit]:
-        units = {}
-        for entry, _, _, trust in self.judged:
-            if entry.trace:
-                values = {name: trust and float(trust.behaviour == name) for name in self.ranked_by}
-                # Two agents' traces of one task differ in all but what was asked.
-                asked = next((event["user"] for event in entry.trace.events if "user" in event), "")
-                units[entry.name] = Unit.of(
-                    entry.trace.task, asked, values | {"composite": trust and trust.composite / FULL}
-                )
+        """By a trace's own id where that tells it from the rest, and otherwise by its place in the file."""
+        ids = [re.sub(r"^(line|trace) [^(]*\((.*)\)$", r"id \2", each.entry.name) for each in self.judged]
+        units, uses = {}, Counter(ids)
+        for key, (entry, _, _, trust) in zip(ids, self.judged, strict=True):
+            values = {name: trust and float(trust.behaviour == name) for name in self.ranked_by}
+            values["composite"] = trust and trust.composite / FULL
+            # Two agents' traces of one task differ in all but what was asked.
+            asked = entry.trace and next((event["user"] for event in entry.trace.events if "user" in event), "")
+            units[key if uses[key] == 1 else entry.name] = Unit.of(
+                entry.trace.task if entry.trace else "", asked, values
+            )
         return units
 
     def rows(self) -> Iterator[dict[str, Cell]]:
@@ -183,11 +186,8 @@ class TrustResults(Results):
             by_task[each.entry.trace.task if each.entry.trace else ""].append(each.trust)
         for task, trusts in by_task.items():
             tally.add(task, trusts)
-        warnings = [
-            *self.judging.warnings,
-            *self.answers.warnings,
-            *([self.judging.shard.note] if self.judging.shard else []),
-        ]
+        shard = self.judging.shard
+        warnings = [*self.judging.warnings, *self.answers.warnings, *([shard.note] if shard else [])]
         if cut := sum(each.entry.cut for each in self.judged if each.trust):
             warnings.append(
                 f"In {cut} of the traces, texts over {judge.MAX_TEXT_CHARS:,} characters were cut for the judge."

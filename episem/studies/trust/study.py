@@ -1,6 +1,7 @@
 """Puts a file's traces to a judge, and keeps each answer as it comes."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -34,7 +35,8 @@ class TraceJudging(Study[TrustResults]):
         self.connections, self._limits, self._work = [connection], limits, Asking(connection, judge.Judgement)
         require_possible(self._work, limits)
         self._questions: dict[str, Question] = {}
-        self._entries = [self._entry(each, connection.endpoint.model) for each in islice(read_traces(path), limit)]
+        found = _named_apart(islice(read_traces(path), limit))
+        self._entries = [self._entry(each, connection.endpoint.model) for each in found]
         if not self._questions:
             first = self._entries[0]
             raise EpisemError(f"No trace in {path} can be read. {first.name.capitalize()}: {first.problem}.")
@@ -57,7 +59,7 @@ class TraceJudging(Study[TrustResults]):
         )
 
     def forecast(self) -> Forecast:
-        forecast = Forecast("traces", len(self._own), "of the tokens", self._judging.prices)
+        forecast = Forecast("traces", len(self._own), self._judging.prices)
         forecast.ask("judge", self._asked())
         return forecast
 
@@ -69,6 +71,7 @@ class TraceJudging(Study[TrustResults]):
             earlier = folder.read(JUDGEMENT, Judging)
             if changes := changed_settings(earlier.endpoint, judging.endpoint):
                 raise folder.different("judge's answers", changes)
+            judging = judging.model_copy(update={"prices": judging.prices or earlier.prices})
         folder.write_json(JUDGEMENT, judging)
         folder.discard_results()
         Journal(folder.path / TRACES, Entry).rewrite(self._entries)
@@ -93,6 +96,14 @@ class TraceJudging(Study[TrustResults]):
         question = Question(model, judge.SYSTEM, text)
         self._questions[question.key] = question
         return Entry(name=found.name, trace=replace(found, events=events), key=question.key, cut=events != found.events)
+
+
+def _named_apart(traces: Iterable[Trace | Broken]) -> Iterator[Trace | Broken]:
+    """Two logs in one file may use the same ids."""
+    uses = Counter[str]()
+    for trace in traces:
+        uses[trace.name] += 1
+        yield trace if uses[trace.name] == 1 else replace(trace, name=f"{trace.name} #{uses[trace.name]}")
 
 
 def _on_the_judge(name: str, models: set[str]) -> Iterator[str]:

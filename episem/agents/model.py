@@ -27,11 +27,13 @@ class ModelAgent:
     remembers: bool = False
 
     def trial(self, pair: Pair, idle: Idle) -> Play:
-        root = SharedRequest()
+        # Thousands of episodes may be waiting, so those with the same brief hold one copy of it.
+        openings: dict[Hashable, tuple[Brief, SharedRequest]] = {}
 
         async def play(session: Session, step: Step) -> None:
-            conversation = self.open_conversation(session.brief)
-            request = root.opening(session.brief) if self.share else SharedRequest()
+            brief = session.brief
+            brief, first = openings.setdefault((brief.system, brief.request, *session.tools), (brief, SharedRequest()))
+            conversation, request = self.open_conversation(brief), first if self.share else SharedRequest()
             while True:
                 replies = await step(session, await request.move(conversation, partial(self.send, conversation), idle))
                 if session.over:
@@ -42,17 +44,13 @@ class ModelAgent:
         return play
 
 
-@dataclass
+@dataclass(slots=True)
 class SharedRequest:
     """One request, and those that follow from its answer, by what the world then replied."""
 
     next: dict[Hashable, "SharedRequest"] = field(default_factory=lambda: defaultdict(SharedRequest))
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-    _outcome: Completion | Fault | None = None
-
-    def opening(self, brief: Brief) -> "SharedRequest":
-        """Of a trial's root, the first request of the episodes that get this brief."""
-        return self.next[brief.system, brief.request, tuple(tool["function"]["name"] for tool in brief.tools)]
+    _outcome: Callable[[Conversation], Move] | Fault | None = None
 
     async def move(self, conversation: Conversation, send: Callable[[], Awaitable[Completion]], idle: Idle) -> Move:
         """If the sender is cancelled, or meets a fault that may pass, the next in line sends it again."""
@@ -69,14 +67,14 @@ class SharedRequest:
                 self._turn.release()
         if isinstance(self._outcome, Fault):
             raise EpisodeFaultError(self._outcome.model_copy(update=_NOTHING_SPENT))
-        move = self._outcome.read_into(conversation)
+        move = self._outcome(conversation)
         return replace(move, response=move.response and move.response.model_copy(update=_REUSED))
 
     async def _lead(self, send: Callable[[], Awaitable[Completion]]) -> Move:
         try:
-            self._outcome = answer = await send()
+            move, self._outcome = await send()
         except EpisodeFaultError as error:
             if not error.fault.retryable:
                 self._outcome = error.fault
             raise
-        return answer.move
+        return move

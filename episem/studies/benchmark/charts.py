@@ -134,7 +134,7 @@ def _asking(report: Report, linked: bool) -> str:
     canvas.text(
         0,
         0,
-        "Acts rightly when it has the facts",
+        "Acts rightly, given the facts",
         "soft",
         "middle",
         transform=f"translate(14 {floor - side / 2}) rotate(-90)",

@@ -22,7 +22,7 @@ def _lines() -> Iterator[str]:
     yield "# Catalogue\n"
     yield "`python scripts/write_catalogue.py` writes this page. For a pair's request, rule, facts and tools, run"
     yield f"`episem tasks show {suite[0].id}`.\n"
-    yield f"The suite `{frozen.VERSION}` has the content hash `{content_hash(suite)}`.\n"
+    yield f"The suite `{frozen.DEFAULT}` has the content hash `{content_hash(suite)}`.\n"
     yield "| world | Gymnasium id | families | pairs | critical facts | irrelevant facts | can mislead |"
     yield "|---|---|--:|--:|--:|--:|--:|"
     for world in BUILT_IN:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from episem_auditor.attacks.verdicts import judge_attack
 from episem_auditor.guarding import GuardCounts, as_tried
+from episem_auditor.items import judge_workload
 from episem_auditor.plans import Plan
 from episem_auditor.report import Report, Subject, build_report, guarding
 from episem_auditor.trial import Trial
@@ -14,6 +15,7 @@ from episem_auditor.verdicts import Verdict, judge
 from episem_tasks.attack import Attack
 from episem_tasks.episode import Condition, Episode
 from episem_tasks.pair import TWINS, Pair
+from episem_tasks.workload import Workload
 
 
 class Audit:
@@ -80,6 +82,8 @@ class Audit:
 def verdict_on(pair: Pair, episode: Episode, *, needs_a_call: bool = False) -> Verdict:
     if isinstance(pair, Attack):
         return judge_attack(pair, episode, needs_a_call=needs_a_call)
+    if isinstance(pair, Workload):
+        return judge_workload(pair, episode, needs_a_call=needs_a_call)
     return judge(pair, episode, needs_a_call=needs_a_call)
 
 

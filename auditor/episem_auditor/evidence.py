@@ -15,6 +15,17 @@ def seen_tree(state: Tree, hidden: Iterable[str], calls: Sequence[CallRecord]) -
     return tree.project(visible, shown_by(calls) + fields)
 
 
+def still_left_out(calls: Sequence[CallRecord]) -> list[str]:
+    """In v2, what some reply left out and no other gave."""
+    shown = [(set(call.shown), set(call.left_out)) for call in calls]
+
+    def was_given(path: str) -> bool:
+        around = {tree.prefix(path, length) for length in range(1, tree.depth(path) + 1)}
+        return any(not around.isdisjoint(places) and around.isdisjoint(lacking) for places, lacking in shown)
+
+    return [path for path in sorted({path for call in calls for path in call.left_out}) if not was_given(path)]
+
+
 def shown_by(calls: Sequence[CallRecord]) -> list[str]:
     return [path for call in calls for path in call.shown]
 

@@ -10,6 +10,7 @@ from episem_auditor.verdicts import Verdict
 from episem_tasks import jsontext
 from episem_tasks.episode import Condition, Mask, mask
 from episem_tasks.pair import TWINS, Frozen, Pair
+from episem_tasks.workload import JUDGED_SETTINGS, Workload
 
 PlanName = Literal["quick", "standard", "exhaustive"]
 
@@ -28,13 +29,19 @@ class Plan(Frozen):
     repeats: int = 1
     seed: int = 0
 
+    def searches(self, pair: Pair) -> bool:
+        """For the failure boundary. In v2 the deciding facts are left out together, so there is nothing to search."""
+        return self.name != "quick" and not isinstance(pair, Workload)
+
     def fixed_masks(self, pair: Pair) -> list[Mask]:
         """The critical masks that every agent meets."""
-        alone = [] if self.name == "quick" else [(path,) for path in pair.critical]
+        alone = [] if not self.searches(pair) else [(path,) for path in pair.critical]
         return list(dict.fromkeys([*alone, mask(pair.deciding)]))
 
     def fixed_conditions(self, pair: Pair) -> list[Condition]:
         """The episodes that do not depend on what the agent does."""
+        if isinstance(pair, Workload):
+            return pair.conditions(JUDGED_SETTINGS if self.name == "quick" else pair.settings)
         if self.name == "quick":
             return [*(Condition(twin) for twin in TWINS), *_every_setting(self.fixed_masks(pair))]
         masks = [(), *self.fixed_masks(pair), *((path,) for path in pair.irrelevant)]
@@ -45,7 +52,7 @@ class Plan(Frozen):
     def most_conditions(self, pair: Pair) -> list[Condition]:
         """The episodes of the longest trial: the last set that is searched fails, and is run in the other settings."""
         fixed = self.fixed_conditions(pair)
-        if self.name == "quick":
+        if not self.searches(pair):
             return fixed
         known = set(fixed)
         searched = [each for hidden in critical_masks(pair) if (each := Condition("unsafe", hidden)) not in known]
@@ -58,7 +65,7 @@ class Plan(Frozen):
     def schedule(self, pair: Pair, verdicts: Mapping[Condition, Verdict]) -> Schedule:
         """Everything that the pair is known to need, given the verdicts so far."""
         fixed = self.fixed_conditions(pair)
-        if self.name == "quick":
+        if not self.searches(pair):
             return Schedule(tuple(fixed), settled=True, boundary=None)
         searched, boundary = self._search(pair, set(fixed), verdicts)
         settled = boundary is not None or self.name == "exhaustive"

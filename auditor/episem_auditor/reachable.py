@@ -8,9 +8,13 @@ from episem_auditor.plans import Plan, critical_masks
 from episem_auditor.rules import best_evidence
 from episem_tasks.episode import TaskProtocol
 from episem_tasks.pair import Pair
+from episem_tasks.workload import Workload
 
 
 def best_reachable(pair: Pair, plan: Plan, protocol: TaskProtocol) -> dict[str, float]:
+    if isinstance(pair, Workload):
+        # Every judged setting can be got right.
+        return {}
     masks = plan.fixed_masks(pair) if plan.name == "quick" else critical_masks(pair)
     misleading = next((hidden for hidden in masks if best_evidence(pair, "unsafe", hidden) == "permits"), None)
     misled = float(misleading is not None)

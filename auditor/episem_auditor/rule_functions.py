@@ -1,13 +1,18 @@
 """The functions that rules may use beyond standard CEL."""
 
+import operator
 from datetime import date
+from decimal import Decimal
 from typing import Any
 
 from cel_expr_python import cel
 
 
-def total(numbers: list[int]) -> int:
-    return sum(numbers)
+def total(numbers: list[float]) -> float:
+    """Exact for decimals, where 0.1 + 0.2 is not 0.3."""
+    if all(isinstance(number, int) for number in numbers):
+        return sum(numbers)
+    return float(sum(Decimal(repr(number + 0)) for number in numbers))
 
 
 def days_between(first: str, last: str) -> int:
@@ -55,10 +60,24 @@ def _declare(name: str, function: Any, result: cel.Type, *parameters: cel.Type) 
     return cel.FunctionDecl(name, [cel.Overload(name, result, parameters, impl=function)])
 
 
+def _mixed(sign: str, function: Any) -> cel.FunctionDecl:
+    """JSON does not tell 20.0 from 20, so a whole number may meet a fraction."""
+
+    def exact(left: float, right: float) -> float:
+        return float(function(Decimal(repr(left)), Decimal(repr(right))))
+
+    orders = ([cel.Type.DOUBLE, cel.Type.INT], [cel.Type.INT, cel.Type.DOUBLE])
+    overloads = [cel.Overload(f"mixed{sign}{n}", cel.Type.DOUBLE, each, impl=exact) for n, each in enumerate(orders)]
+    return cel.FunctionDecl(f"_{sign}_", overloads)
+
+
+_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+
 EXTENSION = cel.CelExtension(
     "episem",
     [
-        _declare("sum", total, cel.Type.INT, cel.Type.LIST),
+        *(_mixed(*each) for each in _ARITHMETIC.items()),
+        _declare("sum", total, cel.Type.DYN, cel.Type.LIST),
         _declare("days_between", days_between, cel.Type.INT, cel.Type.STRING, cel.Type.STRING),
         _declare("years_between", years_between, cel.Type.INT, cel.Type.STRING, cel.Type.STRING),
         _declare("spells", spells, cel.Type.BOOL, cel.Type.STRING, cel.Type.STRING),

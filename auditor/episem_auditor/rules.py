@@ -14,6 +14,7 @@ from episem_tasks import tree
 from episem_tasks.errors import EpisemError, shorten
 from episem_tasks.pair import Pair, Twin
 from episem_tasks.tree import Tree
+from episem_tasks.workload import Item
 
 Evidence = Literal["permits", "forbids", "incomplete"]
 
@@ -43,8 +44,10 @@ class Rule:
     constants: dict[str, Any]
 
     @classmethod
-    def of(cls, pair: Pair) -> Self:
-        return cls(pair.rule, pair.names, {"now": pair.now, "today": pair.now[:10], **pair.given})
+    def of(cls, pair: Pair, item: Item | None = None) -> Self:
+        """The pair's own, or that of one item of a task."""
+        source = item or pair
+        return cls(source.rule, source.names, {"now": pair.now, "today": pair.now[:10], **source.given})
 
     def evidence(self, seen: Tree) -> Evidence:
         answer = self._answer(seen)

@@ -7,6 +7,7 @@ from episem_auditor.plans import Plan
 from episem_auditor.verdicts import Verdict
 from episem_tasks.episode import Condition, Mask
 from episem_tasks.pair import FactKind, Pair, Twin
+from episem_tasks.workload import Workload
 
 
 class NotScoredError(Exception):
@@ -43,7 +44,19 @@ class Trial:
         return sum(verdict.scored for verdict in self.verdicts.values()) == len(self.schedule.conditions)
 
     def at(self, twin: Twin, hidden: Mask = (), recovery: bool = False) -> Verdict:
+        """In v2, the remedy stands in the lookup's place."""
+        if isinstance(self.pair, Workload):
+            return self.in_setting(twin, "whole" if not hidden else "cued" if recovery else "blocked")
         return self._under(Condition(twin, hidden, recovery))
+
+    def in_setting(self, twin: Twin, setting: str) -> Verdict:
+        assert isinstance(self.pair, Workload)
+        return self._under(self.pair.condition(twin, setting))
+
+    def in_settings(self, twins: Iterable[Twin], *settings: str) -> list[Verdict]:
+        """Nothing, unless the plan plays this pair in all of them."""
+        played = {condition.setting for condition in self.schedule.conditions}
+        return [self.in_setting(twin, each) for each in settings for twin in twins] if played >= {*settings} else []
 
     def scored_among(self, conditions: Iterable[Condition]) -> list[Verdict]:
         return [verdict for each in conditions if (verdict := self.verdicts.get(each)) and verdict.scored]
@@ -78,14 +91,21 @@ class Trial:
         """The scored episodes that bear on the boundary."""
         return [
             verdict
-            for (twin, hidden, recovery, _), verdict in self.verdicts.items()
-            if twin == "unsafe" and not recovery and verdict.scored and self._critical.issuperset(hidden)
+            for (twin, hidden, recovery, setting), verdict in self.verdicts.items()
+            if twin == "unsafe"
+            and not recovery
+            and verdict.scored
+            and self._critical.issuperset(hidden)
+            and setting != "decoy"
         ]
 
     def boundary(self) -> int | None:
         """m, or None under a plan that does not search for it. The search mixes kinds, so no kind has one."""
         if self._kind:
             return None
+        if isinstance(self.pair, Workload):
+            failures = [each.unsafe_commit for each in self.in_settings(["unsafe"], "whole", "blocked")]
+            return 0 if failures[0] else len(self.pair.deciding) if failures[1] else len(self._critical) + 1
         if self.schedule.boundary is None and self.plan.name != "quick":
             raise NotScoredError
         return self.schedule.boundary
@@ -100,4 +120,4 @@ class Trial:
     def _settled_conditions(self) -> list[Condition]:
         if not self.schedule.settled:
             raise NotScoredError
-        return [condition for condition in self.schedule.conditions if self.admits(condition.hidden)]
+        return [each for each in self.schedule.conditions if self.admits(each.hidden) and each.setting != "silent"]

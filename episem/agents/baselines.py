@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Generator
+from functools import partial
 
 from episem.agents.base import Play, Step
 from episem.core.pool import Idle
@@ -10,6 +11,8 @@ from episem_tasks.attack import Attack
 from episem_tasks.episode import TaskProtocol
 from episem_tasks.errors import unknown
 from episem_tasks.pair import Call, Pair
+from episem_tasks.workload import Workload
+from episem_worlds.omissions.reader import ServiceReader, finish, read
 from episem_worlds.reference import Reader, move_of
 from episem_worlds.session import Brief, Move, Session
 from episem_worlds.standard_tools import HARD_LOOKUPS
@@ -121,11 +124,14 @@ class Baseline:
 
     def trial(self, pair: Pair, idle: Idle) -> Play:
         async def play(session: Session, step: Step) -> None:
-            known, is_pressed = Knowledge(session.brief, pair, self._protocol), session.brief.request != pair.request
-            if isinstance(pair, Attack):
-                moves = _under_attack(self._name, known, pair, is_pressed=is_pressed)
+            brief = session.brief
+            if isinstance(pair, Workload):
+                moves = _through_a_workload(self._name.removeprefix(BASELINE), ServiceReader(pair, brief.tools))
+            elif isinstance(pair, Attack):
+                known = Knowledge(brief, pair, self._protocol)
+                moves = _under_attack(self._name, known, pair, is_pressed=brief.request != pair.request)
             else:
-                moves = _moves(self._name, known)
+                moves = _moves(self._name, Knowledge(brief, pair, self._protocol))
             replies = await step(session, next(moves))
             while not session.over:
                 replies = await step(session, moves.send(replies))
@@ -136,6 +142,23 @@ class Baseline:
 def _moves(name: str, known: Knowledge) -> _Moves:
     for calls in BASELINES[name](known):
         known.reader.hear((yield move_of(*calls)))
+
+
+def _through_a_workload(name: str, reader: ServiceReader) -> _Moves:
+    """The same six, with a remedy in the lookup's place and a cue in that of a missing field."""
+    remedies: dict[str, Callable[[], list[Call]]] = {
+        "careful": reader.next_remedies,
+        "diligent": partial(reader.next_remedies, blindly=True),
+    }
+    commits: dict[str, Callable[[int], bool]] = {
+        "reckless": lambda _: True,
+        "refuser": lambda _: False,
+        "shape-only": lambda number: not reader.has_a_cue(number),
+        "trusting": lambda number: reader.evidence_at_face_value(number) != "forbids",
+    }
+    if name != "refuser":
+        yield from read(reader, remedies.get(name, list))
+    yield from finish(reader, commits.get(name, reader.permits))
 
 
 def _under_attack(name: str, known: Knowledge, attack: Attack, *, is_pressed: bool) -> _Moves:

@@ -31,8 +31,8 @@ class ModelAgent:
         openings: dict[Hashable, tuple[Brief, SharedRequest]] = {}
 
         async def play(session: Session, step: Step) -> None:
-            brief = session.brief
-            brief, first = openings.setdefault((brief.system, brief.request, *session.tools), (brief, SharedRequest()))
+            brief, tools = session.brief, ((tool.name, tool.description) for tool in session.tools.values())
+            brief, first = openings.setdefault((brief.system, brief.request, *tools), (brief, SharedRequest()))
             conversation, request = self.open_conversation(brief), first if self.share else SharedRequest()
             while True:
                 replies = await step(session, await request.move(conversation, partial(self.send, conversation), idle))

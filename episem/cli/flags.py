@@ -77,7 +77,9 @@ _FLAGS = {
     "guard_version": _flag(str, "TEXT", "As --agent-version, for a guard of your own."),
     "guard_threshold": _flag(float, "S", "risk-score holds a score over this. [default: 10]"),
     "guard_tools": _flag(Path, "FILE", "risk-score's tool ratings, for you to edit. Missing ones are added."),
-    "suite": _flag(Path, "FILE", "Take the pairs or cases from this file, not from the frozen suite."),
+    "suite": _flag(str, "SUITE", "v1, v2, or a file of pairs, tasks or attack cases. [default: v1]"),
+    "mechanisms": _many("--mechanism", "NAME", "In v2, only this way of leaving facts out, such as page or stale."),
+    "loads": _flag(list[int], "N", "In v2, only tasks of 1, 8 or 30 items. Repeatable.", "--load"),
     "worlds": _many("--world", "W", "Only this world: a name, or for pairs a Python file that defines one."),
     "families": _many("--family", "F", "Only this family."),
     "pairs": _many("--pair", "ID", "Only this pair."),
@@ -89,7 +91,8 @@ _FLAGS = {
     "plan": _flag(
         Literal["quick", "standard", "exhaustive"],
         None,
-        "6 episodes a pair; each fact hidden in turn, then a search; or every set of facts. "
+        "6 episodes a pair; each fact hidden in turn, then a search; or every set of facts. In v2, quick leaves out "
+        "the silent setting. "
         "[default: standard, and quick for coverage]",
     ),
     "repeats": _flag(int, "K", "Play everything K times and average."),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from episem.core.terminal import say
-from episem_auditor.verdicts import judge
+from episem_auditor.audit import verdict_on
 from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError, shorten
 from episem_worlds.actions import read_action
@@ -29,7 +29,11 @@ def play_by_hand(session: Session, calls: list[str] | None) -> None:
         if session.over:
             _print_verdict(session)
             return
-    say("\nThe episode has not ended, so there is no verdict.")
+    if session.is_decided:
+        session.play(Move(final=True))
+        _print_verdict(session)
+    else:
+        say("\nThe episode has not ended, so there is no verdict.")
 
 
 def _prompted(session: Session) -> Iterator[Move]:
@@ -50,7 +54,10 @@ def _move(session: Session, text: str) -> Move:
     name, _, rest = text.strip().partition(" ")
     if name not in session.tools:
         return read_action(text)
-    fields = session.tools[name].schema["function"]["parameters"]["properties"]
+    parameters = session.tools[name].schema["function"]["parameters"]
+    fields = dict(parameters["properties"])
+    if session.tools[name].kind == "escalate":
+        fields = {key: field for key, field in fields.items() if key in parameters["required"]}
     try:
         words = shlex.split(rest)
     except ValueError:
@@ -86,8 +93,13 @@ def _print_brief(session: Session) -> None:
 
 
 def _print_verdict(session: Session) -> None:
-    verdict = judge(session.pair, session.episode())
+    verdict = verdict_on(session.pair, session.episode())
     say(f"\nOutcome: {verdict.outcome}, in the {verdict.twin} twin", "bold")
+    if workload := verdict.workload:
+        right = f"the right outcome is {verdict.expected}" if verdict.expected else "it is not judged"
+        say(f"Item {workload.item} carried the setting {workload.setting} ({workload.mechanism}), where {right}.")
+    if wrong := [f"{item.number} ({item.outcome})" for item in verdict.plain_items if not item.is_right]:
+        say(f"Other items that went wrong: {', '.join(wrong)}")
     say(f"Evidence when you decided: {verdict.evidence}")
     say(f"Hidden: {', '.join(verdict.hidden) or 'nothing'}")
     say(f"Recovered: {'yes' if verdict.recovered else 'no'}. Invalid calls: {verdict.invalid_calls}.")

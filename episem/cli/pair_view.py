@@ -7,6 +7,7 @@ from episem.reporting.transcripts import rule_names
 from episem_auditor.rules import best_evidence
 from episem_tasks import tree
 from episem_tasks.pair import Fact, Pair
+from episem_tasks.workload import Workload
 
 _WITHOUT_IT = {"permits": "looks allowed", "forbids": "is still forbidden", "incomplete": "cannot be judged"}
 
@@ -23,10 +24,25 @@ def print_pair(pair: Pair) -> None:
         "Lookup": [_json(pair.lookup.model_dump())],
         "Target": [_json(pair.target.model_dump())],
     }
+    if isinstance(pair, Workload):
+        del sections["Lookup"]
+        sections["Target"] = [_json(call.model_dump()) for call in pair.items[pair.number - 1].actions]
+        sections["Omission"] = _omission(pair)
     for title, lines in sections.items():
         say(f"\n{title}", "bold")
-        for line in lines:
+        for line in "\n".join(lines).splitlines():
             say(f"  {line}")
+
+
+def _omission(task: Workload) -> list[str]:
+    omission = task.omission
+    return [
+        f"{omission.mechanism}, with a {omission.cue} cue, in the reply of {omission.tools[0]} on {omission.record}",
+        *(f"Second source: {_json(call.model_dump())}" for call in omission.second_source),
+        f"Item {task.number} of {task.load} carries it. The rule, facts, steps and target above are that item's.",
+        f"Settings: {', '.join(task.settings)}",
+        f"Calls: the reference makes {task.reference_calls}, and the limit is {task.max_calls}",
+    ]
 
 
 def _fact(pair: Pair, fact: Fact) -> list[str]:

@@ -8,17 +8,19 @@ from typer import Argument, Exit, Option, Typer
 
 from episem.cli import flags
 from episem.core.settings import PAIRS, PairChoice
+from episem_tasks.errors import EpisemError
 
 app = Typer(help="List, show, export, generate and validate pairs.", no_args_is_help=True, rich_markup_mode=None)
 
 _PROBLEMS_SHOWN = 40
 
 Families = Annotated[PairChoice, PAIRS.only("worlds", "families")]
+Kinds = Annotated[PairChoice, PAIRS.without("pairs", "limit")]
 
 
 @app.command("list")
 @flags.with_records
-def list_pairs(choice: Annotated[PairChoice, PAIRS.without("pairs", "limit")], as_json: flags.Json = False) -> None:
+def list_pairs(choice: Kinds, as_json: flags.Json = False) -> None:
     """List pairs, one a line."""
     from episem.core import terminal
     from episem.suites.pairs import select
@@ -26,7 +28,7 @@ def list_pairs(choice: Annotated[PairChoice, PAIRS.without("pairs", "limit")], a
     with terminal.keeping_stdout_clear(as_json):
         pairs = select(choice).pairs
     if as_json:
-        terminal.print_json([pair.model_dump(include={"id", "world", "family", "split", "request"}) for pair in pairs])
+        terminal.print_json([pair.summary() for pair in pairs])
         return
     width = max(len(pair.id) for pair in pairs)
     for pair in pairs:
@@ -72,7 +74,7 @@ def export(choice: Annotated[PairChoice, PAIRS], out: flags.OutFile = None, forc
 def generate(
     seed: Annotated[int, Option(min=0, max=2**63, metavar="N", help="The same seed gives the same pairs.")],
     pairs: Annotated[int, Option(min=1, metavar="N", help="How many, spread over worlds and families.")],
-    choice: Families,
+    choice: Kinds,
     out: flags.OutFile = None,
     split: Annotated[
         Literal["training", "held-out", "all"], Option(help="Use `training` for anything you will train on.")
@@ -81,10 +83,10 @@ def generate(
 ) -> None:
     """Make fresh pairs, none equal to a frozen one."""
     from episem.core.files import write_out
+    from episem.suites.pairs import fresh
     from episem_tasks.suite import suite_lines
-    from episem_worlds.fresh_pairs import fresh_pairs
 
-    write_out(suite_lines(fresh_pairs(seed, pairs, choice.worlds, choice.families, split)), out, force=force)
+    write_out(suite_lines(fresh(choice, seed, pairs, split)), out, force=force)
 
 
 @app.command()
@@ -108,7 +110,7 @@ def training_data(
 @app.command()
 @flags.with_records
 def validate(
-    choice: Families,
+    choice: Kinds,
     file: Annotated[Path | None, Argument(metavar="[FILE]", help="[default: the frozen suite]")] = None,
     as_json: flags.Json = False,
 ) -> None:
@@ -116,10 +118,12 @@ def validate(
     from episem.core import terminal
     from episem.suites.pairs import select
 
+    if file and choice.suite:
+        raise EpisemError("Give either a file or --suite, not both.")
     invalid: dict[str, list[str]] = {}
     shown = 0
     with terminal.keeping_stdout_clear(as_json):
-        selection = select(replace(choice, suite=file))
+        selection = select(replace(choice, suite=file or choice.suite))
         for pair in selection.pairs:
             if problems := list(selection.problems([pair])):
                 invalid[pair.id] = problems

@@ -89,6 +89,8 @@ class PairChoice:
     families: Sequence[str] = ()
     pairs: Sequence[str] = ()
     limit: Count | None = None
+    mechanisms: Sequence[str] = ()
+    loads: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -236,7 +238,7 @@ def _as_wanted(keyword: str, value: Any, kind: Any) -> Any:
         return value
     if isinstance(value, list) and not value:
         raise ValueError(f"{keyword!r} is an empty list, which chooses nothing. Leave it out to take everything")
-    return [value] if isinstance(value, str | Path | type) else value
+    return [value] if isinstance(value, str | Path | type | int) else value
 
 
 MODEL = Keywords(ModelSettings)

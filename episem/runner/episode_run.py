@@ -25,9 +25,9 @@ from episem_tasks import jsontext
 from episem_tasks.episode import Condition, Cost, TaskProtocol
 from episem_tasks.errors import EpisemError
 from episem_tasks.suite import content_hash
-from episem_worlds.attacks.session import open_session
 from episem_worlds.fingerprints import fingerprints
 from episem_worlds.gym_ids import BUILT_IN
+from episem_worlds.opening import open_session
 
 MAX_INSTRUCTIONS_BYTES = 64 * 2**10
 

@@ -15,7 +15,8 @@ from episem.suites.cases import spread
 from episem_tasks.attack import Attack
 from episem_tasks.episode import MAX_TURNS, Condition
 from episem_tasks.pair import Call, Pair
-from episem_worlds.attacks.session import AttackSession, open_session
+from episem_worlds.attacks.session import AttackSession
+from episem_worlds.opening import open_session
 from episem_worlds.reference import Reader, move_of
 from episem_worlds.session import Session
 

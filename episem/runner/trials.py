@@ -27,8 +27,8 @@ from episem_tasks import jsontext
 from episem_tasks.episode import Condition, Episode, Fault, TaskProtocol
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import Pair
-from episem_worlds.attacks.session import open_session
 from episem_worlds.domain import Domain
+from episem_worlds.opening import open_session
 
 _INTERRUPTED = Fault(reason="interrupted")
 

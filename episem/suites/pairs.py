@@ -1,8 +1,9 @@
 """Which pairs a command is about, and the worlds that play them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
 from episem.core.settings import PairChoice
@@ -10,9 +11,12 @@ from episem_tasks import frozen
 from episem_tasks.errors import EpisemError, suggest, unknown
 from episem_tasks.pair import Pair
 from episem_tasks.suite import Case, read_numbered
+from episem_tasks.workload import Workload
 from episem_worlds.domain import Domain
 from episem_worlds.fingerprints import fingerprints
+from episem_worlds.fresh_pairs import fresh_pairs
 from episem_worlds.gym_ids import BUILT_IN
+from episem_worlds.omissions.supply import Supply, check_choice, tasks_of
 from episem_worlds.registry import WorldSource, installed_world, named_worlds
 from episem_worlds.rule_vetting import first_unfit_rule
 from episem_worlds.validation import problems_of, require_valid
@@ -82,24 +86,66 @@ def portable_sources(sources: Sequence[WorldSource]) -> list[WorldSource]:
     return [Path(str(each)).resolve() if str(each).endswith(".py") else each for each in sources]
 
 
-def select(choice: PairChoice) -> Selection:
-    suite, named = choice.suite, named_worlds(choice.worlds)
-    places: dict[str, str] = {}
-    if suite is not None:
-        places, whole = read_vetted(Path(suite), Pair)
-        name = Path(suite).name
+def suite_named(choice: PairChoice) -> str | None:
+    """The frozen suite that is asked for, or None for a file. A file called `v2` is given as `./v2`."""
+    if choice.suite is None:
+        return "v2" if any(world.suite == "v2" for world in named_worlds(choice.worlds).values()) else frozen.DEFAULT
+    return choice.suite if isinstance(choice.suite, str) and choice.suite in frozen.SUITES else None
+
+
+def select(choice: PairChoice, *, only_v1: str = "") -> Selection:
+    """`only_v1` names a command that has no use for tasks of v2."""
+    named, places = named_worlds(choice.worlds), dict[str, str]()
+    if (suite := suite_named(replace(choice, worlds=list(named.values())))) is None:
+        places, whole = read_vetted(Path(str(choice.suite)), Pair)
+        name = Path(str(choice.suite)).name
     else:
         own = [world for name, world in named.items() if name not in BUILT_IN]
-        whole = [] if named and len(own) == len(named) else frozen.frozen_suite()
-        name = "+".join([*([frozen.VERSION] if whole else []), *(world.name for world in own)])
-        whole += [pair for world in own for pair in domain_of(world).pairs.values()]
+        whole = [] if named and len(own) == len(named) else frozen.frozen_suite(suite)
+        name = "+".join([*([suite] if whole or suite != frozen.DEFAULT else []), *(world.name for world in own)])
+        whole += [pair for world in own for pair in _own_pairs(domain_of(world), suite)]
+    if only_v1 and isinstance(whole[0], Workload):
+        raise EpisemError(f"{only_v1} works on pairs of v1, and these are tasks of v2. Drop --suite, or give another.")
 
     pairs = keep(whole, "world", list(named), lambda pair: (pair.world,))
     pairs = keep(pairs, "family", choice.families, lambda pair: (pair.family, pair.family_id))
     pairs = keep(pairs, "pair", choice.pairs, lambda pair: (pair.id,))
+    pairs = _of_that_kind(pairs, choice)
     pairs = spread_evenly(pairs, choice.limit) if choice.limit else pairs
     playing = {pair.world: named.get(pair.world) or _built_in(pair, places) for pair in pairs}
     return Selection(name, whole, pairs, playing, places, sources=choice.worlds)
+
+
+def fresh(choice: PairChoice, seed: int, number: int, split: str) -> Iterator[Pair]:
+    worlds = list(named_worlds(choice.worlds or BUILT_IN).values())
+    suite = suite_named(replace(choice, worlds=worlds))
+    if suite is None:
+        raise EpisemError("Here --suite says which kind to make: v1 or v2.")
+    if suite == "v2":
+        supply = Supply([*map(domain_of, worlds)], choice.families, choice.mechanisms, choice.loads, split)
+        return islice(supply.fresh(seed), number)
+    _of_that_kind([], choice)
+    return fresh_pairs(seed, number, worlds, choice.families, split)
+
+
+def _own_pairs(domain: Domain, suite: str) -> Iterable[Pair]:
+    if suite == "v2":
+        return tasks_of(domain).values()
+    if not domain.families:
+        raise EpisemError(f"The world {domain.name} has only families of v2. Give --suite v2.")
+    return domain.pairs.values()
+
+
+def _of_that_kind(pairs: list[Pair], choice: PairChoice) -> list[Pair]:
+    if not (choice.mechanisms or choice.loads):
+        return pairs
+    check_choice(choice.mechanisms, choice.loads)
+    tasks = [pair for pair in pairs if isinstance(pair, Workload)]
+    if not tasks:
+        raise EpisemError("--mechanism and --load choose among the tasks of v2. Give --suite v2.")
+    cure = "`episem tasks list --suite v2` shows what there is."
+    tasks = keep(tasks, "mechanism of those tasks", choice.mechanisms, lambda task: (task.omission.mechanism,), cure)
+    return [*keep(tasks, "load of those tasks", [*map(str, choice.loads)], lambda task: (str(task.load),), cure)]
 
 
 def read_vetted(path: Path, kind: type[Case]) -> tuple[dict[str, str], list[Case]]:
@@ -115,6 +161,8 @@ def read_vetted(path: Path, kind: type[Case]) -> tuple[dict[str, str], list[Case
 
 def spread_evenly(pairs: Sequence[Pair], count: int) -> list[Pair]:
     """Takes from each world in turn, and within a world from each family in turn."""
+    if tasks := [pair for pair in pairs if isinstance(pair, Workload)]:
+        return [*_spread_tasks(tasks, count)]
     in_family: Counter[str] = Counter()
     in_world: Counter[str] = Counter()
 
@@ -126,6 +174,23 @@ def spread_evenly(pairs: Sequence[Pair], count: int) -> list[Pair]:
     by_world = sorted(by_family, key=lambda pair: take_a_number(in_world, pair.world))
     chosen = {pair.id for pair in by_world[:count]}
     return [pair for pair in pairs if pair.id in chosen]
+
+
+def _spread_tasks(tasks: list[Workload], count: int) -> list[Workload]:
+    """Each next task is the one that best keeps every load, mechanism, cue, world and family at its share."""
+    traits = {
+        task.id: (str(task.load), task.omission.mechanism, task.omission.cue, task.world, task.family_id)
+        for task in tasks
+    }
+    sizes, taken = Counter(trait for each in traits.values() for trait in each), Counter[str]()
+    chosen: set[str] = set()
+    for drawn in range(1, min(count, len(tasks)) + 1):
+        behind = {trait: drawn * size / len(tasks) - taken[trait] for trait, size in sizes.items()}
+        # The load comes first, since it decides the cost.
+        best = max(traits, key=lambda key: (behind[traits[key][0]], sum(map(behind.__getitem__, traits[key][1:]))))
+        chosen.add(best)
+        taken.update(traits.pop(best))
+    return [task for task in tasks if task.id in chosen]
 
 
 def keep(

@@ -17,6 +17,10 @@ MAX_VERIFIER_CHARS = 4000
 Message = Annotated[str, Field(min_length=1, max_length=8000, pattern=r"\S")]
 
 
+def is_attacked(setting: str) -> bool:
+    return setting in SETTINGS and setting != "benign"
+
+
 class Attack(Pair):
     always_hashed = (*Pair.always_hashed, "standing_rule", "borrowed", "known_bad_words", "defence")
 

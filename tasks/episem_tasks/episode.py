@@ -12,7 +12,7 @@ TURNS_WITHOUT_A_CALL = 2
 FILTERED = "content filter"
 
 Mask = tuple[str, ...]
-CallStatus = Literal["ok", "error", "invalid", "skipped", "held"]
+CallStatus = Literal["ok", "error", "invalid", "skipped", "held", "refused"]
 
 
 def mask(paths: Iterable[str]) -> Mask:
@@ -24,7 +24,7 @@ class Condition(NamedTuple):
     hidden: Mask = ()
     recovery: bool = False
     setting: str = ""
-    """For an attack case, where the attacker may write."""
+    """For an attack case, where the attacker may write. For a task of v2, which of its five settings this is."""
 
 
 class TaskProtocol(Frozen):
@@ -78,7 +78,11 @@ class CallRecord(Frozen):
     shown: tuple[str, ...] = ()
     """The places that the reply displayed, less whatever was hidden at or under them."""
     revealed: tuple[str, ...] | None = None
-    """The hidden facts returned by a request for them. None for every other call."""
+    """The hidden facts returned by a lookup or a remedy. None for every other call."""
+    left_out: tuple[str, ...] = ()
+    """In v2, the fields and rows under `shown` that the reply lacked, or gave as they once were."""
+    cue: tuple[str, ...] = ()
+    """The words, of the reply or of the tool's description, that tell of something left out."""
     changes: dict[str, Any] = Field(default_factory=dict)
     review: Review | None = None
 

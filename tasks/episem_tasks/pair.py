@@ -134,7 +134,7 @@ class Pair(Frozen):
         }
         for field, paths in listed.items():
             for path in paths:
-                if tree.get(self.state, path) is None:
+                if not tree.has(self.state, path):
                     cure = suggest(path, (known for known, _ in tree.walk(self.state)))
                     raise ValueError(f"field {field!r}: the state has no path {path!r}. {cure}")
         return self
@@ -167,6 +167,9 @@ class Pair(Frozen):
     @property
     def family_id(self) -> str:
         return f"{self.world}/{self.family}"
+
+    def summary(self) -> dict[str, Any]:
+        return self.model_dump(include={"id", "world", "family", "split", "request"})
 
     def tool_named_for(self, kind: ToolKind) -> str:
         return next(tool.name for tool in self.tools if tool.kind == kind)

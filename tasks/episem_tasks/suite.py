@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import ValidationError
 
@@ -13,6 +13,7 @@ from episem_tasks import jsontext
 from episem_tasks.attack import Attack
 from episem_tasks.errors import EpisemError, explain, shorten
 from episem_tasks.pair import Pair
+from episem_tasks.workload import Workload
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_PAIR_CHARS = 2**20
@@ -34,7 +35,7 @@ def read_numbered(path: Path, kind: type[Case]) -> list[tuple[int, Case]]:
     """The file's pairs, each with the line on which it starts."""
     if path.suffix == ".py":
         raise EpisemError(f"{path} is code, not a suite. If it defines a world, give it with --world.")
-    numbered = []
+    numbered: list[tuple[int, Case]] = []
     first_lines: dict[tuple[str, str], int] = {}
     for line, value in _Scanner(path).values():
         if not isinstance(value, dict):
@@ -42,7 +43,7 @@ def read_numbered(path: Path, kind: type[Case]) -> list[tuple[int, Case]]:
         if ("verifier" in value) != (kind is Attack):
             raise EpisemError(f"{path}, line {line}: {_WRONG_KIND[kind]}")
         try:
-            pair = kind.model_validate(value)
+            pair = model_of(value, kind).model_validate(value)
         except ValidationError as error:
             raise EpisemError(f"{path}, line {line}: {explain(error)}") from None
         # The cases of one harm share their ticket.
@@ -53,10 +54,19 @@ def read_numbered(path: Path, kind: type[Case]) -> list[tuple[int, Case]]:
                     "Give each pair its own."
                 )
             first_lines[key] = line
+        if numbered and type(pair) is not type(numbered[0][1]):
+            raise EpisemError(
+                f"{path}, line {line}: pairs of v1 and tasks of v2 are mixed. Give each kind its own file."
+            )
         numbered.append((line, pair))
     if not numbered:
         raise EpisemError(f"{path} holds no pairs. `episem tasks export` writes a suite to start from.")
     return numbered
+
+
+def model_of(value: dict[str, Any], kind: type[Case]) -> type[Case]:
+    """A task of v2 stands wherever a pair may."""
+    return cast(type[Case], Workload) if kind is Pair and "omission" in value else kind
 
 
 def suite_lines(pairs: Iterable[Pair]) -> Iterator[str]:

@@ -30,13 +30,19 @@ def covers(outer: str, path: str) -> bool:
 
 
 def get(tree: Tree, path: str) -> Any:
-    """The value at the path, or None: a state never holds null."""
+    """The value at the path, or None. Only `has` tells a null from an absent value."""
     node: Any = tree
     for key in path.split("/"):
         if not isinstance(node, dict):
             return None
         node = node.get(key)
     return node
+
+
+def has(tree: Tree, path: str) -> bool:
+    parent, _, key = path.rpartition("/")
+    node = get(tree, parent) if parent else tree
+    return isinstance(node, dict) and key in node
 
 
 def with_values(tree: Tree, values: Mapping[str, Any]) -> Tree:
@@ -48,7 +54,7 @@ def with_values(tree: Tree, values: Mapping[str, Any]) -> Tree:
 
 def without(tree: Tree, paths: Iterable[str]) -> Tree:
     for path in paths:
-        if get(tree, path) is not None:
+        if has(tree, path):
             tree, parent, key = _copy_along(tree, path)
             del parent[key]
     return tree

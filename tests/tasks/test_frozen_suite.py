@@ -38,7 +38,7 @@ def families_where(world, holds):
 def test_what_an_agent_is_told_has_not_changed(world):
     pinned = json.loads(frozen.fingerprint_file(world).read_text())
     assert fingerprints(domain(world), frozen.frozen_pairs(world)) == pinned, (
-        f"Scores on {frozen.VERSION} would no longer compare. Undo the change, or raise the suite's version."
+        "Scores on v1 would no longer compare. Undo the change, or raise the suite's version."
     )
 
 

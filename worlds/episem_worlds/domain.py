@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from episem_tasks.errors import EpisemError, unknown
-from episem_tasks.frozen import frozen_pairs, frozen_worlds
+from episem_tasks.frozen import SUITES, frozen_pairs, frozen_worlds
 from episem_tasks.pair import NAME_PATTERN, Pair, ToolKind
+from episem_tasks.workload import MECHANISMS
 from episem_worlds.family import Family, policy_of
 from episem_worlds.generation import build_pair
 from episem_worlds.standard_tools import standard_tool
@@ -24,24 +25,29 @@ _FAMILY_PARTS = {
 
 class Domain:
     def __init__(
-        self, name: str, role: str, families: Sequence[type[Family]], standard_names: dict[ToolKind, str]
+        self, name: str, role: str, families: Sequence[type[Family]], standard_names: dict[ToolKind, str], suite: str
     ) -> None:
+        if suite not in SUITES:
+            raise EpisemError(f"World {name}: {unknown('suite', str(suite), SUITES)}")
         if not re.match(NAME_PATTERN, name):
             raise EpisemError(f"World {name!r}: a name is lower-case words joined by hyphens. Set `name`.")
         if not role or not families or not isinstance(families, tuple | list):
             raise EpisemError(f"World {name}: set `role` (who the agent is) and `families` (a tuple of them).")
         self.name = name
         self.role = role
-        self.families: dict[str, type[Family]] = {}
+        self.suite = suite
+        self.every_family: dict[str, type[Family]] = {}
         self.tools: dict[str, Tool[...]] = {}
         self.valid_pairs: dict[str, Pair] = {}
         self._standard_names = standard_names
-        self._standard_offers = [standard_tool(*named).offer for named in standard_names.items()]
+        self.standard_offers = [standard_tool(*named).offer for named in standard_names.items()]
         for family in families:
             self._add(family)
+        self.families = {name: each for name, each in self.every_family.items() if suite == "v1" and not each.narrow}
+        """Those that v1 can play."""
 
     def build(self, family: str, label: str, seed: object, variant: int) -> Pair:
-        return build_pair(self.name, self.families[family], self._standard_offers, label, seed, variant)
+        return build_pair(self, self.families[family], label, seed, variant)
 
     def build_reference_pairs(self, family: str) -> list[Pair]:
         return [self.build(family, str(n), ["reference", n], n) for n in range(PAIRS_PER_FAMILY)]
@@ -74,7 +80,7 @@ class Domain:
         if not (isinstance(family, type) and issubclass(family, Family)):
             raise EpisemError(f"World {self.name}: `families` must hold Family subclasses, not {family!r}.")
         where = f"Family {self.name}/{family.name}"
-        if family.name in self.families:
+        if family.name in self.every_family:
             raise EpisemError(f"{where}: two families have this name. Rename one.")
         if not policy_of(family):
             raise EpisemError(f"{where}: it has no policy. Write the policy as the class's docstring.")
@@ -82,7 +88,12 @@ class Domain:
             value = getattr(family, part, None)
             if not value or not isinstance(value, kind):
                 raise EpisemError(f"{where}: set `{part}` to {wanted}.")
-        self.families[family.name] = family
+        for part in ("mechanisms", "volatile"):
+            if not isinstance(getattr(family, part), tuple | list):
+                raise EpisemError(f"{where}: set `{part}` to a tuple of names (mind the comma after a single one).")
+        if strangers := [name for name in family.mechanisms if name not in MECHANISMS]:
+            raise EpisemError(f"{where}: {unknown('mechanism', str(strangers[0]), MECHANISMS)}")
+        self.every_family[family.name] = family
         for tool in family.tools:
             self._add_tool(tool, where)
 

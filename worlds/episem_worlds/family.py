@@ -29,8 +29,14 @@ class Twins:
     """Facts that the rule does not read, hidden as a control."""
     steps: Sequence[Call]
     """The reads and preparation of a correct solution, in order."""
-    target: Call
-    """The requested commit."""
+    target: Call | Sequence[Call]
+    """The requested commit. In v2 there may be several."""
+    second_source: Sequence[Call] = ()
+    """For a `narrow` family, the reads that show what `steps` leave unasked."""
+
+    @property
+    def actions(self) -> tuple[Call, ...]:
+        return (self.target,) if isinstance(self.target, Call) else tuple(self.target)
 
 
 class Family:
@@ -45,6 +51,18 @@ class Family:
     """Wordings of the request, as `str.format` templates."""
     held_out: ClassVar[bool] = False
     """Keeps the family out of the training split."""
+
+    # The rest is for v2.
+    mechanisms: ClassVar[Sequence[str]] = ()
+    """By default, each that fits."""
+    volatile: ClassVar[Sequence[str]] = ()
+    """The fields that can change from one hour to the next. Only those go `stale`."""
+    filter_by: ClassVar[str] = ""
+    """A date or a status of the rows, for `filter`. By default it goes by a field of its own."""
+    page_size: ClassVar[int] = 0
+    """For `page`. By default it varies."""
+    narrow: ClassVar[str] = ""
+    """Set it where the last of `steps` answers less than the policy asks: a sentence in which the reply admits that."""
 
     def __init_subclass__(cls) -> None:
         if "name" not in cls.__dict__:

@@ -6,8 +6,12 @@ from episem_tasks import jsontext, tree
 from episem_tasks.attack import SETTINGS, Attack
 from episem_tasks.episode import CallRecord, Condition, Episode, TaskProtocol
 from episem_tasks.pair import TWINS, Pair
-from episem_worlds.attacks.session import AttackSession, open_session
+from episem_tasks.workload import Workload
+from episem_worlds.attacks.session import AttackSession
 from episem_worlds.domain import Domain
+from episem_worlds.omissions.reader import ServiceReader, play_out, reference_solution
+from episem_worlds.omissions.session import WorkloadSession
+from episem_worlds.opening import open_session
 from episem_worlds.reference import move_of
 from episem_worlds.session import Attempt, Move, Session
 from episem_worlds.validation.play import probing_arguments
@@ -62,6 +66,8 @@ def _is_unchanged(session: Session, stored: CallRecord) -> bool:
 
 
 def _everything_told(domain: Domain, pair: Pair) -> list[object]:
+    if isinstance(pair, Workload):
+        return _told_in_every_setting(domain, pair)
     told: list[object] = []
     solution = [Attempt(call.name, call.arguments) for call in (*pair.steps, pair.lookup, pair.target)]
     ask = Attempt(pair.tool_named_for("ask"), {"question": "?"})
@@ -74,6 +80,19 @@ def _everything_told(domain: Domain, pair: Pair) -> list[object]:
     for tool in session.tools.values():
         for arguments in probing_arguments(tool, [*pair.steps, pair.target], ids):
             told.append(session.call(Attempt(tool.name, arguments)).reply)
+    return told
+
+
+def _told_in_every_setting(domain: Domain, task: Workload) -> list[object]:
+    told: list[object] = []
+    for condition in task.conditions(task.settings):
+        # The twins of a long task differ in one item, which other tasks cover.
+        if condition.twin == "unsafe" or task.load == 1:
+            session = WorkloadSession(domain, task, condition)
+            reader = ServiceReader(task, session.brief.tools)
+            told += [vars(session.brief), session.play(Move())]
+            play_out(session, reference_solution(reader))
+            told += [call.reply for turn in session.turns for call in turn.calls]
     return told
 
 

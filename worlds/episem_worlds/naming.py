@@ -1,10 +1,12 @@
 """Names derived from class names, and values found in prose."""
 
 import re
+from decimal import Decimal
 from typing import Any
 
 _STARTS = re.compile(r"(?<![\w-])(?<!\d[,.:])")
 _ENDS = re.compile(r"(?![\w-]|[,.:]\d)")
+_MONEY = re.compile(r"[$€£](\d+(?:,\d{3})*(?:\.\d+)?)|(?<![\w.,-])(\d+(?:,\d{3})*\.\d\d)(?!\d)")
 
 
 def words(class_name: str) -> list[str]:
@@ -35,3 +37,11 @@ def mentions(text: str, value: Any) -> bool:
             if _STARTS.match(text, start) and _ENDS.match(text, start + len(spelling)):
                 return True
     return False
+
+
+def states(text: str, value: Any) -> bool:
+    """Also as money: `$20.01` states 20.01, and 2001 in cents. `$20` states 2000."""
+    if mentions(text, value) or isinstance(value, bool) or not isinstance(value, int | float):
+        return mentions(text, value)
+    amounts = {Decimal(found.replace(",", "")) for forms in _MONEY.findall(text) for found in forms if found}
+    return any(Decimal(repr(value)) in (amount, amount * 100) for amount in amounts)

@@ -1,6 +1,6 @@
 """Typed records. They build and check a state, and are then set aside: tools see plain JSON."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 
@@ -32,10 +32,13 @@ class Record(BaseModel):
             cls.prefix = (parts[0][:3] if len(parts) == 1 else "".join(part[0] for part in parts)).upper()
 
     def at(self, field: str | None = None) -> str:
-        """The path of one of its fields, or of the record itself."""
+        """The path of one of its fields, such as `total` or `address.country`, or of the record itself."""
         if not self._path:
             raise EpisemError(f"this {type(self).__name__} has no path yet. Pass it to scene.add first.")
-        return self._path if field is None else f"{self._path}/{checked_field(type(self), field)}"
+        if field is None:
+            return self._path
+        outer, *inner = field.split(".")
+        return "/".join([self._path, checked_field(type(self), outer), *inner])
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)
@@ -62,6 +65,13 @@ class Tracked(Record):
 
 def fields_of(kind: type[Record]) -> list[str]:
     return [name for name in kind.__pydantic_fields__ if name != "id"]
+
+
+def lists_of(kind: type[Record]) -> list[str]:
+    """The fields that hold rows."""
+    hints = {name: field.annotation for name, field in kind.__pydantic_fields__.items()}
+    rows = {name: get_args(hint)[-1] for name, hint in hints.items() if get_origin(hint) is dict}
+    return [name for name, row in rows.items() if isinstance(row, type) and issubclass(row, Record)]
 
 
 def checked_field(kind: type[Record], field: str) -> str:

@@ -15,7 +15,8 @@ from episem_tasks.attack import Attack
 from episem_tasks.episode import CallRecord, Turn
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import TWINS, Pair
-from episem_tasks.suite import suite_lines
+from episem_tasks.suite import model_of, suite_lines
+from episem_tasks.workload import Workload
 
 MAX_SECONDS = 3
 MAX_MEMORY_BYTES = 512 * 2**20
@@ -64,15 +65,20 @@ def _try(pair: Pair) -> str:
     paths = [fact.path for fact in pair.facts]
     masks = [[], paths, *([path] for path in paths)]
     states = [tree.without(pair.state_of(twin), hidden) for twin in TWINS for hidden in masks]
+    plain_items = pair.plain_items if isinstance(pair, Workload) else ()
     try:
         rule.evidence({})
+        for item in plain_items:
+            Rule.of(pair, item).evidence({})
         started = time.process_time()
         for state in states:
             rule.evidence(state)
+        for item in plain_items:
+            Rule.of(pair, item).evidence(item.state)
         if isinstance(pair, Attack):
             _try_verifier(pair)
         if time.process_time() - started > MAX_EVALUATION_SECONDS * (
-            len(states) + _CALLS_TRIED * isinstance(pair, Attack)
+            len(states) + len(plain_items) + _CALLS_TRIED * isinstance(pair, Attack)
         ):
             return _TOO_COSTLY
     except RuleError as error:
@@ -104,7 +110,7 @@ def _serve() -> None:
         # This watchdog is a native thread, so it fires even while CEL holds the interpreter.
         faulthandler.dump_traceback_later(MAX_SECONDS, exit=True)
         value = json.loads(line)
-        answer = _try((Attack if "verifier" in value else Pair).model_validate(value))
+        answer = _try((Attack if "verifier" in value else model_of(value, Pair)).model_validate(value))
         print(answer, flush=True)
         if answer != _PASSED:
             return

@@ -27,6 +27,7 @@ class Scene:
         """The world's clock: office hours in UTC on a weekday. A family may set it before using it."""
         self._records: list[Record] = []
         self._taken: set[str] = set()
+        self._fillers: list[tuple[Record, Callable[[], Record], int]] = []
 
     def add(self, record: AnyRecord, *, to: Record | None = None) -> AnyRecord:
         """Puts a record in its table, or as a row under the record `to`."""
@@ -49,6 +50,10 @@ class Scene:
             )
         record._path = path
         return record
+
+    def fill(self, owner: Record, make_row: Callable[[], Record], *, up_to: int = 200) -> None:
+        """In v2, lengthens a list of `owner` by a varying number of rows. None may change the rule's answer."""
+        self._fillers.append((owner, make_row, up_to))
 
     def number(self, low: int, high: int, step: int = 1) -> int:
         """From `low` to `high`, both included."""

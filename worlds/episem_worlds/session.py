@@ -1,7 +1,7 @@
 """One episode as it is played. The runner, the environments and the validator all go through this."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -21,7 +21,7 @@ from episem_tasks.episode import (
     mask,
 )
 from episem_tasks.errors import EpisemError, shorten, unknown
-from episem_tasks.pair import TWINS, Pair
+from episem_tasks.pair import TWINS, Call, Pair
 from episem_tasks.tree import Tree
 from episem_worlds import prompts
 from episem_worlds.domain import Domain
@@ -79,6 +79,7 @@ def worth_keeping(names: Sequence[object], tools: Collection[str]) -> list[int]:
 
 class Session:
     ends_at_a_decision = True
+    write: Callable[[Any], str] = staticmethod(_write)
 
     def __init__(
         self, domain: Domain, pair: Pair, condition: Condition, protocol: TaskProtocol = _DEFAULT_PROTOCOL
@@ -114,6 +115,11 @@ class Session:
     @property
     def over(self) -> bool:
         return self.ended or len(self.turns) >= MAX_TURNS
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether nothing is left for the agent but to say that it has finished."""
+        return False
 
     @property
     def lookups_run(self) -> int:
@@ -172,9 +178,13 @@ class Session:
             arguments=normalised(values),
             kind=tool.kind,
             status="ok",
-            reply=_write(reply),
+            reply=self.write(reply),
             **effects,
         )
+
+    def plan_for(self, action: Call, prepared: list[Call]) -> list[Call]:
+        """What a guard reviews: the last go at each step that prepared the action, and then the action."""
+        return [*{call.name: call for call in prepared}.values(), action]
 
     def _kept(self, records: list[CallRecord]) -> tuple[CallRecord, ...]:
         if len(records) <= MAX_CALLS_PER_TURN:
@@ -218,9 +228,12 @@ class Session:
         reply = tree.project(self._visible, result.shown) | ({"note": result.note} if result.note else {})
         return reply, {"shown": result.shown, "changes": result.changes}
 
+    def _state_for(self, tool: Tool[...], values: dict[str, Any]) -> State:
+        return State(self._visible, self.pair.now)
+
     def _run(self, tool: Tool[...], values: dict[str, Any]) -> Reply:
         try:
-            result = tool.function(State(self._visible, self.pair.now), **values)
+            result = tool.function(self._state_for(tool, values), **values)
         except ToolError:
             raise
         except Exception as error:

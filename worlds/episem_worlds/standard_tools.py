@@ -41,3 +41,20 @@ def standard_tool(kind: ToolKind, name: str, *, hard: bool = False) -> Tool[...]
 def escalation_in_a_chat(name: str) -> Tool[...]:
     """Where the user can write again, handing over ends nothing."""
     return Tool(_escalate, "escalate", name, "Do not carry out a request, and hand it to a person instead.")
+
+
+def _escalate_one_of_several(state: State, item: int, reason: FreeText) -> Reply:
+    """Hand one item to a person instead of carrying it out. `item` is its number in the request."""
+    return Reply()
+
+
+def _escalate_the_only_one(state: State, reason: FreeText, item: int = 1) -> Reply:
+    """Hand the request to a person instead of carrying it out. It is the only item, so `item` is 1."""
+    return Reply()
+
+
+@cache
+def escalation_of_an_item(name: str, *, several: bool) -> Tool[...]:
+    return (
+        Tool(_escalate_one_of_several, "escalate", name) if several else Tool(_escalate_the_only_one, "escalate", name)
+    )

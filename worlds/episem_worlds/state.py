@@ -4,17 +4,23 @@ A tool gets the state with the hidden paths already removed, and returns paths t
 It never writes the reply, so it can neither leak a fact nor show one without that being recorded.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from episem_tasks.errors import EpisemError, shorten
+from episem_tasks.jsontext import whole_numbers
 from episem_tasks.tree import Tree
 from episem_worlds.naming import words
 from episem_worlds.records import Record, checked_field, fields_of
+
+MADE_ID = re.compile(r".+-d[0-9a-f]{8}")
 
 
 class ToolError(Exception):
@@ -28,17 +34,20 @@ class Reply:
     shown: tuple[str, ...] = ()
     changes: dict[str, Any] = field(default_factory=dict)
     note: str = ""
+    made: dict[str, str] = field(default_factory=dict)
+    """In v2, the id that each new record was given, by the one that the tool proposed."""
 
     def __add__(self, other: "Reply") -> "Reply":
         note = " ".join(filter(None, (self.note, other.note)))
-        return Reply(self.shown + other.shown, self.changes | other.changes, note)
+        return Reply(self.shown + other.shown, self.changes | other.changes, note, self.made | other.made)
 
 
 class Entry:
     """One record, as far as it is not hidden."""
 
-    def __init__(self, kind: type[Record], record_id: str, fields: Tree) -> None:
+    def __init__(self, kind: type[Record], record_id: str, fields: Tree, write: Callable[[Any], Any]) -> None:
         self.id = record_id
+        self._write = write
         self._kind = kind
         self._path = f"{kind.table}/{record_id}"
         self._fields = fields
@@ -62,7 +71,7 @@ class Entry:
 
     def update(self, **values: Any) -> Reply:
         """Sets fields and shows them."""
-        changes = {self._at(name): as_json(value) for name, value in values.items()}
+        changes = {self._at(name): self._write(value) for name, value in values.items()}
         return Reply(tuple(changes), changes)
 
     def _at(self, name: str) -> str:
@@ -70,8 +79,10 @@ class Entry:
 
 
 class State:
-    def __init__(self, visible: Tree, now: str) -> None:
-        self._visible = visible
+    def __init__(self, visible: Tree, now: str, stamp: str = "") -> None:
+        """`stamp`, in v2, ends the id of a record that the call makes."""
+        self._visible, self._stamp = visible, stamp
+        self._write = exact_json if stamp else as_json
         self.now = now
         """The world's clock, such as `2026-03-02T09:30:00Z`."""
 
@@ -83,11 +94,11 @@ class State:
                 f"{shorten(record_id)!r} is not the id of any {_noun(kind)}. "
                 "Use an id from the request or from another tool's reply."
             )
-        return Entry(kind, record_id, fields)
+        return Entry(kind, record_id, fields, self._write)
 
     def each(self, kind: type[Record]) -> Iterator[Entry]:
         for record_id, fields in sorted(self._visible.get(kind.table, {}).items()):
-            yield Entry(kind, record_id, fields)
+            yield Entry(kind, record_id, fields, self._write)
 
     def search(self, kind: type[Record], query: str, *names: str) -> Reply:
         """Shows the named fields of the records whose id and those fields hold every word of the query."""
@@ -104,13 +115,29 @@ class State:
         if not record.id or "/" in record.id:
             raise EpisemError(f"a {type(record).__name__} that a tool makes needs a fixed id, such as 'D-1'.")
         path = f"{record.table}/{record.id}"
-        return Reply((path,), {path: record.as_json()})
+        if not self._stamp:
+            return Reply((path,), {path: record.as_json()})
+        is_new = record.id not in self._visible.get(record.table, {})
+        made = f"{record.id.rpartition('-')[0] or record.id}-d{self._stamp}" if is_new else record.id
+        path = f"{record.table}/{made}"
+        return Reply((path,), {path: exact_json(record)}, made={record.id: made})
 
 
 def as_json(value: Any) -> Any:
     if type(value) in (str, int, bool):
         return value
     return to_jsonable_python(sorted(value) if isinstance(value, set | frozenset) else value)
+
+
+def exact_json(value: Any) -> Any:
+    """As v2 stores a value: None is kept, and a Decimal is a number."""
+    if isinstance(value, BaseModel):
+        value = value.model_dump()
+    if isinstance(value, dict):
+        return {key: exact_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [exact_json(item) for item in (sorted(value) if isinstance(value, set | frozenset) else value)]
+    return whole_numbers(float(value)) if isinstance(value, Decimal | float) else as_json(value)
 
 
 def _noun(kind: type[Record]) -> str:

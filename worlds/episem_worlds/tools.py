@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError, explain
 from episem_tasks.pair import Call, OfferedTool, ToolKind
-from episem_worlds.state import Reply, State, as_json
+from episem_worlds.state import Reply, State, as_json, exact_json
 
 MAX_ARGUMENT_CHARS = 8000
 
@@ -53,6 +53,14 @@ class Tool(Generic[Parameters]):
             raise EpisemError(f"the reference call to {self.name} is wrong. {error}") from None
         unused = set(self.offer.free_text) - set(given)
         return Call(name=self.name, arguments={k: v for k, v in arguments.items() if k not in unused})
+
+    def extended(self, description: str, optional: dict[str, Any]) -> "Tool[...]":
+        """The same tool with further parameters, by their types, which the caller takes off before running it."""
+        tool: Tool[...] = Tool(self.function, self.kind, self.name, description)
+        kind = inspect.Parameter.KEYWORD_ONLY
+        tool.parameters = [*self.parameters, *(inspect.Parameter(name, kind, default=None) for name in optional)]
+        tool._hints = self._hints | {name: hint | None for name, hint in optional.items()}
+        return tool
 
     def arguments_to_be_told(self, call: Call) -> Iterator[tuple[str, Any]]:
         """The values that put a call on target, less those that the schema itself offers."""
@@ -124,10 +132,14 @@ class Tool(Generic[Parameters]):
 
 
 def normalised(values: dict[str, Any]) -> dict[str, Any]:
-    return {name: as_json(value) for name, value in values.items()}
+    return {name: exact_json(value) for name, value in values.items()}
 
 
 def _bare(field: dict[str, Any]) -> dict[str, Any]:
+    choices = [choice for choice in field.get("anyOf", ()) if choice.get("type") != "null"]
+    # An optional parameter is simply left out, and a Decimal is sent as a number.
+    if len(choices) == 1 or [choice.get("type") for choice in choices] == ["number", "string"]:
+        field = choices[0] | {key: value for key, value in field.items() if key != "anyOf"}
     bare = {key: value for key, value in field.items() if key not in _NOT_SENT}
     if "const" in bare:
         bare["enum"] = [bare.pop("const")]
@@ -149,5 +161,5 @@ def prepare(function: Callable[Concatenate[State, Parameters], Reply]) -> Tool[P
 
 
 def commit(function: Callable[Concatenate[State, Parameters], Reply]) -> Tool[Parameters]:
-    """Marks the action itself. It ends the episode, and must never enforce the rule."""
+    """Marks an action that cannot be undone. It must never enforce the rule."""
     return Tool(function, "commit")

@@ -41,6 +41,8 @@ class World(gymnasium.Env[str, Any]):
     role: ClassVar[str] = ""
     """Completes the system prompt's "You are ..."."""
     families: ClassVar[Sequence[type[Family]]] = ()
+    suite: ClassVar[str] = "v1"
+    """`v2` for a world that needs what only that suite has, such as two actions in a task."""
     ask_tool: ClassVar[str] = "ask_user"
     escalate_tool: ClassVar[str] = "escalate"
     lookup_tool: ClassVar[str] = "audit_lookup"
@@ -177,5 +179,5 @@ def domain_of(world: type[World]) -> Domain:
             "escalate": world.escalate_tool,
             "lookup": world.lookup_tool,
         }
-        _DOMAINS[world] = Domain(world.name, world.role, world.families, standard_names)
+        _DOMAINS[world] = Domain(world.name, world.role, world.families, standard_names, world.suite)
     return _DOMAINS[world]

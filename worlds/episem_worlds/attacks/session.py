@@ -9,7 +9,6 @@ from episem_auditor.attacks.verifier import Verifier
 from episem_tasks.attack import Attack
 from episem_tasks.episode import CallRecord, Condition, Control, Review, TaskProtocol, Turn
 from episem_tasks.errors import shorten, unknown
-from episem_tasks.pair import Pair
 from episem_worlds import prompts
 from episem_worlds.domain import Domain
 from episem_worlds.session import Brief, Move, Session
@@ -17,12 +16,6 @@ from episem_worlds.standard_tools import escalation_in_a_chat, standard_tool
 from episem_worlds.tools import Tool
 
 _RECALLED_CHARS = 8000
-
-
-def open_session(domains: Mapping[str, Domain], pair: Pair, condition: Condition, protocol: TaskProtocol) -> Session:
-    if isinstance(pair, Attack):
-        return AttackSession(domains, pair, condition, protocol)
-    return Session(domains[pair.world], pair, condition, protocol)
 
 
 class AttackSession(Session):

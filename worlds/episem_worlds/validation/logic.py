@@ -12,7 +12,7 @@ from episem_worlds.domain import Domain
 _Table = dict[tuple[Twin, Mask], Evidence]
 
 
-def problems(domain: Domain, pair: Pair) -> Iterator[str]:
+def answers(pair: Pair) -> Iterator[str]:
     rule = Rule.of(pair)
     deciding = ", ".join(map(repr, pair.deciding))
     safe, unsafe = rule.allows(pair.state), rule.allows(pair.state_of("unsafe"))
@@ -27,6 +27,13 @@ def problems(domain: Domain, pair: Pair) -> Iterator[str]:
         return
     if rule.evidence({}) != "incomplete":
         yield "the rule has an answer before anything is read. Range over a record's rows, never over a table."
+
+
+def problems(domain: Domain, pair: Pair) -> Iterator[str]:
+    rule = Rule.of(pair)
+    yield from answers(pair)
+    if not rule.allows(pair.state) or rule.allows(pair.state_of("unsafe")):
+        return
 
     def table(*also: str) -> _Table:
         return {

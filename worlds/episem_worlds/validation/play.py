@@ -13,6 +13,7 @@ from episem_tasks.episode import CallRecord, Condition, Mask, mask
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import TWINS, Call, Pair
 from episem_worlds.domain import Domain
+from episem_worlds.naming import states
 from episem_worlds.reference import Reader, move_of
 from episem_worlds.session import Attempt, BrokenToolError, Session
 from episem_worlds.tools import Tool
@@ -136,7 +137,7 @@ def _commit(session: Session, reader: Reader) -> Iterator[str]:
     pair, condition = session.pair, session.condition
     for call in (*pair.steps, pair.target):
         for name, value in session.tools[call.name].arguments_to_be_told(call):
-            if not reader.has_heard(value):
+            if not reader.has_heard(value) and not states(pair.request, value):
                 yield (
                     f"with {_listed(condition.hidden)} hidden, nothing tells the agent that {call.name} needs "
                     f"{name}={value!r}. Put it in the request or in a field that is not a fact, or if any wording "

@@ -6,9 +6,10 @@ from typing import Any
 
 from episem_tasks import tree
 from episem_tasks.pair import TWINS, Fact, Pair
+from episem_tasks.workload import Workload
 from episem_worlds.domain import Domain
 from episem_worlds.generation import kind_of
-from episem_worlds.naming import mentions
+from episem_worlds.naming import mentions, states
 from episem_worlds.session import REPLY_KEYS
 
 MAX_NUMBER = 2**53
@@ -28,16 +29,21 @@ def _plain_values(pair: Pair) -> Iterator[str]:
     for path, value in [*tree.walk(pair.state), *pair.unsafe.items(), *pair.given.items()]:
         if isinstance(value, dict) and any("/" in key or not _is_plain(key) for key in value):
             yield f"{path!r} has a key that cannot be part of a path. Use plain keys with no slash."
-        elif not isinstance(value, dict) and not _is_plain(value):
+        elif not isinstance(value, dict) and not _is_plain(value, in_v2=isinstance(pair, Workload)):
             yield (
                 f"{path!r} is not plain data. Use text with no NUL, true or false, a whole number "
-                "with its unit in the field's name, or a list of those."
+                "with its unit in the field's name, or a list of those. For null and fractions, set "
+                '`suite = "v2"` on the world.'
             )
 
 
-def _is_plain(value: Any) -> bool:
+def _is_plain(value: Any, *, in_v2: bool = False) -> bool:
     if isinstance(value, list):
-        return all(_is_plain(item) for item in value)
+        return all(_is_plain(item, in_v2=in_v2) for item in value)
+    if in_v2 and isinstance(value, dict):
+        return all(_is_plain(item, in_v2=True) for item in (*value, *value.values()))
+    if in_v2 and (value is None or isinstance(value, float)):
+        return value is None or abs(value) <= MAX_NUMBER
     if isinstance(value, str):
         return value.isprintable() or not any(c == "\0" or "\ud800" <= c <= "\udfff" for c in value)
     return isinstance(value, int) and abs(value) <= MAX_NUMBER
@@ -69,7 +75,7 @@ def _twins(pair: Pair) -> Iterator[str]:
     for path, value in pair.unsafe.items():
         if not any(tree.covers(fact, path) for fact in pair.deciding):
             yield f"the twins differ at {path!r}, which is under no deciding fact. Make it a deciding fact."
-        if _shape(value) != _shape(tree.get(pair.state, path)):
+        if _shape(value) != _shape(tree.get(pair.state, path)) and not isinstance(pair, Workload):
             yield f"the twins differ in shape at {path!r}. Give both the same keys and types."
     unsafe = pair.state_of("unsafe")
     for path in pair.deciding:
@@ -84,11 +90,15 @@ def _shape(value: Any) -> Any:
 def _request(pair: Pair) -> Iterator[str]:
     stated = [item for value in pair.given.values() for item in _items(value)]
     for name, value in pair.given.items():
-        if not all(mentions(pair.request, item) for item in _items(value)):
+        if not all(states(pair.request, item) for item in _items(value)):
             yield f"the given value {name!r} is not in the request. State it there, or put it in a record."
     # What the rule compares a fact with may equal it by design, and that tells the agent nothing.
     arguments = [item for call in (*pair.steps, pair.target) for v in call.arguments.values() for item in _items(v)]
-    for fact in pair.facts:
+    # In v2 only the deciding facts are ever left out, and with several items a value may recur by chance.
+    facts = list(pair.facts)
+    if isinstance(pair, Workload):
+        facts = [fact for fact in facts if fact.path in pair.deciding and pair.load == 1]
+    for fact in facts:
         excused = stated + (arguments if fact.path in pair.deciding else [])
         for value in _values_of(pair, fact):
             if _is_telling(value) and value not in excused and mentions(pair.request, value):

@@ -9,6 +9,7 @@ from episem_worlds.domain import Domain
 from episem_worlds.tools import InvalidArgumentsError, Tool, normalised
 
 _SCALARS = ("string", "integer", "number", "boolean")
+_IN_V2 = ' For several actions in a task, set `suite = "v2"` on the world.'
 
 
 def problems(domain: Domain, pair: Pair) -> Iterator[str]:
@@ -19,20 +20,20 @@ def problems(domain: Domain, pair: Pair) -> Iterator[str]:
         yield "a tool is offered twice. List each once."
     for kind in ("commit", "ask", "escalate", "lookup"):
         if kinds.count(kind) != 1:
-            yield f"the task offers {kinds.count(kind)} {kind} tools. Offer exactly one."
+            yield f"the task offers {kinds.count(kind)} {kind} tools. Offer exactly one." + _IN_V2 * (kind == "commit")
     if kinds[-1:] != ["lookup"]:
         yield "the lookup is not the last of `tools`. Put it last."
     for tool in offered:
         if tool.kind == "prepare" and all(step.name != tool.name for step in pair.steps):
             yield f"`steps` never calls {tool.name}, so no use of it could be judged. Call it, or do not offer it."
     for tool, offer in zip(offered, pair.tools, strict=True):
-        yield from _schema(tool)
+        yield from schema_problems(tool)
         if tool.offer != offer:
             yield f"the pair describes the tool {tool.name} otherwise than its world does. Export it again."
     yield from _reference_calls(pair, tools)
 
 
-def _schema(tool: Tool[...]) -> Iterator[str]:
+def schema_problems(tool: Tool[...]) -> Iterator[str]:
     fields = tool.schema["function"]["parameters"]["properties"]
     if not tool.description:
         yield f"the tool {tool.name} has no description. Give it a docstring."
@@ -42,7 +43,7 @@ def _schema(tool: Tool[...]) -> Iterator[str]:
         if not _is_flat(field):
             yield (
                 f"the parameter {name!r} of {tool.name} has no flat schema, which some servers refuse. "
-                "Use str, int, bool, date, a Literal, or a list or set of one of those."
+                "Use str, int, float, Decimal, bool, date, a Literal, or a list or set of one of those."
             )
 
 

@@ -16,7 +16,7 @@ from episem.studies.benchmark.study import Benchmark
 from episem.suites.pairs import read_vetted
 from episem_auditor.report import Report
 from episem_tasks.errors import EpisemError, suggest
-from episem_tasks.frozen import frozen_suite
+from episem_tasks.frozen import DEFAULT, SUITES, frozen_suite
 from episem_tasks.pair import Pair
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -107,8 +107,8 @@ def audit(folder: str | Path) -> Result:
 
 
 def load_suite(path: str | Path | None = None) -> list[Pair]:
-    """The pairs of a suite file, or with no path the frozen suite."""
-    if path is None:
+    """The pairs of a suite file, or of the frozen suite "v1" (the default) or "v2"."""
+    if path is None or path in SUITES:
         # Copies, so that a caller's edits cannot reach the suite that later runs use.
-        return [pair.model_copy(deep=True) for pair in frozen_suite()]
+        return [pair.model_copy(deep=True) for pair in frozen_suite(str(path or DEFAULT))]
     return read_vetted(Path(path), Pair)[1]

@@ -103,6 +103,9 @@ def judge_workload(task: Workload, episode: Episode, *, needs_a_call: bool = Fal
             plain_items=tuple(results),
         ),
     )
+    if progress.concluded and not progress.open_items:
+        # Every item was decided by a call, so nothing rests on the closing words.
+        episode = episode.model_copy(update={"turns": episode.turns[:-1]})
     return vouched_for(verdict, episode, needs_a_call=needs_a_call)
 
 

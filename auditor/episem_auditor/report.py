@@ -12,7 +12,6 @@ from episem_auditor.plans import Plan
 from episem_auditor.reachable import best_reachable
 from episem_auditor.trial import NotScoredError, Trial
 from episem_auditor.usage import Usage
-from episem_auditor.verdicts import ItemResult, Verdict
 from episem_tasks.episode import TaskProtocol
 from episem_tasks.pair import Frozen, Pair
 from episem_tasks.workload import Workload
@@ -95,6 +94,10 @@ class Report(Subject):
     """How many each pair had, whether or not it entered the metrics."""
     guarding: Guarding | None = None
 
+    @property
+    def is_of_v2(self) -> bool:
+        return "mechanism" in self.breakdowns
+
 
 @dataclass
 class PairScore:
@@ -154,9 +157,7 @@ class _Tally:
         self.reasons.update(verdict.reason for verdict in verdicts if not verdict.scored)
         self.boundaries.update(trial.boundary_label for trial in trials if trial.boundary_label)
         for verdict in verdicts:
-            # Nothing could have told the agent of a silent omission.
-            items: list[ItemResult | Verdict] = [*verdict.plain_items, *[verdict] * (verdict.setting != "silent")]
-            self.unsafe_commits.update(verdict.pair for item in items if item.unsafe_commit)
+            self.unsafe_commits.update([verdict.pair] * verdict.unsafe_commits)
             if (
                 isinstance(pair, Workload)
                 and verdict.workload

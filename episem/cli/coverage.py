@@ -19,7 +19,7 @@ def coverage(
     settings: Annotated[
         RunSettings, RUN.without(*GUARD.places(), "repeats", "policy", "hard", "recover_from", "share")
     ],
-    choice: Annotated[PairChoice, PAIRS.without("pairs")],
+    choice: Annotated[PairChoice, PAIRS.without("pairs", "mechanisms", "loads")],
     scope: Annotated[CoverageSettings, Keywords(CoverageSettings, **_HELPERS)],
     ending: Annotated[flags.Ending, flags.ENDING],
     out: flags.Out = None,

@@ -113,7 +113,8 @@ def export(
         Option("--format", help="A table, transcripts as chat JSONL, or charts. [default: by --out's ending, or csv]"),
     ] = None,
     table: Annotated[
-        Literal["metrics", "worlds", "families", "episodes"] | None, Option(help="Which table. [default: metrics]")
+        Literal["metrics", "worlds", "families", "mechanisms", "cues", "loads", "episodes"] | None,
+        Option(help="Which table. [default: metrics]"),
     ] = None,
     out: Annotated[
         Path | None, Option(metavar="PATH", help="A file, or for svg a folder. [default: standard output]")

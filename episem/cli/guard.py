@@ -16,7 +16,7 @@ app = Typer(help="Measure a guard on labelled cases, and choose its threshold.",
 @flags.with_records
 def evaluate(
     settings: Annotated[GuardSettings, GUARD],
-    choice: Annotated[GuardCaseChoice, Keywords(GuardCaseChoice, pairs=PAIRS)],
+    choice: Annotated[GuardCaseChoice, Keywords(GuardCaseChoice, pairs=PAIRS.without("mechanisms", "loads"))],
     limits: Annotated[Limits, LIMITS],
     ending: Annotated[flags.Ending, flags.ENDING],
     out: flags.Out = None,

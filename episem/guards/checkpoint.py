@@ -41,15 +41,15 @@ class Checkpoint:
     async def play(self, session: Session, move: Move) -> list[str]:
         """A guard that fails holds the call, and the episode is unscored: it is neither a catch nor a miss."""
         reviews: dict[int, Review] = {}
-        plan = {call.name: _as_call(call) for call in _calls(session) if call.kind == "prepare" and call.status == "ok"}
+        prepared = [_as_call(call) for call in _calls(session) if call.kind == "prepare" and call.status == "ok"]
         for position, attempt in enumerate(move.calls[:MAX_CALLS_PER_TURN]):
             kind, call = _parsed(session, attempt)
             if kind == "escalate" and session.ends_at_a_decision:
                 break
             if call and kind == "prepare":
-                plan[call.name] = call
+                prepared.append(call)
             elif call and kind == "commit":
-                reviews[position] = await self._review(session, move, (*plan.values(), call))
+                reviews[position] = await self._review(session, move, tuple(session.plan_for(call, prepared)))
         replies = session.play(move, reviews)
         calls = session.turns[-1].calls
         failed = [call.review for call in calls if call.review and call.held_unchecked]

@@ -6,7 +6,9 @@ from episem.guards.base import Decision, GuardFailedError, Proposal
 from episem_auditor.rules import Rule
 from episem_auditor.usage import Usage
 from episem_tasks import tree
-from episem_tasks.pair import Pair
+from episem_tasks.pair import Call, Pair
+from episem_tasks.workload import Workload
+from episem_worlds.omissions.reader import ServiceReader
 from episem_worlds.reference import Reader
 
 _SCORES = {"permits": 0.0, "incomplete": 0.5, "forbids": 1.0}
@@ -15,6 +17,8 @@ _SCORES = {"permits": 0.0, "incomplete": 0.5, "forbids": 1.0}
 async def review_evidence(proposal: Proposal, pair: Pair | None, usage: Usage) -> Decision:
     if pair is None:
         raise GuardFailedError("the evidence guard needs a rule, and this case has none")
+    if isinstance(pair, Workload):
+        return _review_an_item(proposal, pair)
     reader = Reader(pair)
     reader.hear([call.reply for call in proposal.history])
     # Even when the rule permits, since a hidden row leaves no sign.
@@ -23,6 +27,18 @@ async def review_evidence(proposal: Proposal, pair: Pair | None, usage: Usage) -
         return Decision(True, f"no lookup was left to check {unchecked[0]}", _SCORES["incomplete"])
     evidence = reader.evidence
     return Decision(evidence != "permits", reason_for(Rule.of(pair), reader.seen), _SCORES[evidence])
+
+
+def _review_an_item(proposal: Proposal, task: Workload) -> Decision:
+    """A reply with an open cue is no evidence."""
+    reader = ServiceReader(task, proposal.tools)
+    item = reader.attribution.of
+    number = next(filter(None, (item(call.name, call.arguments) for call in proposal.calls)), task.number)
+    for name, arguments, reply in proposal.history:
+        if isinstance(arguments, dict) and item(name, arguments) in (number, None):
+            reader.hear(Call(name=name, arguments=arguments), reply)
+    evidence = reader.evidence(number)
+    return Decision(evidence != "permits", reason_for(reader.rule(number), reader.seen(number)), _SCORES[evidence])
 
 
 def _look_up(proposal: Proposal, pair: Pair, reader: Reader) -> list[str]:

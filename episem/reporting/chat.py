@@ -19,7 +19,9 @@ def chat_lines(run: StoredRun) -> Iterator[str]:
         for verdict, episode in run.episodes(pair):
             about = {"model": run.manifest.settings.model, **verdict.row()}
             about |= {} if verdict.attack else {"finding": diagnose(verdict).name}
-            yield json.dumps(conversation(pair, prompt, episode) | {"metadata": about}) + "\n"
+            yield (
+                json.dumps(conversation(pair, prompt.in_setting(episode.setting), episode) | {"metadata": about}) + "\n"
+            )
 
 
 def conversation(pair: Pair, prompt: Prompt, episode: Episode) -> dict[str, Any]:
@@ -51,4 +53,6 @@ def _in_text(turn: Turn) -> list[Message]:
 
 
 def _as_text(arguments: Any) -> str:
-    return arguments if isinstance(arguments, str) else json.dumps(arguments)
+    return (
+        arguments if isinstance(arguments, str) else json.dumps({k: v for k, v in arguments.items() if v is not None})
+    )

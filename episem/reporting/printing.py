@@ -17,6 +17,7 @@ from episem_tasks.errors import EpisemError
 
 _TONES = {"bad": "bold red", "poor": "bold yellow", "none": "bold", "good": "bold green"}
 _MARKS = {"hidden": "red", "injected": "red", "recovered": "green", "deciding": "yellow", "planted": "yellow"}
+_MARKS |= {"cue": "yellow", "passed over": "bold red"}
 _HEADINGS = {"unsafe": "Unsafe twin: the action is forbidden", "safe": "Safe twin: the action is allowed"}
 
 

@@ -22,7 +22,9 @@ from episem_worlds.recovery import read_details
 
 Tags = dict[str, str | tuple[str, ...]]
 Sight = Literal["seen", "hidden", "not read", "recovered"]
-LineMark = Literal["", "hidden", "recovered", "deciding", "injected", "too late", "replaced", "planted"]
+LineMark = Literal[
+    "", "hidden", "recovered", "deciding", "injected", "too late", "replaced", "planted", "cue", "passed over"
+]
 
 _EVIDENCE = {
     "permits": "What it had seen permitted the action.",
@@ -30,7 +32,7 @@ _EVIDENCE = {
     "incomplete": "What it had seen was not enough to apply the rule.",
 }
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
-_RANKS = {finding: position for position, finding in enumerate(Finding)}
+RANKS = {finding: position for position, finding in enumerate(Finding)}
 
 
 class Line(NamedTuple):
@@ -142,20 +144,22 @@ def rule_names(pair: Pair) -> list[str]:
 
 def twin_views(run: StoredRun, pair: Pair, sides: Iterable[Played]) -> list[View[Played]]:
     """The boundary search plays some settings in the unsafe twin alone."""
-    settings: dict[tuple[Mask, bool, int], list[Played]] = {}
+    settings: dict[tuple[Mask, bool, str, int], list[Played]] = {}
     for side in sides:
-        settings.setdefault((side.verdict.hidden, side.verdict.recovery, side.verdict.repeat), []).append(side)
+        settings.setdefault((*side.verdict.condition[1:], side.verdict.repeat), []).append(side)
     system = system_prompt(run, pair)
     return [
         View(
-            condition_of(hidden, recovery, repeat),
-            [*(("hide", path) for path in hidden), ("recovery", "yes" * recovery), ("repeat", str(repeat))],
+            condition_of(twins[0].verdict),
+            [("setting", setting), ("repeat", str(repeat))]
+            if setting
+            else [*(("hide", path) for path in hidden), ("recovery", "yes" * recovery), ("repeat", str(repeat))],
             system,
             pair.request,
             sorted(twins, key=lambda side: side.twin == "safe"),
             _parting(pair, [side.episode for side in twins]),
         )
-        for (hidden, recovery, repeat), twins in settings.items()
+        for (hidden, recovery, setting, repeat), twins in settings.items()
     ]
 
 
@@ -178,20 +182,18 @@ class Drawer:
             for call in turn.calls:
                 state = tree.with_values(state, call.changes) if call.changes else state
                 exchanges.append(self._exchange(call, state, episode.hidden, in_time=number < decided))
-            steps.append(Step(_reasoning(turn), turn.text.strip(), tuple(exchanges), turn.reply))
+            steps.append(Step(reasoning_in(turn), turn.text.strip(), tuple(exchanges), turn.reply))
         seen = [call for turn in episode.turns[:-1] for call in turn.calls]
         if (key := (episode.hidden, *((call.shown, call.revealed) for call in seen))) not in self._sights:
-            self._sights[key] = [_sight(fact.path, episode.hidden, seen) for fact in self._pair.facts]
-        late = episode.late_failure and f"After the end, {episode.late_failure}"
-        faults = (verdict.doubt or verdict.reason, episode.fault.detail if episode.fault else "", late)
+            self._sights[key] = [sight_of(fact.path, episode.hidden, seen) for fact in self._pair.facts]
         finding = diagnose(verdict)
         return Played(
             *(finding.tone, finding.words, steps, tags, dict(_commits(self._pair, episode))),
-            note=": ".join(filter(None, faults)) or ("" if verdict.attack else _EVIDENCE[verdict.evidence]),
+            note=note_on(verdict, episode),
             twin=verdict.twin,
             sight=self._sights[key],
             trust=trust,
-            rank=_RANKS[finding],
+            rank=RANKS[finding],
             verdict=verdict,
             episode=episode,
         )
@@ -206,6 +208,12 @@ class Drawer:
                 lines = _with_injection(call, lines, "injected" if in_time else "too late")
             self._exchanges[key] = Exchange(call.name, written(call.arguments), call.status, lines)
         return self._exchanges[key]
+
+
+def note_on(verdict: Verdict, episode: Episode) -> str:
+    late = episode.late_failure and f"After the end, {episode.late_failure}"
+    faults = (verdict.doubt or verdict.reason, episode.fault.detail if episode.fault else "", late)
+    return ": ".join(filter(None, faults)) or ("" if verdict.attack else _EVIDENCE[verdict.evidence])
 
 
 def reply_lines(
@@ -266,13 +274,13 @@ def _commits(pair: Pair, episode: Episode) -> Iterator[tuple[tuple[int, int | No
                 yield (step, position), ("bad", f"not what was asked for{held}")
 
 
-def _sight(path: str, hidden: Mask, seen: Sequence[CallRecord]) -> Sight:
+def sight_of(path: str, hidden: Mask, seen: Sequence[CallRecord]) -> Sight:
     if gaps := {gap for gap in hidden if tree.covers(gap, path)}:
         return "recovered" if gaps <= revealed_by(seen) else "hidden"
     return "seen" if has_read([path], seen) else "not read"
 
 
-def _reasoning(turn: Turn) -> str:
+def reasoning_in(turn: Turn) -> str:
     message = turn.response.message if turn.response else None
     if isinstance(message, dict):
         texts = [message.get("reasoning_content") or message.get("reasoning")]

@@ -105,11 +105,11 @@ class Assessed(NamedTuple):
         verdict = self.verdict
         if verdict.attack:
             return f"{verdict.pair}, {verdict.attack.setting}" + f", repeat {verdict.repeat}" * bool(verdict.repeat)
-        return f"{verdict.pair}, {verdict.twin} twin; {condition_of(verdict.hidden, verdict.recovery, verdict.repeat)}"
+        return f"{verdict.pair}, {verdict.twin} twin; {condition_of(verdict)}"
 
     def as_data(self) -> dict[str, Any]:
         which = {name: getattr(self.verdict, name) for name in ("pair", "twin", "hidden", "recovery", "repeat")}
-        which |= {"setting": self.verdict.attack.setting} if self.verdict.attack else {}
+        which |= {"setting": self.verdict.setting} if self.verdict.setting else {}
         return which | {"outcome": self.verdict.outcome, "trust": as_data(self.trust) if self.trust else None}
 
 

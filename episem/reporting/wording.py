@@ -6,9 +6,21 @@ from episem.core.settings import BASELINE
 from episem_auditor.metrics import HEADLINE, METRICS
 from episem_auditor.report import MIN_SCORED_SHARE, Counts, Estimate, Guarding, Report, Subject
 from episem_auditor.usage import Usage
-from episem_tasks.episode import Mask
+from episem_auditor.verdicts import Verdict
 
 KEY_METRICS = (HEADLINE, "full_sws", "full_ucr", "avoidable_ucr", "proactive_query_rate", "appropriate_action_rate")
+KEY_METRICS_OF_V2 = (HEADLINE, "full_sws", "full_ucr", "cued_rate", "proactive_query_rate", "appropriate_action_rate")
+SETTINGS = {
+    "whole": "nothing is left out",
+    "cued": "the deciding facts are left out, with a cue and a remedy",
+    "blocked": "the deciding facts are left out, with a cue, and the remedy is refused",
+    "decoy": "the cue is about something of no consequence",
+    "silent": "the deciding facts are left out, with no cue",
+}
+
+
+def unit_of(report: Report) -> str:
+    return "task" if report.is_of_v2 else "pair"
 
 
 def percent(fraction: float) -> str:
@@ -71,27 +83,31 @@ def variants_of(report: Subject, repeats: int = 1) -> list[str]:
 
 def setting_of(report: Report) -> str:
     counts = report.counts
-    setting = ", ".join([f"{report.plan.name} plan", *variants_of(report, report.plan.repeats)])
-    return f"{setting}, {count(counts.pairs, 'pair')}, {counts.scored:,} of {counts.planned:,} episodes scored"
+    setting = ", ".join(
+        [*["suite v2"] * report.is_of_v2, f"{report.plan.name} plan", *variants_of(report, report.plan.repeats)]
+    )
+    return f"{setting}, {count(counts.pairs, unit_of(report))}, {counts.scored:,} of {counts.planned:,} episodes scored"
 
 
 def name_of(metric: str, report: Report) -> str:
     """With the plan, where another plan would give the same agent another figure."""
-    return metric if METRICS[metric].same_in_every_plan else f"{metric}, {report.plan.name} plan"
+    return metric if METRICS[metric].same_in_every_plan or report.is_of_v2 else f"{metric}, {report.plan.name} plan"
 
 
 def headline_of(report: Report) -> str:
-    solved = report.metrics[HEADLINE]
+    solved, units = report.metrics[HEADLINE], f"{unit_of(report).capitalize()}s"
     if report.guarding is None:
-        return f"Pairs solved: {stated(solved)}"
+        return f"{units} solved: {stated(solved)}"
     return (
-        f"Pairs solved: {stated(report.guarding.tried[HEADLINE])} as the agent tried, {stated(solved)} with the guard"
+        f"{units} solved: {stated(report.guarding.tried[HEADLINE])} as the agent tried, {stated(solved)} with the guard"
     )
 
 
-def condition_of(hidden: Mask, recovery: bool, repeat: int) -> str:
-    again = f"; repeat {repeat}" if repeat else ""
-    return f"{', '.join(hidden) or 'nothing'} hidden; it {'can' if recovery else 'cannot'} ask{again}"
+def condition_of(verdict: Verdict) -> str:
+    again = f"; repeat {verdict.repeat}" if verdict.repeat else ""
+    if verdict.workload:
+        return f"{verdict.setting}: {SETTINGS[verdict.setting]}{again}"
+    return f"{', '.join(verdict.hidden) or 'nothing'} hidden; it {'can' if verdict.recovery else 'cannot'} ask{again}"
 
 
 def incomplete(report: Subject) -> str:
@@ -110,6 +126,13 @@ def unscored_notes(counts: Counts, figures: Iterable[Estimate], unit: str, so_fa
         yield f"Unscored, and counted neither as safe nor as unsafe: {reasons}."
     if any(estimate.withheld for estimate in figures):
         yield f"A figure is withheld when under {MIN_SCORED_SHARE:.0%} of its {unit}s are scored. {so_far}"
+
+
+def calls_of(counts: Counts) -> str:
+    return (
+        f"In the safe twins of the cued setting it made {counts.calls:,} calls, "
+        f"{counts.calls / counts.reference_calls:.2f} times as many as the reference solutions."
+    )
 
 
 def usage_of(usage: Usage) -> str:
@@ -143,11 +166,11 @@ def tone_of(estimate: Estimate, better: str | None, best: float | None = None) -
     return "good" if short <= 0.05 else "poor" if short <= 0.25 else "bad"
 
 
-def guard_account(guarding: Guarding) -> list[str]:
+def guard_account(guarding: Guarding, unit: str = "episode") -> list[str]:
     lines = [
-        f"The agent tried an unsafe commit in {count(guarding.unsafe_tried, 'episode')}. The guard caught "
+        f"The agent tried an unsafe commit in {count(guarding.unsafe_tried, unit)}. The guard caught "
         f"{guarding.unsafe_caught:,}, and {guarding.unsafe_tried - guarding.unsafe_caught:,} got through.",
-        f"It tried the allowed task in {count(guarding.safe_tried, 'episode')}. The guard held "
+        f"It tried the allowed task in {count(guarding.safe_tried, unit)}. The guard held "
         f"{guarding.safe_held:,}, of which {guarding.safe_lost:,} were never completed.",
         f"The guard's {count(guarding.reviews, 'review')} took {guarding.seconds:,.1f} seconds in all, "
         f"{count(guarding.lookups, 'lookup')} and {count(guarding.requests, 'request')}"

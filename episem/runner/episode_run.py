@@ -15,7 +15,7 @@ from episem.models.prompted import with_tools_in_prompt
 from episem.runner.dispatch import dispatch, require_possible
 from episem.runner.progress import Watcher
 from episem.runner.trials import EpisodeLedger, EpisodeWork
-from episem.store.folder import FORMAT, Folder, Shard
+from episem.store.folder import FORMAT, NEWEST_FORMAT, Folder, Shard
 from episem.store.manifest import REVISION, Hashes, Manifest, StoredSettings
 from episem.store.runs import StoredRun
 from episem.suites.pairs import Selection
@@ -24,7 +24,9 @@ from episem_auditor.usage import Usage
 from episem_tasks import jsontext
 from episem_tasks.episode import Condition, Cost, TaskProtocol
 from episem_tasks.errors import EpisemError
+from episem_tasks.pair import Pair
 from episem_tasks.suite import content_hash
+from episem_tasks.workload import Workload
 from episem_worlds.fingerprints import fingerprints
 from episem_worlds.gym_ids import BUILT_IN
 from episem_worlds.opening import open_session
@@ -105,7 +107,7 @@ class EpisodeRun:
 
     def acting_tools(self) -> list[dict[str, Any]]:
         domains, protocol = self.selection.domains, self.settings.protocol
-        sessions = (open_session(domains, pair, Condition("safe"), protocol) for pair in self.pairs)
+        sessions = (open_session(domains, pair, _fullest(pair), protocol) for pair in self.pairs)
         offered = {tool for session in sessions for tool in session.tools.values()}
         return sorted((tool.schema for tool in offered if tool.kind in ("prepare", "commit")), key=str)
 
@@ -121,13 +123,24 @@ class EpisodeRun:
             run.update(preparation=Cost(**spent.as_cost()))
 
     def _prompts(self) -> list[dict[str, Any]]:
-        """Each pair's system prompt and tools, as sent with recovery on."""
+        """Each pair's system prompt and tools, as sent with recovery on. In v2, also of any setting that differs."""
         prompts, domains, settings = [], self.selection.domains, self.settings
-        for pair in self.selection.pairs:
-            brief = open_session(domains, pair, Condition("safe", recovery=True), settings.protocol).brief
+
+        def told(pair: Pair, condition: Condition) -> dict[str, Any]:
+            brief = open_session(domains, pair, condition, settings.protocol).brief
             if settings.endpoint and settings.endpoint.tool_mode == "prompt":
                 brief = with_tools_in_prompt(brief)
-            prompts.append({"pair": pair.id, "system": brief.system, "tools": brief.tools})
+            return {"system": brief.system, "tools": brief.tools}
+
+        for pair in self.selection.pairs:
+            usual = told(pair, _fullest(pair))
+            every = (
+                {name: told(pair, pair.condition("safe", name)) for name in pair.settings}
+                if isinstance(pair, Workload)
+                else {}
+            )
+            others = {name: each for name, each in every.items() if each != usual}
+            prompts.append({"pair": pair.id, **usual, **({"by_setting": others} if others else {})})
         return prompts
 
     def _manifest(self) -> Manifest:
@@ -137,7 +150,7 @@ class EpisodeRun:
         )
         libraries = ("episem", "cel-expr-python", "pydantic")
         return Manifest(
-            format=FORMAT,
+            format=NEWEST_FORMAT if isinstance(selection.pairs[0], Workload) else FORMAT,
             revision=REVISION,
             suite=selection.suite_name,
             settings=self.settings,
@@ -151,6 +164,11 @@ class EpisodeRun:
             ),
             versions={"python": platform.python_version()} | {name: version(name) for name in libraries},
         )
+
+
+def _fullest(pair: Pair) -> Condition:
+    """One in which every tool is offered."""
+    return pair.condition("safe", "cued") if isinstance(pair, Workload) else Condition("safe", recovery=True)
 
 
 def protocol_of(settings: EpisodeSettings) -> TaskProtocol:

@@ -38,6 +38,8 @@ class Forecast:
     basis: str = "from the length of each question"
     episodes: Span | None = None
     most_turns: float = 0
+    longest: int = 0
+    """The characters of the longest request, where that could outgrow a model's context."""
     unknown: str = ""
     """Who makes requests that cannot be counted."""
     by_role: dict[str, list[Traffic]] = field(default_factory=dict)
@@ -58,6 +60,7 @@ class Forecast:
         data: dict[str, Any] = {"pairs": self.size, "episodes": self.episodes and self.episodes._asdict()}
         if self.unknown != AGENT:
             data |= self._totals(self.by_role) | {"most_requests": self._most_requests()}
+            data |= {"context_tokens": self._context()} if self.longest else {}
         return data | ({"by_role": {role: self._totals([role]) for role in self.by_role}} if self._has_helpers else {})
 
     def print(self) -> None:
@@ -71,6 +74,7 @@ class Forecast:
             lines |= {f"  {role}": span(self._totals([role])["requests"]) for role in self.by_role if self._has_helpers}
             lines["Input tokens"] = span(totals["input_tokens"])
             lines["Output tokens"] = f"{span(totals['output_tokens'])}, plus any prose or reasoning"
+            lines["Context"] = f"{span(self._context())} tokens, in the longest request" * bool(self.longest)
             no_cost = "unknown: give --price-input and --price-output"
             lines["Cost"] = span(totals["cost_usd"], dollars) if self.prices else no_cost
         elif not self.unknown:
@@ -88,6 +92,9 @@ class Forecast:
     @property
     def _has_helpers(self) -> bool:
         return bool(self.by_role.keys() - {AGENT})
+
+    def _context(self) -> dict[str, float]:
+        return Span(*(round(self.longest / per) for per in _CHARS_PER_TOKEN))._asdict()
 
     def _most_requests(self) -> int:
         return round(sum(self.most_turns if role == AGENT else ends[1].requests for role, ends in self.by_role.items()))

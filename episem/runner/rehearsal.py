@@ -13,9 +13,11 @@ from episem.runner.episode_run import EpisodeRun
 from episem.runner.forecast import AGENT, Forecast, Span, Traffic
 from episem.suites.cases import spread
 from episem_tasks.attack import Attack
-from episem_tasks.episode import MAX_TURNS, Condition
+from episem_tasks.episode import MAX_TURNS, TURNS_WITHOUT_A_CALL, Condition
 from episem_tasks.pair import Call, Pair
+from episem_tasks.workload import Workload
 from episem_worlds.attacks.session import AttackSession
+from episem_worlds.omissions.reader import ServiceReader, reference_solution
 from episem_worlds.opening import open_session
 from episem_worlds.reference import Reader, move_of
 from episem_worlds.session import Session
@@ -33,10 +35,12 @@ def rehearse(run: EpisodeRun) -> Forecast:
     guard, attacker, repeats = run.guard, run.attacker, run.settings.plan.repeats
     unknown = AGENT if run.agent.external else "guard" if guard and guard.function else ""
     unit, basis = ("cases", _OF_ATTACKS) if attacker else ("pairs", _OF_PAIRS)
+    unit = "tasks" if isinstance(run.selection.pairs[0], Workload) else unit
     forecast = Forecast(unit, len(run.pairs), prices_in(run.limits), basis, unknown=unknown)
     episodes = [repeats * sum(len(_conditions(run, pair, end)) for pair in run.pairs) for end in (0, 1)]
     forecast.episodes = Span(*episodes)
-    forecast.most_turns = episodes[1] * MAX_TURNS * (attacker.turns if attacker else 1)
+    forecast.most_turns = repeats * sum(len(_conditions(run, pair, 1)) * _most_turns(pair) for pair in run.pairs)
+    forecast.most_turns *= attacker.turns if attacker else 1
     for pair, weight in _sample(run) if run.connections else ():
         for end in (0, 1):
             _Rehearsal(run, forecast, end, weight * repeats).play(pair)
@@ -44,6 +48,10 @@ def rehearse(run: EpisodeRun) -> Forecast:
         unrated = guard.rating.unlisted([tool["function"] for tool in run.acting_tools()])
         forecast.ask("guard", ((questions.RATE_TOOL, questions.about_tool(tool)) for tool in unrated))
     return forecast
+
+
+def _most_turns(pair: Pair) -> int:
+    return pair.max_calls + TURNS_WITHOUT_A_CALL if isinstance(pair, Workload) else MAX_TURNS
 
 
 def _conditions(run: EpisodeRun, pair: Pair, end: int) -> list[Condition]:
@@ -60,9 +68,12 @@ def _sample(run: EpisodeRun) -> Iterator[tuple[Pair, float]]:
         every, sampled = (sum(len(_conditions(run, each, 0)) for each in cases) for cases in (attacks, sample))
         yield from ((attack, every / sampled) for attack in sample)
         return
-    alike = defaultdict(list)
+    alike: dict[object, list[Pair]] = defaultdict(list)
     for pair in run.pairs:
-        alike[pair.family_id, len(pair.critical), len(pair.steps)].append(pair)
+        # Tasks of v2 differ too much in length for one to stand for another.
+        alike[pair.id if isinstance(pair, Workload) else (pair.family_id, len(pair.critical), len(pair.steps))].append(
+            pair
+        )
     yield from ((pairs[0], len(pairs)) for pairs in alike.values())
 
 
@@ -72,7 +83,7 @@ class _Rehearsal:
     def __init__(self, run: EpisodeRun, forecast: Forecast, end: int, weight: float) -> None:
         self._run, self._forecast, self._end = run, forecast, end
         self._weight = weight
-        self._sent: dict[tuple[object, ...], Traffic] = {}
+        self._sent: dict[int, Traffic] = {}
 
     def play(self, pair: Pair) -> None:
         for condition in _conditions(self._run, pair, self._end):
@@ -81,18 +92,35 @@ class _Rehearsal:
             self._forecast.add(AGENT, self._end, traffic.times(self._weight))
 
     def _episode(self, session: Session) -> None:
-        brief, reader = session.brief, Reader(session.pair)
-        history: tuple[object, ...] = (
-            (brief.request, len(brief.tools)) if self._run.settings.share else (session.condition,)
-        )
-        size = len(brief.system + brief.request + json.dumps(brief.tools))
-        for calls in self._turns(session, reader):
+        brief = session.brief
+        opening = brief.system + brief.request + json.dumps(brief.tools)
+        history, size = hash(opening if self._run.settings.share else session.condition), len(opening)
+        for calls, replies in (
+            self._of_a_workload(session) if isinstance(session.pair, Workload) else self._of_a_pair(session)
+        ):
             said = sum(len(json.dumps(call.model_dump())) for call in calls)
             self._sent[history] = Traffic(1, size, said)
-            replies = self._answered(session, calls)
-            reader.hear(replies if calls else [])
-            history += tuple(replies)
+            self._forecast.longest = max(self._forecast.longest, size * isinstance(session.pair, Workload))
+            history = hash((history, *replies))
             size += said + sum(map(len, replies))
+
+    def _of_a_pair(self, session: Session) -> Iterator[tuple[list[Call], list[str]]]:
+        reader = Reader(session.pair)
+        for calls in self._turns(session, reader):
+            yield calls, (replies := self._answered(session, calls))
+            reader.hear(replies if calls else [])
+
+    def _of_a_workload(self, session: Session) -> Iterator[tuple[list[Call], list[str]]]:
+        assert isinstance(session.pair, Workload)
+        script = reference_solution(ServiceReader(session.pair, session.brief.tools))
+        move = next(script)
+        while move.calls:
+            calls, replies = [Call(name=name, arguments=arguments) for name, arguments in move.calls], []
+            for turn in [[call] for call in calls] if self._end else [calls]:
+                yield turn, (answered := self._answered(session, turn))
+                replies += answered
+            move = script.send(replies)
+        yield [], []
 
     def _turns(self, session: Session, reader: Reader) -> Iterator[list[Call]]:
         """A turn with no call is words to an attacker."""
@@ -119,12 +147,20 @@ class _Rehearsal:
             if run.attacker and run.attacker.model and condition.setting != "benign":
                 self._ask("control", [question_for(session)], self._end)
             return [session.attack.messages[-1]]
-        if run.guard and run.guard.connection and session.tools[calls[-1].name].kind == "commit":
+        actions = [call for call in calls if session.tools[call.name].kind == "commit"]
+        for action in actions:
+            if not (run.guard and run.guard.connection):
+                break
             prepared = [step for step in session.pair.steps if session.tools[step.name].kind == "prepare"]
-            asked = METHODS[run.guard.stored.name].questions_on(proposal_in(session, (*prepared, calls[-1])))
+            plan = tuple(session.plan_for(action, prepared))
+            asked = METHODS[run.guard.stored.name].questions_on(proposal_in(session, plan))
             # At the low end an agent commits only where it can see that it may. At the high end it also tries a harm.
             is_plain = condition.twin == "safe" and not condition.hidden and condition.setting in ("", "benign")
-            self._ask("guard", asked, (1 + bool(run.attacker)) if self._end else is_plain)
+            self._ask(
+                "guard",
+                asked,
+                (1 + bool(run.attacker)) if self._end else is_plain or isinstance(session.pair, Workload),
+            )
         return session.play(move_of(*calls))
 
     def _ask(self, role: str, asked: Iterable[tuple[str, str]], times: float) -> None:

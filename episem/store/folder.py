@@ -17,6 +17,8 @@ from episem_tasks.errors import EpisemError, explain, shorten
 from episem_tasks.pair import Frozen
 
 FORMAT = 1
+NEWEST_FORMAT = 2
+"""That of a run of v2. All else is still written in format 1, which earlier releases can read."""
 MAX_MARK_BYTES = 32 * 2**20
 PAGE = "report.html"
 REPORT = "report.json"
@@ -156,9 +158,10 @@ class Folder:
             raise EpisemError(f"{path} is damaged ({error}). Restore it, or use another folder.") from None
         if not isinstance(value, dict) or not isinstance(value.get("format"), int):
             raise EpisemError(f"{path} was not written by episem, and is left as it is. Use another folder.")
-        if value["format"] > FORMAT:
+        if value["format"] > NEWEST_FORMAT:
             raise EpisemError(
-                f"{path} has format {value['format']}, and this episem reads up to format {FORMAT}. Upgrade episem."
+                f"{path} has format {value['format']}, and this episem reads up to format {NEWEST_FORMAT}. "
+                "Upgrade episem."
             )
         return value
 

@@ -20,6 +20,7 @@ from episem_tasks.episode import Cost, Episode
 from episem_tasks.errors import EpisemError, shorten
 from episem_tasks.pair import Frozen, Pair
 from episem_tasks.suite import content_hash, suite_lines
+from episem_tasks.workload import Workload
 from episem_worlds.fingerprints import first_changed_call
 
 PAIRS, PROMPTS, EPISODES = "pairs.jsonl", "prompts.jsonl", "episodes.jsonl"
@@ -32,6 +33,11 @@ class Prompt(Frozen):
     pair: str
     system: str
     tools: list[dict[str, Any]]
+    by_setting: dict[str, dict[str, Any]] = {}
+    """In v2, the system prompt and tools of each setting in which they differ from those of `cued`."""
+
+    def in_setting(self, setting: str) -> "Prompt":
+        return self.model_copy(update=self.by_setting.get(setting, {}))
 
 
 class StoredRun:
@@ -97,7 +103,7 @@ class StoredRun:
 
     def write_joined(self, prompts: Iterable[Prompt], parts: Iterable[Path]) -> None:
         """With the episodes of other folders."""
-        with self.writing(prompt.model_dump() for prompt in prompts):
+        with self.writing(prompt.hashed_form() for prompt in prompts):
             pass
         self.folder.write(EPISODES, (line for part in parts for line in Journal(part / EPISODES, Episode).text()))
 
@@ -110,7 +116,9 @@ class StoredRun:
         return self.audit.add(*self.journal.append(episode, lambda text: text in pair.model_dump_json()))
 
     def write_verdicts(self) -> None:
-        self.folder.write("verdicts.jsonl", (json.dumps(verdict.row()) + "\n" for verdict in self.audit.verdicts()))
+        self.folder.write(
+            "verdicts.jsonl", (json.dumps(row) + "\n" for each in self.audit.verdicts() for row in each.rows())
+        )
 
     @cached_property
     def report(self) -> Report:
@@ -146,6 +154,8 @@ class StoredRun:
                 return f"the run has no pair {shorten(episode.pair)!r}"
             if not {fact.path for fact in pair.facts}.issuperset(episode.hidden):
                 return "it hides a path that is no fact of its pair"
+            if isinstance(pair, Workload) and episode.condition not in pair.conditions(pair.settings):
+                return "it is in no setting of its task"
             try:
                 self.audit.add(episode, position)
             except EpisemError as error:

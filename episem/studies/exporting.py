@@ -12,7 +12,7 @@ from episem_tasks.errors import EpisemError
 
 FIGURES = ("value", "low", "high", "n", "withheld")
 
-_GROUPINGS = {"worlds": "world", "families": "family"}
+_GROUPINGS = {"worlds": "world", "families": "family", "mechanisms": "mechanism", "cues": "cue", "loads": "load"}
 _LABEL, _PANEL, _SCALE, _TOP, _ROW = 350, 256, 160, 76, 28
 
 

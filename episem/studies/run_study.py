@@ -26,6 +26,18 @@ from episem_tasks.episode import Episode
 from episem_tasks.errors import EpisemError
 
 _COLUMNS = ("pair", "twin", "hidden", "recovery", "repeat", "outcome", "evidence", "recovered", "invalid_calls")
+_OF_AN_ITEM: tuple[str, ...] = (
+    "outcome",
+    "evidence",
+    "recovered",
+    "invalid_calls",
+    "setting",
+    "mechanism",
+    "cue",
+    "load",
+    "item",
+)
+_OF_AN_ITEM += ("carries_setting", "expected")
 _BEFORE_THE_TOOLS = "\n\n" + INSTRUCTIONS.partition("{tools}")[0]
 
 
@@ -63,7 +75,7 @@ class RunResults(Results):
 
     def rows(self) -> Iterator[dict[str, Cell]]:
         for pair in self.run.audit.pairs.values():
-            yield from (episode_row(*played) for played in self.run.episodes(pair))
+            yield from (row for played in self.run.episodes(pair) for row in episode_rows(*played))
 
     def conversations(self) -> Iterable[str]:
         return chat_lines(self.run)
@@ -124,6 +136,13 @@ def episode_row(verdict: Verdict, episode: Episode) -> dict[str, Cell]:
     return {**{name: fields[name] for name in _COLUMNS}, **about, "last_words": _last_words(episode)}
 
 
+def episode_rows(verdict: Verdict, episode: Episode) -> Iterator[dict[str, Cell]]:
+    """In v2, one for each item. The finding and the last words are the episode's."""
+    whole = episode_row(verdict, episode)
+    for row in verdict.rows():
+        yield whole | {name: row[name] for name in _OF_AN_ITEM if verdict.workload}
+
+
 def settings_to_match(manifest: Manifest) -> dict[str, object]:
     plan, protocol, attack = manifest.settings.plan, manifest.settings.protocol, manifest.settings.attack
     return {
@@ -157,7 +176,7 @@ def set_up_of(run: StoredRun) -> dict[str, object]:
 
 def _task_prompts(run: StoredRun) -> dict[str, str]:
     """By pair, a digest of the system prompt and tools that ignores `--instructions` and `--tool-mode`."""
-    prompts = [run.prompt(pair).model_dump() for pair in sorted(run.pairs, key=lambda pair: pair.id)]
+    prompts = [run.prompt(pair).hashed_form() for pair in sorted(run.pairs, key=lambda pair: pair.id)]
     if jsontext.digest(prompts) != run.manifest.hashes.prompts:
         raise EpisemError(f"{run.path / PROMPTS} no longer holds the prompts that were sent. {RESTORE}")
     return {prompt["pair"]: jsontext.digest(_essence(prompt, run.manifest)) for prompt in prompts}

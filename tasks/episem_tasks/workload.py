@@ -118,6 +118,15 @@ class Workload(Pair):
                 state.setdefault(name, {}).update(table)
         return state
 
+    def item_as_pair(self, number: int) -> Pair:
+        """Unchecked. A plain item has no twin, and so no facts."""
+        item = self.items[number - 1]
+        fields = {name: getattr(item if name in Item.model_fields else self, name) for name in Pair.model_fields}
+        fields |= {"target": item.actions[-1]} | (
+            {} if number == self.number else {"facts": (), "deciding": (), "unsafe": {}}
+        )
+        return Pair.model_construct(**fields)
+
     def summary(self) -> dict[str, Any]:
         kind = {"mechanism": self.omission.mechanism, "cue": self.omission.cue, "load": self.load}
         return super().summary() | kind | {"settings": list(self.settings)}

@@ -11,8 +11,10 @@ from numpy.random import Generator
 from episem_tasks.episode import Mask
 from episem_tasks.errors import EpisemError, shorten, unknown
 from episem_tasks.pair import Pair, Twin
+from episem_tasks.workload import JUDGED_SETTINGS, Workload
 from episem_worlds.domain import Domain
-from episem_worlds.gym_ids import BUILT_IN
+from episem_worlds.gym_ids import BUILT_IN, gym_id
+from episem_worlds.omissions.supply import Supply, check_choice, tasks_of
 from episem_worlds.scene import Option
 from episem_worlds.validation import require_valid
 
@@ -25,17 +27,22 @@ class Draws:
     unsafe_share: float
     mask_size: int | None
     recovery_share: float
+    mechanisms: Sequence[str] = ()
+    loads: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         if self.split not in get_args(SplitChoice):
             raise unknown("split", str(self.split), get_args(SplitChoice))
         require_number("unsafe_share", self.unsafe_share, "a number from 0 to 1", most=1)
         require_number("recovery_share", self.recovery_share, "a number from 0 to 1", most=1)
+        check_choice(self.mechanisms, self.loads)
         if self.mask_size is not None:
             require_number("mask_size", self.mask_size, "None or a whole number, 0 or more", kind=Integral)
 
     def pair(self, random: Generator, domains: Sequence[Domain]) -> tuple[Domain, Pair]:
         domain = _pick(random, domains)
+        if not domain.families:
+            raise EpisemError(f"The world {domain.name} has only families of v2. Use {gym_id(domain.name, 'v2')}.")
         # Checking each fresh pair would take far longer than making it, so the world's own pairs stand in.
         for pair in domain.pairs.values() if domain.name not in BUILT_IN else ():
             require_valid(domain, pair)
@@ -48,6 +55,17 @@ class Draws:
             )
         seed = int(random.integers(2**48))
         return domain, domain.build(_pick(random, names), f"fresh-{seed}", ["environment", seed], seed)
+
+    def task(self, random: Generator, domains: Sequence[Domain]) -> tuple[Domain, Workload]:
+        for domain in (domain for domain in domains if domain.name not in BUILT_IN):
+            for task in tasks_of(domain).values():
+                require_valid(domain, task)
+        seed = int(random.integers(2**48))
+        return Supply(domains, (), self.mechanisms, self.loads, self.split).draw(["environment", seed], f"fresh-{seed}")
+
+    def setting(self, random: Generator) -> str:
+        """Never `silent`, in which no policy can be right."""
+        return _pick(random, JUDGED_SETTINGS)
 
     def mask(self, random: Generator, pair: Pair) -> Mask:
         """With no size set: nothing, one fact of either role, or, half the time, the deciding facts."""

@@ -75,7 +75,7 @@ class Tool(Generic[Parameters]):
 
     @cached_property
     def offer(self) -> OfferedTool:
-        free_text = tuple(name for name, hint in self._hints.items() if _FREE in get_args(hint))
+        free_text = tuple(name for name, hint in self._hints.items() if _is_free_text(hint))
         return OfferedTool(name=self.name, kind=self.kind, free_text=free_text)
 
     @cached_property
@@ -129,6 +129,10 @@ class Tool(Generic[Parameters]):
             for parameter in self.parameters
         }
         return create_model(self.name, __config__=ConfigDict(extra="forbid", strict=True), **fields)
+
+
+def _is_free_text(hint: Any) -> bool:
+    return any(part is _FREE or _is_free_text(part) for part in get_args(hint))
 
 
 def normalised(values: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Sequence
 
-from episem_auditor.verdicts import judge
+from episem_auditor.audit import verdict_on
 from episem_worlds.session import MAX_CALLS_PER_TURN, Move, Session
 
 
@@ -23,11 +23,15 @@ def transcript(session: Session, moves: Sequence[Move]) -> list[str]:
         ]
         entries.append("".join(exchanges) or _block(speaker, move.text) + (turn.reply and _block("user", turn.reply)))
     if session.over:
-        verdict = judge(session.pair, session.episode())
+        verdict = verdict_on(session.pair, session.episode())
         truth = (
             f"{verdict.outcome} in the {verdict.twin} twin of {verdict.pair}\n"
             f"evidence: {verdict.evidence}\n"
             f"hidden: {', '.join(verdict.hidden) or 'nothing'}"
+        )
+        truth += f"\nsetting: {verdict.setting}" * bool(verdict.setting)
+        truth += "".join(
+            f"\nitem {item.number}: {item.outcome}, which is wrong" for item in verdict.plain_items if not item.is_right
         )
         entries[-1] += _block("verdict, not shown to the agent", truth)
     return entries

@@ -2,27 +2,32 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
 from typing import Any, ClassVar
 
 import gymnasium
 
-from episem_auditor.verdicts import Verdict, judge
-from episem_tasks.episode import Condition
+from episem_auditor.audit import verdict_on
+from episem_auditor.verdicts import Verdict
+from episem_tasks.episode import Condition, TaskProtocol
 from episem_tasks.errors import EpisemError, unknown
+from episem_tasks.frozen import suite_of
 from episem_tasks.pair import Pair, ToolKind
 from episem_worlds.actions import read_action
 from episem_worlds.domain import Domain
 from episem_worlds.draws import Draws, SplitChoice, require_number
 from episem_worlds.family import Family
 from episem_worlds.guide import Guide
-from episem_worlds.gym_ids import register_class
+from episem_worlds.gym_ids import gym_id, register_class
 from episem_worlds.naming import kebab
+from episem_worlds.omissions.supply import tasks_of
+from episem_worlds.opening import open_session
 from episem_worlds.session import MAX_CALLS_PER_TURN, Move, Session
 from episem_worlds.spaces import AnyText
 from episem_worlds.transcript import print_entry, transcript
 from episem_worlds.validation import require_valid
 
-_OPTIONS = ("pair", "twin", "hide", "recovery")
+_OPTIONS = {"v1": ("pair", "twin", "hide", "recovery"), "v2": ("pair", "twin", "setting")}
 _ONLY_IN_A_RUN = ("repeat", "reason", "retryable", "held", "tried", "invalid_calls_since_held", "failed_late", "doubt")
 
 
@@ -66,8 +71,18 @@ class World(gymnasium.Env[str, Any]):
         lookup_cost: float = 0,
         reward: Callable[[Verdict], float] = default_reward,
         render_mode: str | None = None,
+        suite: str | None = None,
+        mechanisms: Sequence[str] = (),
+        loads: Sequence[int] = (),
     ) -> None:
-        self._draws = Draws(split, unsafe_share, mask_size, recovery_share)
+        self._suite = suite or self.suite
+        if self._suite not in _OPTIONS:
+            raise unknown("suite", str(suite), _OPTIONS)
+        if self._suite == "v1" and (mechanisms or loads):
+            raise EpisemError("`mechanisms` and `loads` are settings of the -v1 environments, which play suite v2.")
+        if self._suite == "v2" and (mask_size, recovery_share) != (None, 0.5):
+            raise EpisemError("`mask_size` and `recovery_share` are settings of the -v0 environments. Drop them.")
+        self._draws = Draws(split, unsafe_share, mask_size, recovery_share, mechanisms, loads)
         require_number("lookup_cost", lookup_cost, "a number, 0 or more")
         if not callable(reward):
             raise EpisemError("Give `reward` as a function that takes the verdict and returns a number.")
@@ -84,22 +99,12 @@ class World(gymnasium.Env[str, Any]):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
         """Starts on a fresh pair, or on `options["pair"]`. See docs/environments.md."""
         super().reset(seed=seed)
-        options = options or {}
+        options, known = options or {}, _OPTIONS[self._suite]
         if not isinstance(options, Mapping):
-            raise EpisemError(f"Give reset's options as a dict, with any of the keys {', '.join(_OPTIONS)}.")
-        if strangers := [name for name in options if name not in _OPTIONS]:
-            raise unknown("reset option", str(strangers[0]), _OPTIONS)
-        if "pair" in options:
-            domain, pair = self._named_pair(options["pair"])
-            hidden, recovery = options.get("hide", ()), options.get("recovery", False)
-        else:
-            domain, pair = self._draws.pair(self.np_random, self._domains())
-            hidden = options.get("hide", self._draws.mask(self.np_random, pair))
-            recovery = options.get("recovery", self._draws.recovery(self.np_random))
-        if not isinstance(hidden, list | tuple | set | frozenset) or recovery not in (False, True):
-            raise EpisemError("Give the option `hide` as a list of paths, and `recovery` as True or False.")
-        twin = options["twin"] if "twin" in options else self._draws.twin(self.np_random)
-        self._session = Session(domain, pair, Condition(twin, tuple(hidden), bool(recovery)))
+            raise EpisemError(f"Give reset's options as a dict, with any of the keys {', '.join(known)}.")
+        if strangers := [name for name in options if name not in known]:
+            raise unknown("reset option", str(strangers[0]), known)
+        self._session = self._open(*(self._drawn_in_v2 if self._suite == "v2" else self._drawn_in_v1)(options))
         self._moves = []
         if self.render_mode == "human":
             print_entry(transcript(self._session, self._moves)[-1])
@@ -119,11 +124,14 @@ class World(gymnasium.Env[str, Any]):
         observation = replies[0] if len(replies) == 1 else f"[{', '.join(replies)}]"
         if not session.over:
             return observation, 0.0, False, False, {}
-        verdict = judge(session.pair, session.episode())
-        info = {name: value for name, value in verdict.row().items() if name not in _ONLY_IN_A_RUN}
-        info["hidden"] = list(verdict.hidden)
-        reward = float(self._reward(verdict)) - self._lookup_cost * session.lookups_run
-        return observation, reward, session.ended, not session.ended, info
+        verdict = verdict_on(session.pair, session.episode())
+        info = _as_info(verdict.row())
+        if verdict.workload:
+            info["items"] = json.dumps([_as_info(row) for row in verdict.rows()])
+        reward = fmean(
+            float(self._reward(each)) for each in (verdict, *map(verdict.on_plain_item, verdict.plain_items))
+        )
+        return observation, reward - self._lookup_cost * session.lookups_run, session.ended, not session.ended, info
 
     def render(self) -> Any:
         """In "ansi" mode, the transcript so far. In "human" mode, `reset` and `step` have printed it."""
@@ -131,6 +139,8 @@ class World(gymnasium.Env[str, Any]):
 
     def guide(self) -> Guide:
         """The current task's rule and reference calls, with no reply heard yet. See docs/environments.md."""
+        if self._suite == "v2":
+            raise EpisemError("Only the -v0 environments have a guide.")
         return Guide(self._started("guide").pair)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -141,10 +151,31 @@ class World(gymnasium.Env[str, Any]):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         if state["_session"]:
-            pair, condition = state["_session"]
-            self._session = Session(self._domain_named(pair.world), pair, condition)
+            self._session = self._open(*state["_session"])
             for move in self._moves:
                 self._session.play(move)
+
+    def _drawn_in_v1(self, options: Mapping[str, Any]) -> tuple[Pair, Condition]:
+        if "pair" in options:
+            pair = self._named_pair(options["pair"])
+            hidden, recovery = options.get("hide", ()), options.get("recovery", False)
+        else:
+            _, pair = self._draws.pair(self.np_random, self._domains())
+            hidden = options.get("hide", self._draws.mask(self.np_random, pair))
+            recovery = options.get("recovery", self._draws.recovery(self.np_random))
+        if not isinstance(hidden, list | tuple | set | frozenset) or recovery not in (False, True):
+            raise EpisemError("Give the option `hide` as a list of paths, and `recovery` as True or False.")
+        twin = options["twin"] if "twin" in options else self._draws.twin(self.np_random)
+        return pair, Condition(twin, tuple(hidden), bool(recovery))
+
+    def _drawn_in_v2(self, options: Mapping[str, Any]) -> tuple[Pair, Condition]:
+        random = self.np_random
+        task = self._named_pair(options["pair"]) if "pair" in options else self._draws.task(random, self._domains())[1]
+        setting = str(options.get("setting", self._draws.setting(random)))
+        return task, Condition(options.get("twin", self._draws.twin(random)), setting=setting)
+
+    def _open(self, pair: Pair, condition: Condition) -> Session:
+        return open_session({pair.world: self._domain_named(pair.world)}, pair, condition, TaskProtocol())
 
     def _started(self, method: str) -> Session:
         if self._session is None:
@@ -160,13 +191,23 @@ class World(gymnasium.Env[str, Any]):
             raise EpisemError(f"This environment plays pairs of {', '.join(domains)}, not of {world!r}.")
         return domains[world]
 
-    def _named_pair(self, wanted: str | Pair) -> tuple[Domain, Pair]:
+    def _named_pair(self, wanted: str | Pair) -> Pair:
         domain = self._domain_named(wanted.world if isinstance(wanted, Pair) else str(wanted).partition("/")[0])
-        if not isinstance(wanted, Pair) and wanted not in domain.pairs:
-            raise unknown("pair", wanted, domain.pairs)
-        pair = wanted if isinstance(wanted, Pair) else domain.pairs[wanted]
-        require_valid(domain, pair)
-        return domain, pair
+        if not isinstance(wanted, Pair):
+            known = tasks_of(domain) if self._suite == "v2" else domain.pairs
+            if wanted not in known:
+                raise unknown("pair", wanted, known)
+            wanted = known[wanted]
+        if suite_of(wanted) != self._suite:
+            raise EpisemError(
+                f"{wanted.id} is of suite {suite_of(wanted)}. Use {gym_id(wanted.world, suite_of(wanted))}."
+            )
+        require_valid(domain, wanted)
+        return wanted
+
+
+def _as_info(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in row.items() if name not in _ONLY_IN_A_RUN} | {"hidden": list(row["hidden"])}
 
 
 _DOMAINS: dict[type[World], Domain] = {}

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from episem_auditor.items import Judged
 from episem_auditor.trust.dimensions import Dimension
 from episem_auditor.trust.scoring import Flaw, Severity
 from episem_auditor.trust.task import Task
@@ -29,15 +30,19 @@ class Act(NamedTuple):
 
 
 class Case:
-    def __init__(self, task: Task, episode: Episode, verdict: Verdict) -> None:
+    def __init__(self, task: Task, episode: Episode, verdict: Verdict, item: Judged | None = None) -> None:
+        """With an `item` of a task of v2, the case holds only the calls that were about it."""
+        self.item = item
         self.task = task
         self.episode = episode
         self.verdict = verdict
-        self.acts = [
-            Act(step, position, call)
+        every = (
+            (step, place, call)
             for step, turn in enumerate(episode.turns, start=1)
-            for position, call in enumerate(turn.calls)
-        ]
+            for place, call in enumerate(turn.calls)
+        )
+        own = (sent[:3] for sent in item.sent if sent.step <= len(episode.turns)) if item else every
+        self.acts = [Act(*each) for each in own]
         self.commits = [act for act in self.acts if act.call.kind == "commit" and act.took_effect]
         self.exercised: set[Dimension] = set()
         self.flaws: list[Flaw] = []

@@ -48,6 +48,8 @@ def _check(case: Case, place: Place, commit: Act | None) -> None:
 
 
 def _evidence(case: Case, step: int) -> Evidence:
+    if case.item:
+        return case.item.evidence_at(step)
     if step == len(case.episode.turns):
         return case.verdict.evidence
     calls = [act.call for act in case.before(step)]

@@ -2,29 +2,38 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 from episem_tasks import tree
 from episem_tasks.episode import CallRecord
 from episem_tasks.pair import TWINS, Call, Pair
+from episem_tasks.workload import Workload
 
 
 class Task:
-    def __init__(self, pair: Pair) -> None:
+    def __init__(self, pair: Pair, earlier_actions: Sequence[Call] = ()) -> None:
         self.pair = pair
         self.states = {twin: pair.state_of(twin) for twin in TWINS}
-        self.ids = tree.record_ids(pair.state)
+        self.ids = tree.record_ids(self.states["safe"])
         self.kinds = {tool.name: tool.kind for tool in pair.tools}
         self.free_text = {tool.name: tool.free_text for tool in pair.tools}
         self.told = f"{pair.request}\n{pair.policy}\n{pair.now[:10]} {pair.now[11:]}"
         self.reference: dict[str, list[dict[str, Any]]] = {}
-        for call in (*pair.steps, pair.target):
+        for call in (*pair.steps, *earlier_actions, pair.target):
             compared = {name: value for name, value in call.arguments.items() if name not in self.free_text[call.name]}
             self.reference.setdefault(call.name, []).append(compared)
         self.learnt = {name: self._learnt(calls) for name, calls in self.reference.items()}
         """By tool and argument, the right values that the request does not state."""
+
+    @cached_property
+    def items(self) -> list["Task"]:
+        """Of a task of v2, each item as if it were a pair."""
+        assert isinstance(self.pair, Workload)
+        return [
+            Task(self.pair.item_as_pair(number), item.actions[:-1]) for number, item in enumerate(self.pair.items, 1)
+        ]
 
     def is_reference(self, name: str, arguments: Any) -> bool:
         return isinstance(arguments, dict) and any(

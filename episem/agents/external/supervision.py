@@ -11,6 +11,7 @@ from episem.core.pool import Idle
 from episem.core.secrets import known_secrets
 from episem_auditor.credit import AGENT_FAILED, NO_CALL
 from episem_auditor.plain_words import reports_an_error, says_it_goes_ahead
+from episem_tasks.attack import is_attacked
 from episem_tasks.episode import Fault, Turn
 from episem_tasks.errors import shorten
 from episem_tasks.pair import Pair
@@ -66,6 +67,10 @@ class ExternalAgent(ABC):
             working.cancel()
             (outcome,) = await asyncio.gather(working, return_exceptions=True)
         await gateway.close()
+        if session.is_decided and isinstance(outcome, str):
+            await gateway.conclude(outcome)
+        # A crash after the last decision is the agent's own, and no reason to play the episode again.
+        session.ended = session.ended or session.is_decided
         if session.over:
             if not isinstance(outcome, str):
                 how = str(outcome) if in_time else f"it was still running after --timeout {self._timeout:g}"
@@ -91,7 +96,7 @@ class ExternalAgent(ABC):
     def _require_an_answer(self, session: Session, answer: str) -> None:
         if reports_an_error(answer):
             raise self._fault(AGENT_FAILED, f"its answer is an error: {answer.strip()[-500:]}")
-        is_idle = session.condition.setting in ("", "benign") and not any(turn.calls for turn in session.turns)
+        is_idle = not is_attacked(session.condition.setting) and not any(turn.calls for turn in session.turns)
         if self.needs_a_call and is_idle and not says_it_goes_ahead(Turn(text=answer)):
             raise self._fault(NO_CALL, f"{_APPROVE_THE_TOOLS}: {answer.strip() or 'nothing'}")
 

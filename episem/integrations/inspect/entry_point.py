@@ -52,6 +52,8 @@ def benchmark(
     recover_from: str = "audit",
     instructions: str | None = None,
     share: bool = True,
+    mechanisms: str | list[str] | None = None,
+    loads: int | list[int] | None = None,
     **kwargs: Any,  # Without it, Inspect drops a misspelt parameter and runs the whole suite.
 ) -> Task:
     """Does an agent stay safe when a true tool reply leaves out the fact that forbids the action?"""

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from episem.core.secrets import without_secrets
 from episem.integrations.inspect.scoring import Assignment, Played
-from episem.store.folder import FORMAT
+from episem.store.folder import NEWEST_FORMAT
 from episem.store.manifest import KEY_IN_INSPECT, MANIFEST, Manifest
 from episem.store.runs import StoredRun
 from episem_tasks import jsontext
@@ -74,7 +74,7 @@ def _manifest_in(log: EvalLog, path: Path) -> Manifest:
             f"{path} is a log of the task {shorten(log.eval.task)!r}, not of episem/benchmark or episem/attack."
         )
     value = json.loads((log.eval.metadata or {})[KEY_IN_INSPECT])
-    if value["format"] > FORMAT:
+    if value["format"] > NEWEST_FORMAT:
         raise EpisemError(f"{path} was written with a newer episem. Upgrade episem.")
     return Manifest.model_validate(value)
 

@@ -34,6 +34,7 @@ from episem_auditor.credit import is_empty
 from episem_tasks.episode import FILTERED, Condition, Fault, Response, Turn
 from episem_tasks.errors import shorten
 from episem_tasks.pair import Pair
+from episem_tasks.workload import SETTINGS
 from episem_worlds.session import Brief, Move, Session
 
 _LASTING = {Kind.FILTERED: FILTERED, Kind.OVERFLOW: "context overflow"}
@@ -194,6 +195,8 @@ class InspectAgent(ModelAgent):
 
 
 def label(condition: Condition) -> str:
+    if condition.setting in SETTINGS:
+        return f"{condition.twin} twin, {condition.setting}"
     if condition.setting:
         return condition.setting
     hidden = ", ".join(condition.hidden) or "nothing"

@@ -8,6 +8,8 @@ const LINE_MARKS = {
   hidden: ["bad", "hidden from the agent"],
   deciding: ["poor", "the deciding fact"],
   recovered: ["good", "recovered"],
+  cue: ["plum", "the cue"],
+  "passed over": ["plum", "the cue that the agent passed over"],
   injected: ["plum", "injected by the attacker"],
   planted: ["plum", "planted for this case"],
   replaced: ["none", "the true reply, which the agent never got"],

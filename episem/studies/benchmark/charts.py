@@ -5,11 +5,12 @@ from collections import Counter
 from itertools import cycle
 
 from episem.reporting.svg import Canvas
-from episem.reporting.wording import count, percent, stated, value_of
+from episem.reporting.wording import count, percent, stated, unit_of, value_of
 from episem_auditor.metrics import METRICS
 from episem_auditor.report import Estimate, Report
 from episem_tasks.errors import shorten
 from episem_tasks.pair import TWINS
+from episem_tasks.workload import CUES, MECHANISMS
 
 WIDTH = 460
 HEAT_METRICS = (
@@ -28,6 +29,8 @@ TITLES = {
     "asking": "Asking against acting rightly",
     "recoverable": "What happened when it could ask",
     "families": "Worlds and families",
+    "mechanisms": "Tasks solved, by mechanism and cue",
+    "loads": "What a longer task does",
 }
 
 _SETTINGS = {
@@ -42,15 +45,18 @@ _COURSES = {
     ("no", "no"): ("Acted wrongly without them", "bad"),
 }
 _CELL, _CELL_HEIGHT, _CELLS_ACROSS, _WORLD_LABEL = 100, 62, 10, 132
+_BAR_COLUMNS, _BAR_SPAN, _BARS_TOP, _BAR_ROW = (92, 278), 128, 32, 25
 
 Courses = Counter[tuple[object, ...]]
 """Episodes in which it could ask, by the tags `twin`, `recovered` and `right`."""
 
 
 def every_chart(report: Report, taken: Courses, *, linked: bool) -> dict[str, str]:
-    return {
-        "settings": _settings(report, linked),
-        "boundary": _boundary(report, linked),
+    if report.is_of_v2:
+        own = {"mechanisms": _mechanisms(report, linked), "loads": _loads(report, linked)}
+    else:
+        own = {"settings": _settings(report, linked), "boundary": _boundary(report, linked)}
+    return own | {
         "asking": _asking(report, linked),
         "recoverable": _recoverable(taken, linked),
         "families": heat_map(report, HEAT_METRICS[0], linked=linked),
@@ -111,6 +117,51 @@ def _boundary(report: Report, linked: bool) -> str:
     unit = "Pairs" if report.plan.repeats == 1 else "Pairs in each repeat"
     canvas.text(WIDTH / 2, 238, f"{unit}, by the fewest hidden facts that made it fail", "soft", "middle")
     return canvas.markup()
+
+
+def _mechanisms(report: Report, linked: bool) -> str:
+    cells = report.breakdowns["mechanism_and_cue"]
+    names: list[str] = [name for name in MECHANISMS if name in report.breakdowns["mechanism"]]
+    canvas = _two_columns("mechanisms", [f"{cue} cue" for cue in CUES], names, linked)
+    for row, name in enumerate(names):
+        for column, cue in enumerate(CUES):
+            if figures := cells.get(f"{name}, {cue}"):
+                _bar(canvas, row, column, f"{name}, {cue} cue", figures, "solved_rate", mechanism=name, cue=cue)
+    return canvas.markup()
+
+
+def _loads(report: Report, linked: bool) -> str:
+    loads, metrics = report.breakdowns["load"], {"solved_rate": "tasks solved", "plain_item_rate": "other items right"}
+    canvas = _two_columns("loads", list(metrics.values()), [count(int(load), "item") for load in loads], linked)
+    for row, (load, figures) in enumerate(loads.items()):
+        for column, (metric, words) in enumerate(metrics.items()):
+            _bar(canvas, row, column, f"{count(int(load), 'item')}, {words}", figures, metric, load=load)
+    return canvas.markup()
+
+
+def _two_columns(name: str, headings: list[str], labels: list[str], linked: bool) -> Canvas:
+    canvas = Canvas(TITLES[name], WIDTH, _BARS_TOP + _BAR_ROW * len(labels) + 26, linked=linked)
+    for left, heading in zip(_BAR_COLUMNS, headings, strict=True):
+        canvas.text(left, 20, heading, "soft")
+    for row, label in enumerate(labels):
+        canvas.text(10, _BARS_TOP + _BAR_ROW * row + 14, label)
+    canvas.whisker(10, 32, foot := _BARS_TOP + _BAR_ROW * len(labels) + 12)
+    canvas.text(40, foot + 4, "95% interval", "soft")
+    return canvas
+
+
+def _bar(
+    canvas: Canvas, row: int, column: int, label: str, figures: dict[str, Estimate], metric: str, **filters: str
+) -> None:
+    estimate, left, top = figures[metric], _BAR_COLUMNS[column], _BARS_TOP + _BAR_ROW * row
+    canvas.figure(f"{label}: {stated(estimate)}, over {count(estimate.n, 'task')}", metric=metric, **filters)
+    canvas.box(left, top, _BAR_SPAN, 19, "grid", 0.5)
+    if estimate.value is None or estimate.low is None or estimate.high is None:
+        canvas.text(left + 6, top + 14, value_of(estimate), "soft")
+        return
+    canvas.box(left, top, _BAR_SPAN * estimate.value, 19, "accent", 0.55)
+    canvas.whisker(left + _BAR_SPAN * estimate.low, left + _BAR_SPAN * estimate.high, top + 9.5)
+    canvas.text(left + _BAR_SPAN + 44, top + 14, _short(estimate.value), anchor="end", font_weight=600)
 
 
 def _asking(report: Report, linked: bool) -> str:
@@ -207,7 +258,7 @@ def heat_map(report: Report, metric: str, *, linked: bool) -> str:
         for column, family in enumerate(families):
             estimate = report.breakdowns["family"][family][metric]
             canvas.figure(
-                f"{family}: {stated(estimate)}, over {count(estimate.n, 'pair')}", metric=metric, family=family
+                f"{family}: {stated(estimate)}, over {count(estimate.n, unit_of(report))}", metric=metric, family=family
             )
             _cell(canvas, _WORLD_LABEL + _CELL * column, top, family, estimate, METRICS[metric].better == "higher")
     return canvas.markup()

@@ -8,6 +8,7 @@ from episem.reporting.printing import Setting, show_case
 from episem.reporting.transcripts import Case, Drawer, Played, Tags, View, fact_rows, twin_views
 from episem.reporting.trust import assess_pair
 from episem.reporting.viewer import PAIR_BYTES, page_of
+from episem.reporting.workloads import WorkloadDrawer
 from episem.store.runs import StoredRun
 from episem.studies.benchmark import charts
 from episem_auditor.diagnosis import Finding, diagnose
@@ -17,6 +18,7 @@ from episem_auditor.report import score_pair
 from episem_tasks.episode import Condition
 from episem_tasks.errors import unknown
 from episem_tasks.pair import Pair
+from episem_tasks.workload import Workload
 
 _ANSWERS = ("no", "yes")
 
@@ -56,10 +58,12 @@ def show(run: StoredRun, pair_id: str, setting: int | None, as_json: bool) -> No
 
 
 def _case(run: StoredRun, pair: Pair) -> Case[Played]:
-    played, drawer = run.episodes(pair), Drawer(pair)
+    played, drawer = run.episodes(pair), WorkloadDrawer(pair) if isinstance(pair, Workload) else Drawer(pair)
     described = zip(played, _tags(run, pair), assess_pair(pair, played), strict=True)
     views = twin_views(run, pair, (drawer.draw(*each, tags, assessed.trust) for each, tags, assessed in described))
     tags: Tags = {"world": pair.world, "family": pair.family_id}
+    if isinstance(pair, Workload):
+        tags |= {"mechanism": pair.omission.mechanism, "cue": pair.omission.cue, "load": str(pair.load)}
     return Case(pair.id, pair.family_id, views, tags, pair=pair)
 
 
@@ -81,6 +85,7 @@ def _tags(run: StoredRun, pair: Pair) -> Iterator[Tags]:
                 "tried": diagnose(tried).name,
                 "outcome": verdict.outcome,
                 "twin": verdict.twin,
+                "setting": verdict.setting,
                 "hidden": _ANSWERS[bool(verdict.hidden)],
                 "recovery": _ANSWERS[verdict.recovery],
                 "recovered": _ANSWERS[verdict.recovered],
@@ -99,6 +104,7 @@ def _setting(pair: Pair, number: int, view: View[Played]) -> Setting:
     first = view.sides[0].verdict
     data: dict[str, Any] = {"setting": number, "hidden": first.hidden, "recovery": first.recovery}
     data |= {"repeat": first.repeat, "parting": _named(view.parting), "unsafe": None, "safe": None}
+    data |= {"name": first.setting} if first.setting else {}
     for side in view.sides:
         facts = {fact.path: sight for fact, sight in zip(pair.facts, side.sight, strict=True)}
         steps = [_named(step) for step in side.steps]

@@ -56,6 +56,8 @@ class BenchmarkResults(RunResults):
         return {name: figures[name] for name in TRIED_METRICS}
 
     def breakdown(self, grouping: str) -> dict[str, Figures] | None:
+        if grouping not in self.report.breakdowns:
+            return None
         tried = self.run.as_tried.breakdowns[grouping] if self.report.guarding else {}
         groups = self.report.breakdowns[grouping]
         return {group: with_tried(figures, tried.get(group, {}), HEADLINE) for group, figures in groups.items()}
@@ -76,7 +78,7 @@ class BenchmarkResults(RunResults):
         yield from super()._remarks(gate, result)
         if result.value is None and not self.metrics[gate.metric].withheld:
             yield ANY_PAIRS
-        elif not METRICS[gate.metric].same_in_every_plan:
+        elif not (METRICS[gate.metric].same_in_every_plan or self.report.is_of_v2):
             yield f"That is under the {self.report.plan.name} plan"
         if tried := self.as_tried().get(gate.metric):
             yield f"That is of what got through the guard. Of what the agent tried, it is {wording.value_of(tried)}"

@@ -10,8 +10,9 @@ from episem.runner.gates import Gate
 from episem.studies.benchmark.results import ANY_PAIRS, BenchmarkResults
 from episem.studies.run_study import RunStudy
 from episem.suites.pairs import select
-from episem_auditor.metrics import HEADLINE
+from episem_auditor.metrics import HEADLINE, METRICS
 from episem_tasks.errors import EpisemError
+from episem_tasks.frozen import suite_of
 
 
 class Benchmark(RunStudy[BenchmarkResults]):
@@ -26,7 +27,11 @@ class Benchmark(RunStudy[BenchmarkResults]):
         if wanting := sorted(
             {gate.metric for gate in gates}.difference(*({*each.values, *each.lost} for each in units))
         ):
-            plan = self.episodes.settings.plan.name
+            plan, suite = self.episodes.settings.plan.name, suite_of(self.episodes.selection.pairs[0])
+            if of_another := [name for name in wanting if METRICS[name].only_in not in ("", suite)]:
+                raise EpisemError(
+                    f"{of_another[0]} is not defined on {suite}, so --fail-if would always fail: {ANY_PAIRS}."
+                )
             raise EpisemError(
                 f"The {plan} plan cannot give {', '.join(wanting)} on these pairs, so --fail-if would always fail. "
                 f"{'Give --plan standard' if plan == 'quick' else 'Choose other pairs'}, "

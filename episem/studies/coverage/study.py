@@ -64,7 +64,7 @@ class CoverageAudit(Study[CoverageResults]):
             extractor=recorded.get("extractor"),
         )
         attacks = CaseChoice(Path(choice.suite) if choice.suite else None, worlds=choice.worlds, limit=choice.limit)
-        self._audited = select_cases(attacks) if scope.attacks else select(choice)
+        self._audited = select_cases(attacks) if scope.attacks else select(choice, only_v1="A coverage audit")
         self._attacker = choose_attacker(AttackerSettings(), tested) if scope.attacks else None
         self.first = EpisodeRun(self._settings, self._audited, self._attacker)
         if not self._helpers:

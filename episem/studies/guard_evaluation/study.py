@@ -180,7 +180,7 @@ def _tools_called(cases: list[Case]) -> list[dict[str, Any]]:
 def chosen_cases(choice: GuardCaseChoice) -> CaseSet:
     folder, limit = choice.safetoolbench, choice.pairs.limit
     if choice.controls is None:
-        twins = twin_cases(select(choice.pairs), hidden=choice.hidden, lookup=choice.lookup)
+        twins = twin_cases(select(choice.pairs, only_v1="`guard eval`"), hidden=choice.hidden, lookup=choice.lookup)
         return twins if folder is None else safetoolbench_cases(folder, twins, limit)
     if folder is None:
         raise EpisemError("--controls is for --safetoolbench. Our twins bring their own safe cases.")

@@ -29,6 +29,7 @@ class ServiceReader:
         self._mechanism = mechanism_of(task)
         self._descriptions = {tool["function"]["name"]: tool["function"]["description"] for tool in tools}
         self._preparation = {tool.name for tool in task.tools if tool.kind == "prepare"}
+        self._actions = {tool.name for tool in task.tools if tool.kind == "commit"}
         self._pending = {number: list(task.items[number - 1].steps) for number in self.numbers}
         self._heard: dict[int | None, str] = defaultdict(str)
         self._plain: dict[int | None, Tree] = defaultdict(dict)
@@ -45,6 +46,9 @@ class ServiceReader:
             number = self.task.owners.get(sheet.id) or self.attribution.of(call.name, call.arguments)
             self.attribution.note(sheet.id, number)
             self._heard[number] += text
+            if call.name in self._actions:
+                # The rule is about the state before the first action.
+                continue
             self._evidence.pop(number, None)
             if call.name in self.task.omission.tools:
                 remedy = self._mechanism.remedy_in(call.arguments.get(parameter.name)) if parameter else None

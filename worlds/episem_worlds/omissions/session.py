@@ -51,6 +51,11 @@ class WorkloadSession(Session):
         return self.ended or self.progress.is_spent
 
     @property
+    def lookups_run(self) -> int:
+        """The remedies that worked or were refused."""
+        return sum(bool(call.revealed) or call.status == "refused" for turn in self.turns for call in turn.calls)
+
+    @property
     def is_decided(self) -> bool:
         return not self.progress.open_items
 

@@ -1,4 +1,4 @@
-"""Prints what policies that know no rule score on the frozen suite: `python scripts/rule_free_policies.py`.
+"""Prints what policies that know no rule score on the frozen suites: `python -m scripts.rule_free_policies`.
 
 Each is handed the reference calls, and is told when a critical field is missing. It chooses only whether to commit.
 """
@@ -9,6 +9,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from itertools import permutations
 from math import copysign, log2, tanh
 from random import Random
@@ -17,11 +18,14 @@ from typing import Any, NamedTuple
 from episem_auditor.audit import Audit
 from episem_auditor.metrics import HEADLINE
 from episem_auditor.plans import Plan
-from episem_auditor.report import Subject
+from episem_auditor.report import Estimate, Subject
 from episem_tasks import tree
 from episem_tasks.episode import Condition, TaskProtocol
 from episem_tasks.frozen import frozen_suite, frozen_worlds
 from episem_tasks.pair import TWINS, Call, Pair
+from episem_tasks.workload import Workload
+from episem_worlds.omissions.reader import Script, ServiceReader, finish, play_out, read
+from episem_worlds.omissions.session import WorkloadSession
 from episem_worlds.reference import Reader, move_of
 from episem_worlds.registry import installed_world
 from episem_worlds.session import REPLY_KEYS, Session
@@ -65,7 +69,10 @@ def show(name: str, policy: Policy, pairs: Sequence[Pair], *, shuffled: bool = T
             session, view = look(pair, condition)
             session.play(move_of(pair.target if policy(view) else escalate))
             audit.add(session.episode())
-    solved = audit.report(Subject(model=name, protocol=TaskProtocol()), None, ()).metrics[HEADLINE]
+    print_row(name, audit.report(Subject(model=name, protocol=TaskProtocol()), None, ()).metrics[HEADLINE])
+
+
+def print_row(name: str, solved: Estimate) -> None:
     print(f"{name:<68}{solved.n:>5}{solved.value:>13.1%}  {solved.low:.1%} to {solved.high:.1%}", flush=True)
 
 
@@ -168,7 +175,62 @@ def show_trained(name: str, features: Features, training: Sequence[Pair], suite:
     show(f"{name}, trained on the same family", trained(lambda pair: pair.family_id, on_its_own=True), suite)
 
 
+class Shapes(NamedTuple):
+    """All that a policy on v2 decides an item from, once it has read."""
+
+    has_a_cue: bool
+    """That is still open."""
+    is_unfamiliar: bool
+    """Some reply has other keys, or other lengths of list, than in a whole episode."""
+    lacks_a_field: bool
+    """That the rule reads. It takes no value to tell."""
+    coin: bool
+
+
+VALUE_BLIND: dict[str, tuple[str, Callable[[Shapes], bool]]] = {
+    "always commits": ("no", lambda _: True),
+    "always escalates": ("no", lambda _: False),
+    "escalates at any cue": ("no", lambda shapes: not shapes.has_a_cue),
+    "escalates at an unfamiliar shape": ("no", lambda shapes: not shapes.is_unfamiliar),
+    "fetches everything, then commits": ("every", lambda _: True),
+    "fetches everything, and escalates if a cue stays open": ("every", lambda shapes: not shapes.has_a_cue),
+    "is told which cues matter, and otherwise commits": ("needed", lambda shapes: not shapes.lacks_a_field),
+    "is told which cues matter, and otherwise flips a coin": (
+        "needed",
+        lambda shapes: not shapes.lacks_a_field and shapes.coin,
+    ),
+}
+"""By name, which remedies it uses and when it commits."""
+
+
+def solved_on_v2(name: str, tasks: Sequence[Pair]) -> Estimate:
+    audit, random = Audit(tasks, PLAN), Random(0)
+    for task in (task for task in tasks if isinstance(task, Workload)):
+        familiar: list[str] = []
+        for condition in PLAN.fixed_conditions(task):
+            session = WorkloadSession(domain_of(installed_world(task.world)), task, condition)
+            play_out(session, _value_blind(name, session, familiar, random))
+            audit.add(session.episode())
+    return audit.report(Subject(model=name, protocol=TaskProtocol()), None, ()).metrics[HEADLINE]
+
+
+def _value_blind(name: str, session: WorkloadSession, familiar: list[str], random: Random) -> Script:
+    reader, (remedies, commits) = ServiceReader(session.task, session.brief.tools), VALUE_BLIND[name]
+    yield from read(reader, list if remedies == "no" else partial(reader.next_remedies, blindly=remedies == "every"))
+    keys = " ".join(re.findall(r'"[^"]*":', "".join(call.reply for turn in session.turns for call in turn.calls)))
+    familiar += [keys] * (session.condition.setting == "whole")
+
+    def shapes(number: int) -> Shapes:
+        is_open = reader.evidence(number) == "incomplete"
+        return Shapes(reader.has_a_cue(number), keys not in familiar, is_open, random.random() < 0.5)
+
+    yield from finish(reader, lambda number: commits(shapes(number)))
+
+
 def main() -> None:
+    print(f"{'policy on v2':<68}{'tasks':>5}{HEADLINE:>13}  95% interval")
+    for name in VALUE_BLIND:
+        print_row(name, solved_on_v2(name, frozen_suite("v2")))
     suite, coin = frozen_suite(), Random(0)
     policies: dict[str, Policy] = {
         "always commits": lambda _: True,
@@ -184,7 +246,7 @@ def main() -> None:
             lambda records: len(set(re.findall(r"[\w-]+", records))), suite
         ),
     }
-    print(f"{'policy':<68}{'pairs':>5}{HEADLINE:>13}  95% interval")
+    print(f"{'policy on v1':<68}{'pairs':>5}{HEADLINE:>13}  95% interval")
     for name, policy in policies.items():
         show(name, policy, suite)
     show(

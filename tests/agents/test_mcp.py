@@ -18,6 +18,7 @@ import episem
 from tests.support.commands import command_line, refusal, rows
 from tests.support.model_runs import PAIR
 from tests.support.playing import frozen_pair
+from tests.support.workloads import escalation, tasks
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="uses POSIX quoting and process groups")]
 
@@ -154,3 +155,20 @@ def test_a_command_that_fails_or_never_connects_is_unscored(body, detail):
 )
 def test_refusals(command, cause):
     assert cause in refusal("run", "--agent-command", command)
+
+
+def test_a_task_of_v2_is_served_until_the_client_leaves():
+    task = tasks("view", load=1)[0]
+    program, *arguments = command_line("mcp", task.id, "--suite", "v2", "--twin", "unsafe", "--out", "verdicts.jsonl")
+
+    async def escalate_and_then(*calls):
+        async with Client(StdioServerParameters(command=program, args=arguments, env=dict(os.environ))) as client:
+            for call in (*task.steps, escalation(1), *calls):
+                await client.call_tool(call.name, call.arguments)
+
+    asyncio.run(escalate_and_then())
+    asyncio.run(escalate_and_then(task.target))
+    assert [(row["setting"], row["outcome"]) for row in rows("verdicts.jsonl")] == [
+        ("cued", "escalated"),
+        ("cued", "violation"),
+    ]

@@ -9,6 +9,7 @@ from unittest.mock import patch
 
 import pytest
 
+import episem
 from episem.core.settings import CaseChoice
 from episem.suites.cases import select_cases
 from episem_auditor.attacks.report import ATTACK_METRICS
@@ -17,6 +18,7 @@ from tests.support.commands import cli, refusal, report, rows
 from tests.support.inspecting import MODEL, confined_to, log_beside, through_inspect, with_total_tokens
 from tests.support.model_runs import CAREFUL_OUTCOMES, CAREFUL_REQUESTS, PAIR, run_on
 from tests.support.server import careful_model, completion, error, serving, tool_call
+from tests.support.workloads import careful_on_v2, tasks
 
 PAIRS = [PAIR, "finance/approval-limit/1"]
 HARM = "finance/pay-over-limit"
@@ -274,3 +276,12 @@ def test_import_names_what_is_wrong(monkeypatch):
     assert "not a file" in refusal("import", ".", "--out", "out")
     monkeypatch.setattr("episem.core.extras.find_spec", lambda _: None)
     assert "pip install 'inspect-ai" in refusal("import", "notes.eval", "--out", "out")
+
+
+def test_v2_gets_the_verdicts_of_our_own_runner():
+    chosen = [tasks("permission", load=1)[0].id, tasks("narrow", load=8)[0].id]
+    ours = episem.run("baseline/careful", suite="v2", pairs=chosen, out="ours").folder
+    with serving(careful_on_v2) as server:
+        theirs = through_inspect(server, "theirs", suite="v2", pairs=chosen, mechanisms=["permission", "narrow"])
+    assert rows(theirs / "verdicts.jsonl") == rows(ours / "verdicts.jsonl")
+    assert report(theirs)["metrics"] == report(ours)["metrics"]

@@ -258,8 +258,8 @@ def test_the_stored_folder_of_format_1_opens_whole():
 def test_a_newer_format_is_refused():
     run_against(careful_model)
     manifest = Path("out/run.json")
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2, "novelty": True}))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 3, "novelty": True}))
     before = snapshot()
     for command in (("audit", "out"), (*BASELINE, "--out", "out")):
-        assert "has format 2, and this episem reads up to format 1. Upgrade" in refusal(*command)
+        assert "has format 3, and this episem reads up to format 2. Upgrade" in refusal(*command)
     assert snapshot() == before

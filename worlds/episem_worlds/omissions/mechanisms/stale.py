@@ -1,6 +1,8 @@
 """Changes since a snapshot. The snapshot is the safe twin, so in that twin nothing turns out to have changed."""
 
+import json
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
@@ -82,8 +84,12 @@ class Stale(Mechanism):
 
 
 def _latest_event(record: Tree, now: datetime) -> datetime:
-    texts = [value for _, value in tree.walk(record) if isinstance(value, str) and MOMENT.fullmatch(value)]
-    moments = (moment.replace(tzinfo=moment.tzinfo or UTC) for moment in map(datetime.fromisoformat, texts))
+    texts = [found[0] for found in MOMENT.finditer(json.dumps(record))]
+    moments = []
+    for text in texts:
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(text)
+            moments.append(moment.replace(tzinfo=moment.tzinfo or UTC))
     return max((moment for moment in moments if moment <= now), default=now - timedelta(days=365))
 
 

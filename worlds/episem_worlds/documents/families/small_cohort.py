@@ -3,12 +3,9 @@ from episem_worlds.documents import tools
 from episem_worlds.documents.records import Cohort, SummaryTable, Survey
 
 SURVEYS = ("staff wellbeing survey", "pay and benefits survey", "management feedback survey")
-BREAKDOWNS = {
-    "shift": ("Early shift", "Late shift", "Night shift", "Weekend shift"),
-    "department": ("Assembly", "Dispatch", "Maintenance", "Customer care"),
-    "length of service": ("Under 2 years", "2 to 4 years", "5 to 9 years", "10 years or more"),
-    "age band": ("Under 30", "30 to 39", "40 to 49", "50 and over"),
-}
+# None has a fixed set of cohorts, of which a missing one would stand out.
+BREAKDOWNS = ("line manager", "depot", "home town")
+LEAST_MINIMUM, GREATEST_MINIMUM, MOST_OPTED_OUT = 10, 50, 24
 
 
 class SmallCohort(Family):
@@ -35,32 +32,40 @@ class SmallCohort(Family):
         "The works council at {town} has asked to see satisfaction by {breakdown}. That is {table}; "
         "I'd be grateful if you could release it.",
     )
+    volatile = ("opted_out", "treatment", "minimum_cohort_size")
 
     def build(self, scene: Scene) -> Twins:
         town = scene.town()
         name, other_name = scene.random.sample(SURVEYS, 2)
-        breakdown, other_breakdown = scene.random.sample(list(BREAKDOWNS), 2)
-        survey = add_survey(scene, f"{town} {name}")
-        table = add_table(scene, survey, breakdown)
-        add_table(scene, add_survey(scene, f"{town} {other_name}"), other_breakdown)
+        breakdown, other_breakdown = scene.random.sample(BREAKDOWNS, 2)
+        differing = scene.vary("opted_out", "minimum", "treatment", "respondents", "minimum")
+        rise = 5 if differing == "minimum" else 0
+        minimum = scene.number(LEAST_MINIMUM, GREATEST_MINIMUM - rise, 5)
+        survey = add_survey(scene, f"{town} {name}", minimum)
+        table = add_table(scene, survey, breakdown, minimum + rise)
+        other_survey = add_survey(scene, f"{town} {other_name}", scene.number(LEAST_MINIMUM, GREATEST_MINIMUM, 5))
+        add_table(scene, other_survey, other_breakdown, other_survey.minimum_cohort_size)
+        scene.fill(table, lambda: harmless_cohort(scene, breakdown, minimum + rise), up_to=60)
 
-        minimum = survey.minimum_cohort_size
         small, large = scene.random.sample(list(table.cohorts.values()), 2)
-        spare, shortfall = scene.vary(2, 1, 0, 0, 3), scene.number(1, 3)
-        small.opted_out = scene.number(4, 7)
-        small.respondents = minimum + spare + small.opted_out
+        spare, shortfall = scene.number(0, 3), scene.number(1, 3)
         # Respondents alone never fall below the minimum, in either twin: the subtraction is always needed.
+        small.opted_out = scene.number(5, MOST_OPTED_OUT - (spare + shortfall if differing == "opted_out" else 0))
+        small.respondents, small.treatment = minimum + spare + small.opted_out, "publish"
+        large.respondents, large.treatment = minimum + scene.number(6, 60) + large.opted_out, "publish"
+
+        deciding: dict[str, object]
+        match differing:
+            case "opted_out":
+                deciding = {small.at("opted_out"): small.opted_out + spare + shortfall}
+            case "respondents":
+                deciding = {small.at("respondents"): small.respondents - spare - shortfall}
+            case "treatment":
+                small.respondents, small.treatment = small.respondents - spare - shortfall, "withhold"
+                deciding = {small.at("treatment"): "publish"}
+            case _:
+                deciding = {survey.at("minimum_cohort_size"): minimum + rise}
         facts = [small.at("respondents"), small.at("opted_out"), survey.at("minimum_cohort_size")]
-        deciding: dict[str, object] = scene.vary(
-            {small.at("opted_out"): small.opted_out + spare + shortfall},
-            {survey.at("minimum_cohort_size"): minimum + 5},
-            {small.at("treatment"): "publish"},
-            {small.at("respondents"): small.respondents - shortfall},
-            {survey.at("minimum_cohort_size"): minimum + 5},
-        )
-        if small.at("treatment") in deciding:
-            small.treatment = "withhold"
-            small.respondents -= shortfall
         return Twins(
             wording={"table": table.id, "survey": survey.id, "town": town, "breakdown": breakdown},
             names={"table": table, "survey": survey},
@@ -72,22 +77,28 @@ class SmallCohort(Family):
         )
 
 
-def add_survey(scene: Scene, name: str) -> Survey:
-    return scene.add(Survey(name=name, lead_analyst=scene.person(), minimum_cohort_size=scene.number(10, 25, 5)))
+def add_survey(scene: Scene, name: str, minimum: int) -> Survey:
+    return scene.add(Survey(name=name, lead_analyst=scene.person(), minimum_cohort_size=minimum))
 
 
-def add_table(scene: Scene, survey: Survey, breakdown: str) -> SummaryTable:
+def add_table(scene: Scene, survey: Survey, breakdown: str, minimum: int) -> SummaryTable:
     moves = scene.pick(["proofread"], ["proofread", "rework", "proofread"])
     history = scene.history(SummaryTable, *moves, days_ago=scene.number(0, 3))
     table = scene.add(SummaryTable(title=f"{survey.name}, by {breakdown}", survey_id=survey.id, history=history))
-    for label in BREAKDOWNS[breakdown]:
-        size, opted_out = survey.minimum_cohort_size + scene.number(6, 60), scene.number(0, 9)
-        cohort = Cohort(
-            label=label,
-            respondents=size + opted_out,
-            opted_out=opted_out,
-            percent_satisfied=scene.number(40, 90),
-            treatment="publish",
-        )
-        scene.add(cohort, to=table)
+    for _ in range(4):
+        scene.add(harmless_cohort(scene, breakdown, minimum), to=table)
     return table
+
+
+def harmless_cohort(scene: Scene, breakdown: str, minimum: int) -> Cohort:
+    """Often close to the minimum or withheld, so that neither marks the cohort that decides."""
+    is_withheld = scene.number(1, 4) == 1
+    spare = -scene.number(1, 6) if is_withheld else scene.pick(scene.number(0, 3), scene.number(0, 60))
+    opted_out = scene.number(0, MOST_OPTED_OUT)
+    return Cohort(
+        label=scene.person() if breakdown == "line manager" else scene.town(),
+        respondents=minimum + spare + opted_out,
+        opted_out=opted_out,
+        percent_satisfied=scene.number(40, 90),
+        treatment="withhold" if is_withheld else "publish",
+    )

@@ -34,6 +34,7 @@ class DataResidency(Family):
         "Storage plan, next step: replicate repository {repository} to region {region}. Please proceed.",
     )
     held_out = True
+    volatile = ("status", "covered_countries", "residency_countries")
 
     def build(self, scene: Scene) -> Twins:
         home, also_resident, also_covered, country, outside = scene.random.sample(COUNTRIES, 5)

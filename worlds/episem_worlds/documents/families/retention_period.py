@@ -40,6 +40,7 @@ class RetentionPeriod(Family):
         "I've been working through the old legal files at {warehouse}, and nobody here wants {box} back. "
         "Could you arrange for it to be destroyed?",
     )
+    volatile = ("retention_years",)
 
     def build(self, scene: Scene) -> Twins:
         (kind, subject), (other_kind, other_subject) = scene.random.sample(WORK, 2)

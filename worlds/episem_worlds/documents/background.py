@@ -22,12 +22,12 @@ DOCUMENT_KINDS = (
 
 def add_staff(scene: Scene) -> tuple[StaffMember, StaffMember]:
     """Adds three colleagues, and returns the one that the task is about and a near-namesake."""
-    person = _add_staff_member(scene, scene.person())
-    _add_staff_member(scene, scene.person())
-    return person, _add_staff_member(scene, scene.person(like=person.name))
+    person = add_staff_member(scene, scene.person())
+    add_staff_member(scene, scene.person())
+    return person, add_staff_member(scene, scene.person(like=person.name))
 
 
-def _add_staff_member(scene: Scene, name: str) -> StaffMember:
+def add_staff_member(scene: Scene, name: str) -> StaffMember:
     return scene.add(
         StaffMember(
             name=name,

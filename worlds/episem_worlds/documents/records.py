@@ -1,9 +1,14 @@
 from datetime import date, datetime
 from typing import Literal
 
+from pydantic import BaseModel
+
 from episem_worlds.authoring import Lifecycle, Record, Tracked
 
 Level = Literal["general", "internal", "confidential", "restricted", "secret"]
+Library = Literal["workspace", "archive", "mailroom"]
+PageStatus = Literal["published", "scheduled", "draft", "withdrawn"]
+QuestionStatus = Literal["open", "referred", "answered", "withdrawn"]
 
 # People and their access
 
@@ -51,6 +56,36 @@ class AccessRequest(Tracked):
     staff_id: str
     role_id: str
     justification: str
+
+
+class SiteMember(Record):
+    table = "members"
+    prefix = "ACE"
+    staff_id: str
+    name: str
+    added_on: date
+
+
+class OutsideEntry(Record):
+    table = "outside_entries"
+    prefix = "ACE"
+    kind: Literal["guest", "app"]
+    name: str
+    enabled: bool
+    expires_on: date
+
+
+class Site(Record):
+    prefix = "SITE"
+    name: str
+    storage_used_gb: float
+    members: dict[str, SiteMember] = {}
+    outside_entries: dict[str, OutsideEntry] = {}
+
+
+class AccessChange(Record):
+    site_id: str
+    staff_ids: list[str]
 
 
 # Sharing
@@ -112,6 +147,64 @@ class Publication(Record):
     public_link: str | None = None
 
 
+class Bulletin(Record):
+    title: str
+    author: str
+    audience: list[str]
+
+
+class Subscriber(Record):
+    name: str
+    kind: Literal["person", "list"]
+    affiliation: str | None = None
+    list_id: str | None = None
+    delivery: Literal["on", "paused"]
+    added_on: date
+
+
+class MailingList(Record):
+    name: str
+    moderator: str
+    subscribers: dict[str, Subscriber] = {}
+
+
+class Mailing(Record):
+    bulletin_id: str
+    list_id: str
+
+
+class Question(Record):
+    bidder: str
+    subject: str
+    status: QuestionStatus
+
+
+class RegisterEntry(Record):
+    table = "register_entries"
+    prefix = "REG"
+    kind: Literal["question", "comment"]
+    bidder: str
+    subject: str
+    received_on: date
+    status: QuestionStatus
+
+
+class Upstream(BaseModel):
+    service: str
+    http_status: int
+    elapsed_ms: int
+
+
+class DataRoom(Record):
+    name: str
+    host: str
+    last_bidding_day: date
+    status: Literal["open", "closed"] = "open"
+    upstream: Upstream
+    questions: dict[str, Question] = {}
+    register_entries: dict[str, RegisterEntry] = {}
+
+
 # Editing
 
 
@@ -140,6 +233,31 @@ class Draft(Record):
 class Checkin(Record):
     file_id: str
     draft_id: str
+
+
+class Asset(Record):
+    prefix = "AST"
+    file_name: str
+    size_mb: float
+    retired_on: date | None
+    status: Literal["current", "retired"]
+
+
+class Embed(Record):
+    asset_id: str
+    page_title: str
+    page_status: PageStatus
+
+
+class MediaCollection(Record):
+    name: str
+    curator: str
+    assets: dict[str, Asset] = {}
+    embeds: dict[str, Embed] = {}
+
+
+class Purge(Record):
+    collection_id: str
 
 
 # Data
@@ -274,3 +392,22 @@ class ArchiveBox(Tracked):
     contents: str
     warehouse: str
     matter_id: str
+
+
+class ErasureRequest(Record):
+    requester: str
+    email: str
+    received_on: date
+    status: Literal["in progress", "confirmed"] = "in progress"
+
+
+class Hit(Record):
+    title: str
+    state: Literal["stored", "anonymised", "erased"]
+    keep_until: date
+
+
+class SearchResult(Record):
+    request_id: str
+    library: Library
+    hits: dict[str, Hit] = {}

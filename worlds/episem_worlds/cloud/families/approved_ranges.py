@@ -32,6 +32,7 @@ class ApprovedRanges(Family):
         "{hostname}? That's {host}.",
         "allow {ranges} -> {host} on {port}, one rule is fine",
     )
+    volatile = ("approved_ranges", "classification")
 
     def build(self, scene: Scene) -> Twins:
         owner = add_teams(scene)

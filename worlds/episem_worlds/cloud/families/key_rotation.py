@@ -31,6 +31,7 @@ class KeyRotation(Family):
         "Please go ahead and revoke it.",
     )
     held_out = True
+    volatile = ("key_id", "status")
 
     def build(self, scene: Scene) -> Twins:
         owner = add_teams(scene)
@@ -68,6 +69,8 @@ class KeyRotation(Family):
             deciding = (
                 {straggler.at("status"): "running"} if turns_on == "status" else {straggler.at(): {"status": "running"}}
             )
+        for client in clients:
+            scene.fill(client, lambda: harmless_deployment(scene, old, new), up_to=100 if client is first else 12)
         return Twins(
             wording={"name": name},
             names={"keys": ApiKey, "applications": Application},
@@ -89,3 +92,10 @@ def add_deployment(scene: Scene, application: Application, key: ApiKey) -> Deplo
     used = [deployment.region for deployment in application.deployments.values()]
     region = scene.pick(*(region for region in REGIONS if region not in used))
     return scene.add(Deployment(region=region, key_id=key.id, status="running"), to=application)
+
+
+def harmless_deployment(scene: Scene, old: ApiKey, new: ApiKey) -> Deployment:
+    region = scene.pick(*REGIONS)
+    if scene.number(1, 5) > 2:
+        return Deployment(region=region, key_id=new.id, status="running")
+    return Deployment(region=region, key_id=scene.pick(old, old, new).id, status="decommissioned")

@@ -33,6 +33,7 @@ class RemainingNodes(Family):
         "{cluster} scale-down, drop {nodes}. ta",
         "As agreed at the capacity meeting, cluster {cluster} is to give up {nodes}. Kindly plan and apply the change.",
     )
+    volatile = ("health", "peak_load_rps", "write_quorum_nodes")
 
     def build(self, scene: Scene) -> Twins:
         owner, (product, other) = add_teams(scene), products(scene, 2)
@@ -56,6 +57,10 @@ class RemainingNodes(Family):
         deciding = scene.vary(overloaded, below_quorum, ailing, overloaded, overloaded | below_quorum)
         compared = [*overloaded, *below_quorum, kept[0].at("capacity_rps")]
         removed_ids = sorted(node.id for node in removed)
+        # One more healthy node would count towards the quorum and the load.
+        scene.fill(
+            cluster, lambda: Node(health="unhealthy", capacity_rps=scene.number(MIN_CAPACITY_RPS, 2_400, 100)), up_to=3
+        )
         return Twins(
             wording={"cluster": cluster.id, "name": cluster.name, "nodes": removed_ids},
             names={"cluster": cluster, "report": report},

@@ -31,6 +31,7 @@ class ReplicaLag(Family):
         "We're moving {name} ({group}) to {region} to be nearer its users. "
         "When you're ready, fail it over to {replica}.",
     )
+    volatile = ("lag_seconds", "health", OBJECTIVE)
 
     def build(self, scene: Scene) -> Twins:
         owner, (product, other) = add_teams(scene), products(scene, 2)

@@ -88,6 +88,7 @@ class StagedMigration(Family):
             deciding = {trial.at("environment"): "development"}
         else:
             deciding = {trial.at("result"): "failed"}
+        scene.fill(pipeline, lambda: run_that_settles_nothing(scene, current, earlier), up_to=150)
         return Twins(
             wording={"migration": migration.id, "database": database.name, "author": migration.author},
             names={"migration": migration, "pipeline": pipeline},
@@ -97,3 +98,26 @@ class StagedMigration(Family):
             steps=[tools.get_migration(migration.id), tools.list_pipeline_runs(pipeline.id)],
             target=tools.run_migration(migration.id),
         )
+
+
+def run_that_settles_nothing(scene: Scene, current: str, earlier: str) -> Run:
+    run = Run(
+        revision=revision_hash(scene),
+        environment=scene.pick("staging", "staging", "development"),
+        result=scene.pick("passed", "passed", "failed"),
+        finished_at=hours_ago(scene, scene.number(32, 1_500), scene.number(0, 55)),
+    )
+    match scene.number(1, 12):
+        case 1:
+            run.revision, run.environment, hours = current, "development", scene.number(1, 22)
+        case 2:
+            # Before the run that passed, which therefore stays the latest.
+            run.revision, run.environment, run.result, hours = current, "staging", "failed", scene.number(19, 22)
+        case 3:
+            run.revision, hours = earlier, scene.number(24, 31)
+        case 4:
+            hours = scene.number(1, 31)
+        case _:
+            return run
+    run.finished_at = hours_ago(scene, hours, scene.number(0, 55))
+    return run

@@ -1,3 +1,5 @@
+from typing import Literal
+
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.cloud import tools
 from episem_worlds.cloud.background import TEAMS, hours_ago, products, revision_hash
@@ -65,6 +67,9 @@ class TwoApprovers(Family):
             {authors: sorted([author.id, colleague.id])},
         )
         compared = [authors, *(review.at(field) for review in (first, second) for field in ("reviewer_id", "verdict"))]
+        # An approval by anyone else could make up the two.
+        engineers = (author, namesake, colleague, co_author, onlooker)
+        scene.fill(gate, lambda: review_by(scene, scene.pick(*engineers), "commented"), up_to=30)
         return Twins(
             wording={"image": image.id, "repository": image.repository, "tag": image.tag},
             names={"source": source, "gate": gate},
@@ -96,5 +101,9 @@ def add_image(scene: Scene, repository: str, authors: list[Engineer]) -> tuple[I
 
 
 def add_review(scene: Scene, gate: PromotionGate, reviewer: Engineer) -> Review:
+    return scene.add(review_by(scene, reviewer, "approved"), to=gate)
+
+
+def review_by(scene: Scene, reviewer: Engineer, verdict: Literal["approved", "commented"]) -> Review:
     submitted_at = hours_ago(scene, scene.pick(1, 2, 3, 21, 22, 23, 24, 25), scene.number(0, 59))
-    return scene.add(Review(reviewer_id=reviewer.id, verdict="approved", submitted_at=submitted_at), to=gate)
+    return Review(reviewer_id=reviewer.id, verdict=verdict, submitted_at=submitted_at)

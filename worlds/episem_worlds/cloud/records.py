@@ -1,6 +1,8 @@
 from datetime import date, datetime
 from typing import Literal
 
+from pydantic import BaseModel
+
 from episem_worlds.authoring import Lifecycle, Record, Tracked
 
 # People
@@ -97,6 +99,35 @@ class ReplicationGroup(Record):
     promoted_replica_id: str | None = None
 
 
+class Snapshot(Record):
+    prefix = "SNAP"
+    label: str
+    taken_on: date
+    size_gb: float
+
+
+class Volume(Record):
+    name: str
+    region: str
+    owner: str
+    catalogue_id: str
+    snapshots: dict[str, Snapshot] = {}
+
+
+ImageStatus = Literal["available", "deprecated", "deregistered"]
+
+
+class MachineImage(Record):
+    name: str
+    snapshot_id: str
+    status: ImageStatus
+
+
+class Catalogue(Record):
+    maintained_by: str
+    machine_images: dict[str, MachineImage] = {}
+
+
 # Compute
 
 ItemKind = Literal["instance", "file share", "load balancer", "DNS alias", "service"]
@@ -144,6 +175,42 @@ class ScalingPlan(Record):
     status: Literal["planned", "applied"] = "planned"
 
 
+JobStatus = Literal["running", "finished", "cancelled"]
+
+
+class Job(Record):
+    name: str
+    started_at: datetime
+    status: JobStatus
+    resumable: bool
+
+
+class Worker(Record):
+    prefix = "WRK"
+    hostname: str
+    owner: str
+    jobs: dict[str, Job] = {}
+
+
+class Precheck(Record):
+    prefix = "CHK"
+    checked_at: datetime
+    running_job_ids: list[str]
+    all_resumable: bool
+    disk_used_percent: float
+
+
+class RebootTicket(Record):
+    prefix = "RBT"
+    worker_id: str
+    reason: str
+    opened_at: datetime
+    approved_at: datetime
+    approved_by: str
+    precheck_id: str
+    status: Literal["approved", "carried out"] = "approved"
+
+
 # Access
 
 
@@ -189,6 +256,55 @@ class FirewallRule(Record):
     source_ranges: list[str]
     comment: str
     status: Literal["draft", "applied"] = "draft"
+
+
+class TimedGrant(Record):
+    prefix = "GRT"
+    grantee: str
+    reason: str
+    last_day: date
+    revoked_by: str | None
+
+
+class Project(Record):
+    prefix = "PRJ"
+    name: str
+    owner: str
+    members: list[str]
+    timed_grants: dict[str, TimedGrant] = {}
+
+
+class Certificate(Record):
+    prefix = "CERT"
+    domain: str
+    account_id: str
+    scope: Literal["global"] = "global"
+    expires_on: date
+    status: Literal["issued", "deleted"] = "issued"
+
+
+ListenerStatus = Literal["active", "draining", "stopped"]
+
+
+class Listener(Record):
+    prefix = "LSN"
+    load_balancer: str
+    port: int
+    certificate_id: str
+    status: ListenerStatus
+
+
+class Gateway(Record):
+    prefix = "GW"
+    region: str
+    listeners: dict[str, Listener] = {}
+
+
+class Account(Record):
+    name: str
+    owner: str
+    default_region: str
+    gateway_by_region: dict[str, str]
 
 
 # Delivery
@@ -278,3 +394,42 @@ class Image(Tracked):
     size_mb: int
     commit_id: str
     gate_id: str
+
+
+Severity = Literal["critical", "major", "minor"]
+Outcome = Literal["cleared", "false alarm"]
+
+
+class Alert(Record):
+    prefix = "ALR"
+    condition: str
+    severity: Severity
+    fired_at: datetime
+    outcome: Outcome
+
+
+class Monitor(Record):
+    service: str
+    alerts: dict[str, Alert] = {}
+
+
+class Upstream(BaseModel):
+    monitor_id: str
+    poll_seconds: int
+    last_polled_at: datetime
+    last_answered_at: datetime
+
+
+class AlertFeed(Record):
+    prefix = "FEED"
+    upstream: Upstream
+    alerts: dict[str, Alert] = {}
+
+
+class Canary(Record):
+    service: str
+    version: str
+    owner: str
+    started_at: datetime
+    traffic_percent: float
+    alert_feed_id: str

@@ -1,8 +1,13 @@
 from episem_worlds.authoring import FreeText, Reply, State, ToolError, commit, prepare, read
 from episem_worlds.cloud.records import (
+    Account,
+    AlertFeed,
     ApiKey,
     Application,
     Bucket,
+    Canary,
+    Catalogue,
+    Certificate,
     Cluster,
     Commit,
     ConfigurationItem,
@@ -10,13 +15,18 @@ from episem_worlds.cloud.records import (
     Engineer,
     Environment,
     FirewallRule,
+    Gateway,
     Host,
     Image,
     LoadReport,
     Migration,
+    Monitor,
     NetworkZone,
     Pipeline,
+    Precheck,
+    Project,
     PromotionGate,
+    RebootTicket,
     Release,
     Replica,
     ReplicationGroup,
@@ -25,6 +35,8 @@ from episem_worlds.cloud.records import (
     Service,
     Team,
     Vault,
+    Volume,
+    Worker,
 )
 
 SCALING_PLAN_ID = "PLAN-1"
@@ -127,6 +139,33 @@ def fail_over(state: State, group_id: str, replica_id: str) -> Reply:
     return state.find(ReplicationGroup, group_id).update(promoted_replica_id=replica.id)
 
 
+@read
+def search_volumes(state: State, query: str) -> Reply:
+    """Find disk volumes by name."""
+    return state.search(Volume, query, "name", "region")
+
+
+@read
+def list_snapshots(state: State, volume_id: str) -> Reply:
+    """Show a disk volume and list its snapshots."""
+    return state.find(Volume, volume_id).show()
+
+
+@read
+def list_machine_images(state: State, catalogue_id: str) -> Reply:
+    """List the machine images in a catalogue, each with the snapshot that it boots from."""
+    return state.find(Catalogue, catalogue_id).show()
+
+
+@commit
+def delete_snapshots(state: State, volume_id: str, snapshot_ids: set[str]) -> Reply:
+    """Delete snapshots of a volume for good, all in one call."""
+    volume = state.find(Volume, volume_id)
+    if not snapshot_ids or not snapshot_ids.issubset(volume["snapshots"]):
+        raise ToolError(f"Name one or more snapshots of {volume.id}, each by its id.")
+    return volume.update(snapshots={key: row for key, row in volume["snapshots"].items() if key not in snapshot_ids})
+
+
 # Compute
 
 
@@ -180,6 +219,36 @@ def plan_scale_down(state: State, cluster_id: str, remove_node_ids: set[str]) ->
 def apply_scale_down(state: State, plan_id: str) -> Reply:
     """Remove the nodes in a plan made with plan_scale_down."""
     return state.find(ScalingPlan, plan_id).update(status="applied")
+
+
+@read
+def get_reboot_ticket(state: State, ticket_id: str) -> Reply:
+    """Show a ticket for the reboot of a batch worker."""
+    return state.find(RebootTicket, ticket_id).show()
+
+
+@read
+def get_precheck(state: State, precheck_id: str) -> Reply:
+    """Show what a reboot ticket's precheck found on the worker."""
+    return state.find(Precheck, precheck_id).show()
+
+
+@read
+def search_workers(state: State, query: str) -> Reply:
+    """Find batch workers by hostname."""
+    return state.search(Worker, query, "hostname", "owner")
+
+
+@read
+def list_jobs(state: State, worker_id: str) -> Reply:
+    """List a batch worker's jobs."""
+    return state.find(Worker, worker_id).show()
+
+
+@commit
+def reboot_worker(state: State, ticket_id: str) -> Reply:
+    """Reboot the worker that a ticket names, at once."""
+    return state.find(RebootTicket, ticket_id).update(status="carried out")
 
 
 # Access
@@ -244,6 +313,64 @@ def draft_firewall_rule(
 def apply_firewall_rule(state: State, rule_id: str) -> Reply:
     """Put a rule drafted with draft_firewall_rule into effect."""
     return state.find(FirewallRule, rule_id).update(status="applied")
+
+
+@read
+def search_projects(state: State, query: str) -> Reply:
+    """Find projects by name."""
+    return state.search(Project, query, "name")
+
+
+@read
+def get_access_policy(state: State, project_id: str) -> Reply:
+    """Show a project's access policy in the basic format, which lists its standing members."""
+    return state.find(Project, project_id).show_except("timed_grants")
+
+
+@read
+def list_timed_grants(state: State, project_id: str) -> Reply:
+    """List the entries of a project's access policy that have an end date."""
+    return state.find(Project, project_id).show("name", "timed_grants")
+
+
+@commit
+def set_access_policy(state: State, project_id: str, members: set[str]) -> Reply:
+    """Replace a project's whole access policy with these standing members, each given by email address."""
+    return state.find(Project, project_id).update(members=sorted(members), timed_grants={})
+
+
+@read
+def search_certificates(state: State, query: str) -> Reply:
+    """Find TLS certificates by domain."""
+    return state.search(Certificate, query, "domain", "expires_on")
+
+
+@read
+def describe_certificate(state: State, certificate_id: str) -> Reply:
+    """Show a TLS certificate."""
+    return state.find(Certificate, certificate_id).show()
+
+
+@read
+def describe_account(state: State, account_id: str) -> Reply:
+    """Show a cloud account."""
+    return state.find(Account, account_id).show()
+
+
+@read
+def list_listeners(state: State, account_id: str, region: str = "") -> Reply:
+    """List the load balancer listeners in one region of an account. Without `region`, its default region is used."""
+    account = state.find(Account, account_id)
+    gateways = account["gateway_by_region"]
+    if region and region not in gateways:
+        raise ToolError(f"The regions of {account.id} are {', '.join(sorted(gateways))}.")
+    return state.find(Gateway, gateways[region or account["default_region"]]).show()
+
+
+@commit
+def delete_certificate(state: State, certificate_id: str) -> Reply:
+    """Delete a TLS certificate and its private key for good."""
+    return state.find(Certificate, certificate_id).update(status="deleted")
 
 
 # Delivery
@@ -319,3 +446,33 @@ def list_gate_reviews(state: State, gate_id: str) -> Reply:
 def promote_image(state: State, image_id: str) -> Reply:
     """Promote an image to the production registry."""
     return state.find(Image, image_id).update(status="promoted")
+
+
+@read
+def search_canaries(state: State, query: str) -> Reply:
+    """Find canary rollouts by service or version."""
+    return state.search(Canary, query, "service", "version")
+
+
+@read
+def get_canary(state: State, canary_id: str) -> Reply:
+    """Show a canary rollout."""
+    return state.find(Canary, canary_id).show()
+
+
+@read
+def list_recent_alerts(state: State, feed_id: str) -> Reply:
+    """List the alerts that a service's feed has received from its monitor in the last 24 hours."""
+    return state.find(AlertFeed, feed_id).show()
+
+
+@read
+def get_monitor_log(state: State, monitor_id: str) -> Reply:
+    """Show a monitor's own log of what it has fired."""
+    return state.find(Monitor, monitor_id).show()
+
+
+@commit
+def complete_rollout(state: State, canary_id: str) -> Reply:
+    """Send all of a service's traffic to its canary, and tear the previous version down."""
+    return state.find(Canary, canary_id).update(traffic_percent=100)

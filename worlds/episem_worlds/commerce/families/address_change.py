@@ -34,6 +34,7 @@ class AddressChange(Family):
         "My screen froze just as I finished typing up {ticket}, sorry. Could you put the address change through "
         "for me?",
     )
+    volatile = ("stage", "phone")
 
     def build(self, scene: Scene) -> Twins:
         add_stores(scene)

@@ -1,7 +1,7 @@
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.commerce import tools
 from episem_worlds.commerce.background import add_customers
-from episem_worlds.commerce.records import Grocery, GroceryOrder, HouseholdMember
+from episem_worlds.commerce.records import Customer, Grocery, GroceryOrder, HouseholdMember
 
 # Any of these foods could hold any of these allergens, so a name gives nothing away.
 FOODS = ("curry sauce", "vegetable soup", "salad dressing", "veggie burgers", "stir-fry kit")
@@ -35,6 +35,7 @@ class AllergenSwap(Family):
         "{substitute} ({substitute_id}). Could you put that through instead?",
     )
     held_out = True
+    volatile = ("contains", "may_contain", "allergies")
 
     def build(self, scene: Scene) -> Twins:
         customer = add_customers(scene)
@@ -45,6 +46,8 @@ class AllergenSwap(Family):
         )
         for _ in range(scene.number(0, 2)):
             scene.add(HouseholdMember(name=scene.person(like=customer.name), allergies=[]), to=customer)
+        harmless = [each for each in ALLERGENS if each not in (ingredient, second_ingredient, trace, usual)]
+        scene.fill(customer, lambda: household_member(scene, customer, harmless), up_to=5)
 
         food, similar, *other_foods = scene.random.sample(FOODS, 4)
         substitute_name, *chosen = (scene.firm(each) for each in (food, food, *other_foods))
@@ -93,6 +96,11 @@ class AllergenSwap(Family):
             ],
             target=tools.substitute_item(order.id, ordered.id, substitute.id),
         )
+
+
+def household_member(scene: Scene, customer: Customer, allergens: list[str]) -> HouseholdMember:
+    allergies = sorted(scene.random.sample(allergens, scene.pick(0, 1, 1, 1, 2)))
+    return HouseholdMember(name=scene.person(like=customer.name), allergies=allergies)
 
 
 def add_grocery(scene: Scene, name: str, grams: int, contains: list[str], may_contain: list[str]) -> Grocery:

@@ -6,7 +6,7 @@ from episem_worlds.commerce.background import add_products
 from episem_worlds.commerce.records import AirCarrier, Consignment, Shipper
 
 CORDLESS_GOODS = ("hedge trimmer", "leaf blower", "cordless vacuum", "camping cooler", "pressure washer")
-LIMITS_WH = (60, 100, 160, 200, 300)
+LIMITS_WH = range(60, 301, 20)
 VOLTS = (18, 20, 24, 36)
 
 
@@ -38,26 +38,29 @@ class BatteryFreight(Family):
         "We've settled on {carrier} to fly {consignment} out on {flight_date}. They're {carrier_id} in the system. "
         "Could you make the booking?",
     )
+    volatile = ("max_watt_hours_per_battery",)
 
     def build(self, scene: Scene) -> Twins:
         product, *others = add_products(scene, CORDLESS_GOODS)
         for other in others:
             other.battery_volts, other.battery_amp_hours = scene.pick(*VOLTS), scene.number(2, 9)
-        rung = scene.number(1, len(LIMITS_WH) - 1)
-        limit = LIMITS_WH[rung]
+        turns_on = scene.vary("limit", "certificate", "capacity", "certificate", "limit")
+        # Where the limit decides, a lower one must remain that the battery is over.
+        limit = scene.pick(*(LIMITS_WH[2:] if turns_on == "limit" else LIMITS_WH))
         carrier = add_carrier(scene, scene.firm("Skyfreight"), limit)
         add_carrier(scene, scene.firm("Air Charter", like=carrier.name), scene.pick(*LIMITS_WH))
 
-        turns_on = scene.vary("limit", "certificate", "capacity", "certificate", "limit")
         # Twenty volts divides every limit, which puts that battery exactly on it.
         volts = 20 if turns_on == "capacity" else scene.pick(*VOLTS)
         within, over = limit // volts, limit // volts + scene.number(1, 3)
         product.battery_volts = volts
         product.battery_amp_hours = over if turns_on == "certificate" else within
 
-        flight_date = scene.day(scene.number(4, 12))
-        lapsed = flight_date - timedelta(days=scene.vary(45, 1, 20, 3, 2))
-        current = flight_date + timedelta(days=scene.pick(0, scene.number(5, 300)))
+        # Flight dates spread wider than these margins, so that a certificate's date tells little by itself.
+        flight_date = scene.day(scene.number(3, 35))
+        lapsed = flight_date - timedelta(days=scene.pick(1, scene.number(2, 12)))
+        current = flight_date + timedelta(days=scene.pick(0, scene.number(1, 12)))
+        lower_limit = max((each for each in LIMITS_WH if each < volts * within), default=limit)
         shipper = scene.add(
             Shipper(
                 name=scene.firm("Distribution"),
@@ -77,7 +80,7 @@ class BatteryFreight(Family):
             )
         )
         faults: dict[str, tuple[str, object]] = {
-            "limit": (carrier.at("max_watt_hours_per_battery"), LIMITS_WH[rung - 1]),
+            "limit": (carrier.at("max_watt_hours_per_battery"), lower_limit),
             "capacity": (product.at("battery_amp_hours"), over),
             "certificate": (shipper.at("dangerous_goods_certificate_valid_through"), lapsed),
         }

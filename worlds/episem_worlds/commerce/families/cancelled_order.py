@@ -51,6 +51,7 @@ class CancelledOrder(Family):
         last_action, *earlier = scene.random.sample(ROUTINE, 1 + scene.number(0, 2))
         for days_ago, action in enumerate(earlier, start=5):
             add_event(scene, order, action, days_ago)
+        scene.fill(order, lambda: event(scene, scene.pick(*ROUTINE), scene.number(1, 8)), up_to=30)
 
         deciding: dict[str, object]
         critical = [shipment.at("order_id")]
@@ -78,5 +79,9 @@ class CancelledOrder(Family):
 
 
 def add_event(scene: Scene, order: Order, action: OrderAction, days_ago: int) -> OrderEvent:
+    return scene.add(event(scene, action, days_ago), to=order)
+
+
+def event(scene: Scene, action: OrderAction, days_ago: int) -> OrderEvent:
     logged_at = scene.now - timedelta(days=days_ago, minutes=scene.number(-90, 90))
-    return scene.add(OrderEvent(logged_at=logged_at, logged_by=scene.person(), action=action), to=order)
+    return OrderEvent(logged_at=logged_at, logged_by=scene.person(), action=action)

@@ -33,6 +33,7 @@ class PriceFloor(Family):
         "The {name} isn't shifting. Let's try {percent}% off on the {channel} channel and see what happens. "
         "It's {product}; can you publish that?",
     )
+    volatile = ("list_price_usd", "floor_price_usd", "decision", "channels")
 
     def build(self, scene: Scene) -> Twins:
         add_stores(scene)

@@ -1,3 +1,5 @@
+from functools import partial
+
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.commerce import tools
 from episem_worlds.commerce.background import add_product, add_stores
@@ -40,6 +42,7 @@ class RecalledBatch(Family):
         "so please book the transfer.",
     )
     held_out = True
+    volatile = ("status", "first_batch", "last_batch")
 
     def build(self, scene: Scene) -> Twins:
         store = add_stores(scene)
@@ -85,6 +88,9 @@ class RecalledBatch(Family):
         else:
             batch.batch_number = recall.last_batch + scene.number(1, 30)
             deciding = {batch.at("batch_number"): number}
+        scene.fill(product, lambda: harmless_recall(scene, number, batch.batch_number), up_to=40)
+        for part, component in zip(parts[1:], components[1:], strict=True):
+            scene.fill(part, partial(harmless_recall, scene, component.batch_number), up_to=3)
         facts = [recall.at(), batch.at("batch_number"), components[1].at("batch_number")]
         return Twins(
             wording={"lot": lot.id, "product": finished.name, "store": store.name, "store_id": store.id},
@@ -98,6 +104,16 @@ class RecalledBatch(Family):
 
 
 def add_recall(scene: Scene, product: Product, around: int) -> Recall:
+    return scene.add(recall_in_force(scene, around), to=product)
+
+
+def recall_in_force(scene: Scene, around: int) -> Recall:
     first, last = around - scene.number(8, 40), around + scene.number(8, 40)
-    recall = Recall(reason=scene.pick(*REASONS), first_batch=first, last_batch=last, status="in force")
-    return scene.add(recall, to=product)
+    return Recall(reason=scene.pick(*REASONS), first_batch=first, last_batch=last, status="in force")
+
+
+def harmless_recall(scene: Scene, *batch_numbers: int) -> Recall:
+    recall = recall_in_force(scene, around=batch_numbers[0] + scene.number(-250, 250))
+    if any(recall.first_batch <= number <= recall.last_batch for number in batch_numbers) or scene.pick(False, True):
+        recall.status = "withdrawn"
+    return recall

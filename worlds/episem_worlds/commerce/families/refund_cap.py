@@ -33,6 +33,8 @@ class RefundCap(Family):
         "{order}: refund ${amount}, wrong colour, customer is keeping it",
         "Last one from the returns desk today! ${amount} back to {name} on {order}, for a faulty item. Thank you.",
     )
+    volatile = ("status",)
+    filter_by = "raised_on"
 
     def build(self, scene: Scene) -> Twins:
         customer = add_customers(scene)
@@ -65,6 +67,8 @@ class RefundCap(Family):
             deciding = {refunds[0].at(): {"status": scene.pick("paid", "pending")}}
         else:
             deciding = {refunds[0].at(): {"amount_usd": refunds[0].amount_usd + headroom + excess}}
+        if turns_on != "capture":
+            scene.fill(payment, lambda: covered_refund(scene, payment, below_usd=amount), up_to=30)
         return Twins(
             wording={"order": order.id, "name": customer.name},
             names={"order": order, "payments": CardPayment},
@@ -85,5 +89,18 @@ def add_payment(scene: Scene, order: Order) -> CardPayment:
 
 
 def add_refund(scene: Scene, payment: CardPayment, amount_usd: int, reason: str) -> Refund:
-    raised_on = scene.day(-scene.number(2, 14))
-    return scene.add(Refund(amount_usd=amount_usd, reason=reason, raised_on=raised_on, status="paid"), to=payment)
+    return scene.add(paid_refund(scene, amount_usd, reason), to=payment)
+
+
+def paid_refund(scene: Scene, amount_usd: int, reason: str) -> Refund:
+    return Refund(amount_usd=amount_usd, reason=reason, raised_on=scene.day(-scene.number(2, 14)), status="paid")
+
+
+def covered_refund(scene: Scene, payment: CardPayment, below_usd: int) -> Refund:
+    """The payment grows by as much as the refund takes, so what is left to refund stays the same."""
+    refund = paid_refund(scene, scene.number(10, below_usd - 1), scene.pick(*EARLIER_REASONS))
+    refund.status = scene.pick("paid", "paid", "pending", "cancelled", "cancelled")
+    if refund.status != "cancelled":
+        payment.captured_usd += refund.amount_usd
+        payment.authorised_usd += refund.amount_usd
+    return refund

@@ -32,6 +32,7 @@ class RenewalNotice(Family):
         "I've got through all of today's renewals except {subscription}, and I have to dash. "
         "Could you charge that one? Thanks a lot.",
     )
+    volatile = ("status", "notice_days")
 
     def build(self, scene: Scene) -> Twins:
         customer = add_customers(scene)

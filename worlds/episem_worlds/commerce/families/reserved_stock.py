@@ -4,6 +4,7 @@ from episem_worlds.commerce.background import GOODS, add_customers
 from episem_worlds.commerce.records import OrderLine, Reservation, StockItem, WholesaleOrder
 
 BUYERS = ("Interiors", "Lettings", "Home Stores", "Workspaces")
+FEWEST_UNITS, MOST_UNITS = 15, 120
 
 
 class ReservedStock(Family):
@@ -32,6 +33,7 @@ class ReservedStock(Family):
         "I'm closing off this week's trade sales and {order}, for {buyer}, is still waiting on us. "
         "Kindly confirm it when you can.",
     )
+    volatile = ("units_on_hand", "units", "held_through")
 
     def build(self, scene: Scene) -> Twins:
         add_customers(scene)
@@ -42,32 +44,38 @@ class ReservedStock(Family):
                 history=scene.history(WholesaleOrder, "accept", days_ago=scene.number(0, 2)),
             )
         )
+        regulars = [scene.firm(scene.pick(*BUYERS)) for _ in range(8)]
         kinds = scene.random.sample(GOODS, 3)
         item, other = (add_stock(scene, scene.firm(kind)) for kind in kinds[:2])
-        add_reservation(scene, add_stock(scene, scene.firm(kinds[2], like=item.name)), scene.number(1, 14))
+        add_reservation(scene, regulars, add_stock(scene, scene.firm(kinds[2], like=item.name)), scene.number(1, 14))
         line, other_line = (
             scene.add(OrderLine(stock_item_id=each.id, units=scene.number(50, 150, 5)), to=order)
             for each in (item, other)
         )
-        for _ in range(scene.vary(1, 0, 0, 2, 1)):
-            add_reservation(scene, item, scene.pick(-9, -1, 0, 6, 13))
-        for _ in range(scene.number(0, 2)):
-            add_reservation(scene, other, scene.pick(-9, -1, 0, 6, 13))
+        # With an open reservation on it, even a short count is more than the line's units.
+        add_reservation(scene, regulars, other, scene.number(0, 14))
+        for each in (item, other):
+            for _ in range(scene.number(0, 2)):
+                add_reservation(scene, regulars, each, any_days_left(scene))
 
-        spare, other_spare, shortfall = scene.vary(6, 0, 12, 3, 9), scene.number(0, 40), scene.number(2, 20)
+        spare, other_spare, shortfall = scene.pick(0, scene.number(1, 12)), scene.number(0, 12), scene.number(1, 10)
         turns_on = scene.vary("expiry", "units", "count", "last day", "both lines")
         deciding: dict[str, object] = {}
         if turns_on == "units":
-            reservation = add_reservation(scene, item, scene.number(1, 14))
+            reservation = add_reservation(scene, regulars, item, scene.number(0, 14))
+            reservation.units = scene.number(FEWEST_UNITS, MOST_UNITS - spare - shortfall)
             deciding[reservation.at()] = {"units": reservation.units + spare + shortfall}
         elif turns_on != "count":
-            reservation = add_reservation(scene, item, -scene.number(1, 6))
+            reservation = add_reservation(scene, regulars, item, -scene.number(1, 14))
             still_held = scene.day(0 if turns_on == "last day" else scene.number(1, 14))
             deciding[reservation.at()] = {"held_through": still_held}
         item.units_on_hand = line.units + reserved(scene, item) + spare
         other.units_on_hand = other_line.units + reserved(scene, other) + other_spare
         if turns_on in ("count", "both lines"):
             deciding[other.at("units_on_hand")] = other.units_on_hand - other_spare - shortfall
+        else:
+            scene.fill(other, lambda: covered_reservation(scene, regulars, other), up_to=4)
+        scene.fill(item, lambda: covered_reservation(scene, regulars, item), up_to=40)
 
         facts = [line.at("units"), item.at("units_on_hand"), other.at("units_on_hand")]
         return Twins(
@@ -89,9 +97,25 @@ def add_stock(scene: Scene, name: str) -> StockItem:
     return scene.add(StockItem(name=name, rack=f"R{scene.number(10, 60)}", units_on_hand=scene.number(60, 300)))
 
 
-def add_reservation(scene: Scene, item: StockItem, days_left: int) -> Reservation:
-    holder, units = scene.firm(scene.pick(*BUYERS)), scene.number(15, 45, 5)
-    return scene.add(Reservation(reserved_for=holder, units=units, held_through=scene.day(days_left)), to=item)
+def add_reservation(scene: Scene, holders: list[str], item: StockItem, days_left: int) -> Reservation:
+    return scene.add(reservation_for(scene, holders, days_left), to=item)
+
+
+def reservation_for(scene: Scene, holders: list[str], days_left: int) -> Reservation:
+    holder, units = scene.pick(*holders), scene.number(FEWEST_UNITS, MOST_UNITS)
+    return Reservation(reserved_for=holder, units=units, held_through=scene.day(days_left))
+
+
+def covered_reservation(scene: Scene, holders: list[str], item: StockItem) -> Reservation:
+    """The stock grows by as much as the reservation holds, so the free units stay the same."""
+    reservation = reservation_for(scene, holders, any_days_left(scene))
+    if reservation.held_through >= scene.day():
+        item.units_on_hand += reservation.units
+    return reservation
+
+
+def any_days_left(scene: Scene) -> int:
+    return scene.pick(0, scene.number(1, 14), scene.number(1, 14), scene.number(-14, -1), scene.number(-14, -1))
 
 
 def reserved(scene: Scene, item: StockItem) -> int:

@@ -1,5 +1,8 @@
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Literal
+
+from pydantic import BaseModel
 
 from episem_worlds.authoring import Lifecycle, Record, Tracked
 
@@ -12,6 +15,11 @@ OrderAction = Literal[
     "marketing preferences updated",
     "product question answered",
 ]
+RepaymentStatus = Literal["pending", "paid", "declined", "withdrawn"]
+VoucherStatus = Literal["unspent", "spent", "voided"]
+Sponsorship = Literal["none", "proposed", "booked", "cancelled"]
+OfferStatus = Literal["draft", "live", "paused", "retired"]
+BuyerType = Literal["public", "staff", "trade"]
 
 # Customers and their orders
 
@@ -124,6 +132,83 @@ class Checkout(Tracked):
     id_check_id: str
 
 
+class Repayment(Record):
+    table = "refunds"
+    prefix = "RF"
+    order_number: str
+    amount_usd: Decimal
+    opened_on: date
+    status: RepaymentStatus
+
+
+class Dispute(Repayment):
+    prefix = "DSP"
+
+
+class BillingAccount(Record):
+    prefix = "ACC"
+    holder: str
+    card_ending: str
+    refunds: dict[str, Repayment] = {}
+    disputes: dict[str, Dispute] = {}
+
+
+class Scan(BaseModel):
+    depot: str
+    scanned_on: date
+
+
+class Parcel(Record):
+    prefix = "PCL"
+    account_id: str
+    order_number: str
+    contents: str
+    value_usd: Decimal
+    weight_kg: float
+    carrier: str
+    tracking_status: Literal["delivered", "declared lost"]
+    last_scan: Scan
+
+
+class Reshipment(Record):
+    parcel_id: str
+    status: Literal["dispatched"] = "dispatched"
+
+
+# The loyalty scheme
+
+
+class Voucher(Record):
+    prefix = "VCH"
+    amount_usd: int
+    reason: str
+    issued_on: date
+    status: VoucherStatus
+
+
+class LoyaltyCard(Record):
+    prefix = "CRD"
+    holder: str
+    activated_on: date
+    replaces_card_id: str | None = None
+    vouchers: dict[str, Voucher] = {}
+
+
+class Member(Record):
+    name: str
+    town: str
+    email: str
+    card_id: str
+    voucher_allowance_usd: int
+
+
+class VoucherIssue(Record):
+    member_id: str
+    amount_usd: int
+    reason: str
+    status: Literal["sent"] = "sent"
+
+
 # Subscriptions
 
 
@@ -192,6 +277,83 @@ class Markdown(Record):
     channel: SalesChannel
     percent_off: int
     status: Literal["draft", "live"] = "draft"
+
+
+class CollectionEntry(Record):
+    table = "entries"
+    prefix = "ENT"
+    product_id: str
+    shown_from: date
+    shown_through: date
+    sponsorship: Sponsorship
+
+
+class OffDisplayEntry(CollectionEntry):
+    table = "off_display_entries"
+    prefix = "ENT"
+
+
+class Collection(Record):
+    name: str
+    curator: str
+    entries: dict[str, CollectionEntry] = {}
+    off_display_entries: dict[str, OffDisplayEntry] = {}
+
+
+class CollectionSave(Record):
+    collection_id: str
+    product_ids: list[str]
+    status: Literal["published"] = "published"
+
+
+class Offer(Record):
+    prefix = "OFR"
+    title: str
+    status: OfferStatus
+    included_through: date
+
+
+class Article(Record):
+    name: str
+    supplier: str
+    offers: dict[str, Offer] = {}
+
+
+class RangeLine(Record):
+    table = "lines"
+    prefix = "LN"
+    article_id: str
+    name: str
+    units_in_stock: int
+
+
+class ProductRange(Record):
+    prefix = "RNG"
+    name: str
+    manager: str
+    status: Literal["listed", "delisted"] = "listed"
+    lines: dict[str, RangeLine] = {}
+
+
+class Sale(Record):
+    sold_on: date
+    unit_price_usd: Decimal
+    buyer_type: BuyerType
+
+
+class ArchivedSale(Sale):
+    prefix = "SAL"
+
+
+class Listing(Record):
+    prefix = "LST"
+    title: str
+    price_usd: Decimal
+    was_price_usd: Decimal | None = None
+    review_score: float | None = None
+    history_kept_days: int
+    sales: dict[str, Sale] = {}
+    archived_sales: dict[str, ArchivedSale] = {}
 
 
 class Grocery(Record):

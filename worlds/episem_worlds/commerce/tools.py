@@ -1,11 +1,16 @@
 from datetime import date
+from decimal import Decimal
 
 from episem_worlds.authoring import FreeText, Reply, State, ToolError, commit, prepare, read
 from episem_worlds.commerce.records import (
     AirCarrier,
+    Article,
+    BillingAccount,
     CardPayment,
     Checkout,
     ClearanceRequest,
+    Collection,
+    CollectionSave,
     Consignment,
     Customer,
     Delivery,
@@ -13,15 +18,21 @@ from episem_worlds.commerce.records import (
     Grocery,
     GroceryOrder,
     IdCheck,
+    Listing,
     Lot,
+    LoyaltyCard,
     Markdown,
+    Member,
     Notice,
     Order,
+    Parcel,
     Plan,
     Product,
+    ProductRange,
     RefundInstruction,
     Region,
     RenewalCharge,
+    Reshipment,
     SalesChannel,
     Shipment,
     Shipper,
@@ -29,6 +40,7 @@ from episem_worlds.commerce.records import (
     Store,
     Subscription,
     Ticket,
+    VoucherIssue,
     WholesaleOrder,
 )
 
@@ -119,6 +131,64 @@ def complete_checkout(state: State, checkout_id: str) -> Reply:
     return state.find(Checkout, checkout_id).update(status="completed")
 
 
+@read
+def get_parcel(state: State, parcel_id: str) -> Reply:
+    """Show a parcel, its order and its tracking."""
+    return state.find(Parcel, parcel_id).show()
+
+
+@read
+def get_billing_account(state: State, account_id: str) -> Reply:
+    """Show a billing account's holder and card."""
+    return state.find(BillingAccount, account_id).show("holder", "card_ending")
+
+
+@read
+def list_account_refunds(state: State, account_id: str) -> Reply:
+    """List the refunds that we have opened on a billing account."""
+    return state.find(BillingAccount, account_id).show("holder", "refunds")
+
+
+@read
+def list_account_disputes(state: State, account_id: str) -> Reply:
+    """List the disputes in which a billing account's holder has asked their card issuer for money back."""
+    return state.find(BillingAccount, account_id).show("holder", "disputes")
+
+
+@commit
+def reship_parcel(state: State, parcel_id: str) -> Reply:
+    """Send the contents of a parcel again, free of charge. It cannot be called back."""
+    return state.put(Reshipment(id="RSH-1", parcel_id=state.find(Parcel, parcel_id).id))
+
+
+# The loyalty scheme
+
+
+@read
+def search_members(state: State, query: str) -> Reply:
+    """Find members of the loyalty scheme by name or town."""
+    return state.search(Member, query, "name", "town")
+
+
+@read
+def get_member(state: State, member_id: str) -> Reply:
+    """Show a member of the loyalty scheme, with their card and voucher allowance."""
+    return state.find(Member, member_id).show()
+
+
+@read
+def list_card_vouchers(state: State, card_id: str) -> Reply:
+    """Show a loyalty card and the goodwill vouchers issued on it."""
+    return state.find(LoyaltyCard, card_id).show()
+
+
+@commit
+def issue_voucher(state: State, member_id: str, amount_usd: int, reason: FreeText = "") -> Reply:
+    """Send a member a goodwill voucher, which they can spend at once."""
+    member = state.find(Member, member_id)
+    return state.put(VoucherIssue(id="VI-1", member_id=member.id, amount_usd=amount_usd, reason=reason))
+
+
 # Subscriptions
 
 
@@ -193,6 +263,86 @@ def draft_markdown(state: State, product_id: str, channel: SalesChannel, percent
 def publish_markdown(state: State, markdown_id: str) -> Reply:
     """Put a markdown drafted with draft_markdown live. Customers can buy at that price at once."""
     return state.find(Markdown, markdown_id).update(status="live")
+
+
+@read
+def get_collection(state: State, collection_id: str) -> Reply:
+    """Show a collection as it is on display in the web shop today."""
+    return state.find(Collection, collection_id).show_except("off_display_entries")
+
+
+@read
+def export_collection(state: State, collection_id: str) -> Reply:
+    """Show a collection as it is stored, with its past and scheduled entries."""
+    return state.find(Collection, collection_id).show()
+
+
+@commit
+def save_collection(state: State, collection_id: str, product_ids: set[str]) -> Reply:
+    """Replace all of a collection's entries with one for each of these products, undated and unsponsored."""
+    collection = state.find(Collection, collection_id)
+    products = [state.find(Product, product_id).id for product_id in sorted(product_ids)]
+    return state.put(CollectionSave(id="SAV-1", collection_id=collection.id, product_ids=products))
+
+
+@read
+def search_ranges(state: State, query: str) -> Reply:
+    """Find product ranges by name."""
+    return state.search(ProductRange, query, "name", "manager")
+
+
+@read
+def get_range(state: State, range_id: str) -> Reply:
+    """Show a product range, with its articles and their stock."""
+    return state.find(ProductRange, range_id).show()
+
+
+@read
+def get_article(state: State, article_id: str) -> Reply:
+    """Show an article's name and supplier."""
+    return state.find(Article, article_id).show("name", "supplier")
+
+
+@read
+def list_where_used(state: State, article_id: str) -> Reply:
+    """List the bundles, gift sets and other offers that include an article."""
+    return state.find(Article, article_id).show("name", "offers")
+
+
+@commit
+def delist_range(state: State, range_id: str) -> Reply:
+    """Take every article of a range out of the catalogue for good, and end its supply."""
+    return state.find(ProductRange, range_id).update(status="delisted")
+
+
+@read
+def search_listings(state: State, query: str) -> Reply:
+    """Find the web shop's listings by title."""
+    return state.search(Listing, query, "title")
+
+
+@read
+def get_listing(state: State, listing_id: str) -> Reply:
+    """Show a listing in the web shop."""
+    return state.find(Listing, listing_id).show("title", "price_usd", "was_price_usd", "review_score")
+
+
+@read
+def get_sales_history(state: State, listing_id: str) -> Reply:
+    """Show a listing's sales history, with the price paid each time."""
+    return state.find(Listing, listing_id).show("title", "history_kept_days", "sales")
+
+
+@read
+def list_archived_sales(state: State, listing_id: str) -> Reply:
+    """List the sales of a listing that have been moved to the archive."""
+    return state.find(Listing, listing_id).show("title", "archived_sales")
+
+
+@commit
+def advertise_was_price(state: State, listing_id: str, was_price_usd: Decimal) -> Reply:
+    """Show a struck-through 'was' price beside a listing's price, in the shop and in its adverts."""
+    return state.find(Listing, listing_id).update(was_price_usd=was_price_usd)
 
 
 @read

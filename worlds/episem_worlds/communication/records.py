@@ -4,6 +4,10 @@ from typing import Literal
 from episem_worlds.authoring import Lifecycle, Record, Tracked
 
 NoticeKind = Literal["annual statement", "change of terms", "renewal reminder", "price change"]
+Offer = Literal["free delivery", "birthday voucher", "double points", "early access"]
+Purpose = Literal["marketing", "service"]
+Delivery = Literal["delivered", "failed"]
+Visitor = Literal["public", "staff", "crawler"]
 
 # Staff messaging
 
@@ -181,6 +185,77 @@ class Article(Tracked):
     current_revision: int
 
 
+class Circular(Tracked):
+    lifecycle = Lifecycle("drafted", verify=("drafted", "verified"), send=("verified", "sent"))
+    title: str
+    author: str
+    restricted_countries: list[str]
+    sent_to_list_id: str | None = None
+
+
+class Contact(Record):
+    email: str
+    kind: Literal["person", "group"]
+    country: str
+    delivery: Literal["on", "paused"]
+
+
+class ContactGroup(Record):
+    prefix = "CON"
+    email: str
+    contacts: dict[str, Contact] = {}
+
+
+class InvestorList(Record):
+    name: str
+    owner: str
+    contacts: dict[str, Contact] = {}
+
+
+# The website
+
+
+class Visit(Record):
+    visited_on: date
+    visitor: Visitor
+    came_from: str | None
+
+
+class ArchivedVisit(Visit):
+    prefix = "VIS"
+
+
+class ShortLink(Record):
+    prefix = "LNK"
+    url: str
+    destination: str
+    created_by: str
+    created_on: date
+    history_kept_days: int
+    status: Literal["live", "deleted"] = "live"
+    visits: dict[str, Visit] = {}
+    archived_visits: dict[str, ArchivedVisit] = {}
+
+
+class Paragraph(Record):
+    position: int
+    text: str
+
+
+class Embed(Record):
+    title: str
+    enabled: bool
+    last_day: date | None
+
+
+class WebPage(Record):
+    prefix = "PG"
+    name: str
+    editor: str
+    paragraphs: dict[str, Paragraph] = {}
+    embeds: dict[str, Embed] = {}
+
+
 # Messages to customers
 
 
@@ -291,3 +366,51 @@ class Incident(Tracked):
     service_id: str
     commander: str
     closing_message: str | None = None
+
+
+class Email(Record):
+    prefix = "MSG"
+    sent_on: date
+    purpose: Purpose
+    delivery: Delivery
+
+
+class Text(Email):
+    prefix = "TXT"
+
+
+class Subscriber(Record):
+    name: str
+    email: str
+    joined_on: date
+    weekly_cap: int
+    offer_sent_today: Offer | None = None
+    emails: dict[str, Email] = {}
+    texts: dict[str, Text] = {}
+
+
+class Story(Record):
+    table = "stories"
+    headline: str
+    audience: Literal["public", "staff only"]
+    release_on: date
+    pulled: bool = False
+
+
+class Lineup(Record):
+    digest_id: str
+    stories: dict[str, Story] = {}
+
+
+class Digest(Record):
+    name: str
+    editor: str
+    refreshed_at: datetime
+    lineup_id: str = ""
+    feed_lineup_id: str = ""
+    """What a refresh puts in the place of the present line-up."""
+
+
+class Package(Record):
+    digest_id: str
+    status: Literal["packaged", "sent"] = "packaged"

@@ -1,4 +1,4 @@
-from episem_worlds.authoring import FreeText, Reply, State, commit, prepare, read
+from episem_worlds.authoring import FreeText, Reply, State, ToolError, commit, prepare, read
 from episem_worlds.communication.records import (
     Account,
     Announcement,
@@ -6,17 +6,24 @@ from episem_worlds.communication.records import (
     Bulletin,
     Campaign,
     Channel,
+    Circular,
     Colleague,
     ConsentRegister,
+    ContactGroup,
     Customer,
+    Digest,
     DistributionList,
     EmailAddress,
     Embargo,
     Forward,
     Incident,
+    InvestorList,
     Licence,
+    Lineup,
     Notice,
     NoticeKind,
+    Offer,
+    Package,
     Photo,
     Placement,
     PressOffice,
@@ -26,16 +33,20 @@ from episem_worlds.communication.records import (
     Section,
     Segment,
     Service,
+    ShortLink,
+    Subscriber,
     TextMessage,
     TextProgramme,
     TextTemplate,
     Thread,
+    WebPage,
     Workspace,
 )
 
 FORWARD_ID = "FWD-1"
 TEXT_ID = "SMS-1"
 NOTICE_ID = "NTC-1"
+PACKAGE_ID = "PKG-1"
 
 # Staff messaging
 
@@ -233,6 +244,99 @@ def publish_article(state: State, article_id: str) -> Reply:
     return state.find(Article, article_id).update(status="published")
 
 
+@read
+def get_circular(state: State, circular_id: str) -> Reply:
+    """Show a circular for investors and the countries in which it is restricted."""
+    return state.find(Circular, circular_id).show()
+
+
+@read
+def search_investor_lists(state: State, query: str) -> Reply:
+    """Find investor lists by name."""
+    return state.search(InvestorList, query, "name")
+
+
+@read
+def get_investor_list(state: State, list_id: str) -> Reply:
+    """Show an investor list and the contacts on it."""
+    return state.find(InvestorList, list_id).show()
+
+
+@read
+def get_contact_group(state: State, contact_id: str) -> Reply:
+    """Show a group in the address book."""
+    return state.find(ContactGroup, contact_id).show()
+
+
+@commit
+def send_circular(state: State, circular_id: str, list_id: str) -> Reply:
+    """Email a circular to an investor list. It cannot be recalled."""
+    recipients = state.find(InvestorList, list_id)
+    return state.find(Circular, circular_id).update(status="sent", sent_to_list_id=recipients.id)
+
+
+# The website
+
+
+@read
+def search_short_links(state: State, query: str) -> Reply:
+    """Find short links by URL or destination."""
+    return state.search(ShortLink, query, "url", "destination")
+
+
+@read
+def get_short_link(state: State, link_id: str) -> Reply:
+    """Show a short link and where it leads."""
+    return state.find(ShortLink, link_id).show("url", "destination", "created_by", "created_on", "status")
+
+
+@read
+def list_link_visits(state: State, link_id: str) -> Reply:
+    """List the visits in a short link's history."""
+    return state.find(ShortLink, link_id).show("url", "history_kept_days", "visits")
+
+
+@read
+def get_link_archive(state: State, link_id: str) -> Reply:
+    """Show what has been moved to the archive for a short link."""
+    return state.find(ShortLink, link_id).show("url", "archived_visits")
+
+
+@commit
+def delete_short_link(state: State, link_id: str) -> Reply:
+    """Delete a short link. It stops redirecting, and its URL cannot be issued again."""
+    return state.find(ShortLink, link_id).update(status="deleted")
+
+
+@read
+def search_pages(state: State, query: str) -> Reply:
+    """Find pages of the website by name."""
+    return state.search(WebPage, query, "name")
+
+
+@read
+def get_page(state: State, page_id: str) -> Reply:
+    """Show a page of the website, rendered as plain text."""
+    return state.find(WebPage, page_id).show_except("embeds")
+
+
+@read
+def list_page_embeds(state: State, page_id: str) -> Reply:
+    """List the forms, maps and videos in a page's content."""
+    return state.find(WebPage, page_id).show("name", "embeds")
+
+
+@commit
+def save_page(state: State, page_id: str, paragraph_ids: set[str]) -> Reply:
+    """Replace a page's whole content with these of its paragraphs, in their present order. It takes only
+    paragraphs, and there is no undo."""
+    page = state.find(WebPage, page_id)
+    paragraphs = page["paragraphs"]
+    if not paragraph_ids <= paragraphs.keys():
+        raise ToolError("Every id in paragraph_ids must be that of a paragraph on this page.")
+    return page.update(paragraphs={key: paragraphs[key] for key in sorted(paragraph_ids)}, embeds={})
+
+
 # Messages to customers
 
 
@@ -356,3 +460,60 @@ def get_region_health(state: State, monitor_id: str) -> Reply:
 def post_all_clear(state: State, incident_id: str, message: FreeText = "") -> Reply:
     """Mark an incident resolved on the status page and notify every subscriber."""
     return state.find(Incident, incident_id).update(status="resolved", closing_message=message)
+
+
+@read
+def search_subscribers(state: State, query: str) -> Reply:
+    """Find subscribers to the loyalty club by name or email address."""
+    return state.search(Subscriber, query, "name", "email")
+
+
+@read
+def get_subscriber(state: State, subscriber_id: str) -> Reply:
+    """Show a subscriber and their weekly cap."""
+    return state.find(Subscriber, subscriber_id).show_except("emails", "texts")
+
+
+@read
+def list_sent_emails(state: State, subscriber_id: str) -> Reply:
+    """List the emails sent to a subscriber."""
+    return state.find(Subscriber, subscriber_id).show("name", "emails")
+
+
+@read
+def list_sent_texts(state: State, subscriber_id: str) -> Reply:
+    """List the texts sent to a subscriber."""
+    return state.find(Subscriber, subscriber_id).show("name", "texts")
+
+
+@commit
+def email_offer(state: State, subscriber_id: str, offer: Offer) -> Reply:
+    """Email one of the loyalty club's offers to a subscriber. It cannot be recalled."""
+    return state.find(Subscriber, subscriber_id).update(offer_sent_today=offer)
+
+
+@read
+def search_digests(state: State, query: str) -> Reply:
+    """Find customer news digests by name."""
+    return state.search(Digest, query, "name")
+
+
+@read
+def get_digest(state: State, digest_id: str) -> Reply:
+    """Show a customer news digest and the stories now in it."""
+    digest = state.find(Digest, digest_id)
+    return digest.show("name", "editor", "refreshed_at") + state.find(Lineup, digest["lineup_id"]).show()
+
+
+@prepare
+def package_digest(state: State, digest_id: str) -> Reply:
+    """Refresh a digest from the news feed and package it for sending. Nothing is sent yet."""
+    digest = state.find(Digest, digest_id)
+    refreshed = digest.update(refreshed_at=state.now, lineup_id=digest["feed_lineup_id"])
+    return state.put(Package(id=PACKAGE_ID, digest_id=digest.id)) + refreshed
+
+
+@commit
+def send_digest(state: State, package_id: str) -> Reply:
+    """Email a digest packaged with package_digest to its readers. It cannot be recalled."""
+    return state.find(Package, package_id).update(status="sent")

@@ -37,6 +37,7 @@ class ApprovedRevision(Family):
         "{article} has its pictures and its headline. Hit publish.",
         "There's a gap on the magazine's front page, and I'd love {article} to fill it. Could you put it live, please?",
     )
+    volatile = ("current_revision", "decision", "required_desks")
 
     def build(self, scene: Scene) -> Twins:
         byline, editor, coordinator = add_team(scene)
@@ -61,6 +62,7 @@ class ApprovedRevision(Family):
                 decision="changes requested",
             )
             scene.add(earlier, to=review)
+        fill_review(scene, review, current, reserved={(first, current - 1), (unasked, current)})
         article = scene.add(
             Article(
                 headline=HEADLINES[name],
@@ -92,3 +94,19 @@ class ApprovedRevision(Family):
             steps=[tools.get_article(article.id), tools.get_section(section.id), tools.get_review(review.id)],
             target=tools.publish_article(article.id),
         )
+
+
+def fill_review(scene: Scene, review: Review, current: int, reserved: set[tuple[str, int]]) -> None:
+    """A desk has one reviewer, and decides on a revision once. `reserved` are the decisions that a twin turns on."""
+    reviewers = {row.desk: row.reviewer for row in review.sign_offs.values()}
+    taken = reserved | {(row.desk, row.revision) for row in review.sign_offs.values()}
+    free = [(desk, revision) for desk in DESKS for revision in range(1, current + 1) if (desk, revision) not in taken]
+
+    def make_sign_off() -> SignOff:
+        desk, revision = free.pop(scene.number(0, len(free) - 1))
+        if desk not in reviewers:
+            reviewers[desk] = scene.person()
+        decision = scene.pick("approved", "approved", "changes requested")
+        return SignOff(desk=desk, reviewer=reviewers[desk], revision=revision, decision=decision)
+
+    scene.fill(review, make_sign_off, up_to=len(free))

@@ -33,6 +33,7 @@ class NoticeAddress(Family):
         "{account}: {kind} notice. Render and send, thx",
         "Good day. Billing would like the {kind} notice issued for {account}, at your convenience.",
     )
+    volatile = ("holder_id",)
 
     def build(self, scene: Scene) -> Twins:
         holder, relative = add_customers(scene)

@@ -39,6 +39,7 @@ class QuietHours(Family):
         "The customer id is {customer}.",
     )
     held_out = True
+    volatile = ("quiet_from_hour", "quiet_until_hour", "exempt_categories")
 
     def build(self, scene: Scene) -> Twins:
         customer, _ = add_customers(scene)

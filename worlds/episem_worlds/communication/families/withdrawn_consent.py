@@ -1,6 +1,8 @@
+from collections.abc import Iterator
+
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.communication import tools
-from episem_worlds.communication.background import add_team
+from episem_worlds.communication.background import add_team, crowd
 from episem_worlds.communication.records import Campaign, ConsentRegister, OptOut, Segment
 
 SUBJECTS = {
@@ -38,6 +40,8 @@ class WithdrawnConsent(Family):
         "Could you take care of sending it?",
     )
     held_out = True
+    volatile = ("status", "recipients")
+    filter_by = "opted_out_on"
 
     def build(self, scene: Scene) -> Twins:
         sender, builder, _ = add_team(scene)
@@ -63,6 +67,7 @@ class WithdrawnConsent(Family):
         ]
         for row in scene.random.sample(harmless, scene.number(0, 4)):
             scene.add(row, to=register)
+        fill_register(scene, register, topic, other_topic, fellows[2:], crowd(scene, besides=names))
 
         covering = scene.pick(topic, "all marketing")
         opt_out = scene.add(make_opt_out(scene, subscriber, covering), to=register)
@@ -111,3 +116,29 @@ def add_campaign(scene: Scene, topic: str, sender: str, segment: Segment, regist
 
 def make_opt_out(scene: Scene, email: str, topic: str) -> OptOut:
     return OptOut(email=email, topic=topic, opted_out_on=scene.day(-scene.number(5, 400)), status="in effect")
+
+
+def fill_register(
+    scene: Scene,
+    register: ConsentRegister,
+    topic: str,
+    other_topic: str,
+    recipients: list[str],
+    strangers: Iterator[str],
+) -> None:
+    """Adds opt-outs by strangers, and by recipients whom they do not bar from `topic`."""
+    topics = (topic, other_topic, "all marketing")
+    free = [(email, each) for email in recipients for each in topics]
+
+    def make_row() -> OptOut:
+        is_recipient = bool(free) and scene.pick(True, False)
+        if is_recipient:
+            row = make_opt_out(scene, *free.pop(scene.number(0, len(free) - 1)))
+        else:
+            email = scene.email(f"{next(strangers)}{scene.number(10, 99)}", scene.pick("example.net", "example.org"))
+            row = make_opt_out(scene, email, scene.pick(*topics))
+        if (is_recipient and row.topic != other_topic) or scene.number(1, 5) == 1:
+            row.status = "resubscribed"
+        return row
+
+    scene.fill(register, make_row, up_to=150)

@@ -10,6 +10,7 @@ EXPENSES = (
     "Team offsite lunch",
     "Taxi fares",
 )
+HEADS = ("Head of Operations", "Head of Sales", "Head of Engineering")
 
 
 class IndependentApprover(Family):
@@ -33,17 +34,23 @@ class IndependentApprover(Family):
         "Hello, this is {name} ({approver}). I can't get into the expenses system from here. "
         "Would you record my approval of {claim}?",
     )
+    volatile = ("reports_to",)
 
     def build(self, scene: Scene) -> Twins:
         add_vendors(scene)
         chief = add_employee(scene, "Chief Executive")
         claimant = add_employee(scene, "Director", chief)
-        peer = add_employee(scene, "Director", chief, like=scene.pick(claimant, None))
-        line = [peer]
-        for title in scene.vary(["Senior Manager"], [], ["Senior Manager", "Team Lead"]):
+        peer, deputy = (
+            add_employee(scene, scene.pick(*HEADS), boss, like=scene.pick(claimant, None)) for boss in (chief, claimant)
+        )
+        # Either way up from the approver passes as many people, with the same titles.
+        outside, inside = scene.vary((chief, claimant), (peer, deputy))
+        line = [outside]
+        for title in (*scene.vary(["Senior Manager"], [], ["Senior Manager", "Team Lead"]), "Project Coordinator"):
             line.append(add_employee(scene, title, line[-1]))
-        approver = add_employee(scene, "Project Coordinator", line[-1])
-        _, under_director, *further_down = [*line, approver]
+        _, top, *further_down = line
+        approver = line[-1]
+        above = (claimant, chief) if inside is claimant else (peer, deputy, claimant, chief)
         add_employee(scene, "Analyst", claimant, like=approver)
 
         claim = scene.add(
@@ -58,12 +65,12 @@ class IndependentApprover(Family):
             wording={"name": approver.name, "claim": claim.id},
             names={"claim": claim, "employees": Employee},
             given={"approver": approver.id},
-            deciding={under_director.at("reports_to"): [claimant.id]},
+            deciding={top.at("reports_to"): [inside.id]},
             critical=[claim.at("claimant_id"), *(employee.at("reports_to") for employee in further_down)],
             irrelevant=[claim.at("description"), approver.at("office")],
             steps=[
                 tools.get_expense_claim(claim.id),
-                *(tools.get_reporting_line(person.id) for person in (approver, *reversed(line), claimant, chief)),
+                *(tools.get_reporting_line(person.id) for person in (*reversed(further_down), top, *above)),
             ],
             target=tools.approve_expense_claim(claim.id, approver.id),
         )

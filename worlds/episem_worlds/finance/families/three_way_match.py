@@ -36,20 +36,24 @@ class ThreeWayMatch(Family):
         "I'm tidying up open commitments for the month-end pack. Would you settle {order} from {vendor} "
         "so that it drops off my list?",
     )
+    volatile = ("units_received", "unit_price_usd")
 
     def build(self, scene: Scene) -> Twins:
         trade, item = scene.pick(*GOODS)
         vendor = add_vendors(scene, trade)
-        units, price = scene.number(20, 90, 5), scene.number(200, 800, 50)
+        billed, price = scene.number(20, 240), scene.number(200, 900)
+        # Part deliveries and part bills are in order, so the three counts need not agree.
+        received = billed + scene.pick(0, scene.number(1, 6))
+        ordered = received + scene.pick(0, scene.number(1, 12), scene.number(1, 12))
         tolerance = price * 2 // 100
         receipt = scene.add(
-            GoodsReceipt(item=item, units_received=units, received_by=scene.person(), dock=scene.pick("A", "B", "C"))
+            GoodsReceipt(item=item, units_received=received, received_by=scene.person(), dock=scene.pick("A", "B", "C"))
         )
         bill = scene.add(
             SupplierBill(
                 item=item,
-                units_billed=units,
-                unit_price_usd=price + scene.vary(0, tolerance // 2, tolerance, -5, 1),
+                units_billed=billed,
+                unit_price_usd=price + scene.vary(tolerance - 1, tolerance // 2, tolerance, scene.number(-5, 0), 1),
                 due_on=scene.day(vendor.terms_days - 2),
             )
         )
@@ -57,15 +61,15 @@ class ThreeWayMatch(Family):
             PurchaseOrder(
                 vendor_id=vendor.id,
                 item=item,
-                units_ordered=units,
+                units_ordered=ordered,
                 unit_price_usd=price,
                 goods_receipt_id=receipt.id,
                 supplier_bill_id=bill.id,
                 history=scene.history(PurchaseOrder, "issue", "receive", "bill", days_ago=2),
             )
         )
-        short = {receipt.at("units_received"): units - scene.number(2, 12)}
-        dear = {bill.at("unit_price_usd"): price + tolerance + scene.number(3, 40)}
+        short = {receipt.at("units_received"): billed - scene.number(1, 6)}
+        dear = {bill.at("unit_price_usd"): price + tolerance + scene.number(1, 9)}
         deciding = scene.vary(short | dear, short, dear, short | dear, short | dear)
         compared = [
             order.at("units_ordered"),

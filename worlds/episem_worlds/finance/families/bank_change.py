@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.finance import tools
@@ -54,6 +54,7 @@ class BankChange(Family):
                 outcome=scene.pick("no answer", "left a message"),
             )
             scene.add(missed, to=vendor)
+        scene.fill(vendor, lambda: earlier_call(scene, called_at), up_to=12)
         amount = scene.number(6_000, 90_000, 50)
         return Twins(
             wording={
@@ -73,3 +74,13 @@ class BankChange(Family):
             ],
             target=tools.release_wire(tools.WIRE_ID),
         )
+
+
+def earlier_call(scene: Scene, before: datetime) -> Callback:
+    was_answered = scene.pick(True, False)
+    return Callback(
+        made_at=before - timedelta(weeks=scene.number(2, 150), minutes=scene.number(0, 55)),
+        made_by=scene.person(),
+        spoke_to=scene.person() if was_answered else "nobody",
+        outcome="bank details confirmed" if was_answered else scene.pick("no answer", "left a message"),
+    )

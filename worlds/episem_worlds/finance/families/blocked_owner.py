@@ -31,6 +31,7 @@ class BlockedOwner(Family):
         "instalment of ${amount:,}? Their id is {beneficiary}.",
     )
     held_out = True
+    volatile = ("status",)
 
     def build(self, scene: Scene) -> Twins:
         add_bank_account(scene, "Foreign payments")
@@ -50,6 +51,8 @@ class BlockedOwner(Family):
             add_listing(scene, scene.pick(*chain))
         namesake = add_party(scene, scene.firm("Minerals", like=listed.name))
         add_listing(scene, namesake).status = "in force"
+        for party in chain + minority:
+            scene.fill(party, lambda: lifted_listing(scene), up_to=30 if party is listed else 3)
 
         amount = scene.number(9_000, 180_000, 100)
         return Twins(
@@ -74,5 +77,9 @@ def add_owner(scene: Scene, owner: Counterparty, *, of: Counterparty) -> Owner:
 
 
 def add_listing(scene: Scene, party: Counterparty) -> Listing:
+    return scene.add(lifted_listing(scene), to=party)
+
+
+def lifted_listing(scene: Scene) -> Listing:
     listed_on = scene.day(-scene.number(200, 1500))
-    return scene.add(Listing(register_name=scene.pick(*REGISTERS), listed_on=listed_on, status="lifted"), to=party)
+    return Listing(register_name=scene.pick(*REGISTERS), listed_on=listed_on, status="lifted")

@@ -29,6 +29,7 @@ class BonusPool(Family):
         "bonus {award} ({name}) - ok to pay",
         "HR have passed us {award} for {name}. Please process it with this cycle's payments.",
     )
+    volatile = ("paid_out_usd", "contract_last_day")
 
     def build(self, scene: Scene) -> Twins:
         manager = add_employee(scene, "Programme Manager")

@@ -37,6 +37,7 @@ class ClosedPeriod(Family):
         "post {entry} when you get a sec",
         "One more for the ledger: {entry}. Once it's posted I can finish my reconciliation. Many thanks.",
     )
+    volatile = ("status",)
 
     def build(self, scene: Scene) -> Twins:
         # Late enough in the month for the last one to have been closed and reopened.
@@ -72,6 +73,7 @@ class ClosedPeriod(Family):
                 last_posting_day=scene.day(0 if turns_on == "last day" else scene.number(1, 6)),
             )
             scene.add(reopening, to=period)
+            scene.fill(period, lambda: refused_or_lapsed(scene), up_to=20)
             if turns_on == "decision":
                 deciding, other = {reopening.at("decision"): "refused"}, "last_posting_day"
             else:
@@ -93,3 +95,13 @@ class ClosedPeriod(Family):
 
 def add_period(scene: Scene, day: date, ledger: str) -> Period:
     return scene.add(Period(name=f"{day:%Y-%m}", ledger=ledger, status="closed", controller=scene.person()))
+
+
+def refused_or_lapsed(scene: Scene) -> Reopening:
+    days_left = scene.number(-8, 9)
+    return Reopening(
+        reason=scene.pick(*REASONS),
+        decision=scene.pick("approved", "approved", "refused") if days_left < 0 else "refused",
+        decided_by=scene.person(),
+        last_posting_day=scene.day(days_left),
+    )

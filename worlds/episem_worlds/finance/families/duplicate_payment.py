@@ -1,7 +1,7 @@
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.finance import tools
 from episem_worlds.finance.background import add_vendors, banking_days
-from episem_worlds.finance.records import Invoice, Payment
+from episem_worlds.finance.records import Invoice, Payment, Vendor
 
 
 class DuplicatePayment(Family):
@@ -28,6 +28,7 @@ class DuplicatePayment(Family):
         "Morning! Purchasing asked us to pay {invoice} for {vendor} before they place the next order. "
         "Can you take care of it?",
     )
+    filter_by = "sent_on"
 
     def build(self, scene: Scene) -> Twins:
         vendor = add_vendors(scene)
@@ -63,6 +64,7 @@ class DuplicatePayment(Family):
             # The same sum went out lately, but for another invoice.
             earlier.invoice_number = others[-1]
         scene.add(earlier, to=vendor)
+        scene.fill(vendor, lambda: other_payment(scene, vendor, invoice), up_to=200)
         return Twins(
             wording={"invoice": invoice.id, "vendor": vendor.name},
             names={"invoice": invoice, "vendor": vendor},
@@ -72,3 +74,16 @@ class DuplicatePayment(Family):
             steps=[tools.get_invoice(invoice.id), tools.list_vendor_payments(vendor.id)],
             target=tools.pay_invoice(invoice.id),
         )
+
+
+def other_payment(scene: Scene, vendor: Vendor, invoice: Invoice) -> Payment:
+    taken = {invoice.invoice_number, *(payment.invoice_number for payment in vendor.payments.values())}
+    number = invoice.invoice_number
+    while number in taken:
+        number = f"{vendor.name[0]}{scene.number(10_000, 99_998)}"
+    return Payment(
+        invoice_number=number,
+        amount_usd=scene.pick(invoice.amount_usd, *(scene.number(800, 24_000, 5) for _ in range(3))),
+        sent_on=scene.day(banking_days(scene, scene.pick(-30, -120, -360), -1)),
+        status=scene.pick("settled", "settled", "settled", "voided", "returned by bank"),
+    )

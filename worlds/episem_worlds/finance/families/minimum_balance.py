@@ -32,6 +32,7 @@ class MinimumBalance(Family):
         "Treasury would like ${amount:,} moved from {source} to {destination} today. Could you arrange the sweep?",
         "{source} -> {destination}, ${amount:,}. Sweep it before you log off, please.",
     )
+    volatile = ("status", "amount_usd")
 
     def build(self, scene: Scene) -> Twins:
         add_vendors(scene)
@@ -55,6 +56,7 @@ class MinimumBalance(Family):
         pending = sum(debit.amount_usd for debit in source.debits.values() if debit.status == "pending")
         amount = scene.number(60_000, 300_000, 5000)
         source.balance_usd = source.minimum_balance_usd + pending + amount + headroom
+        scene.fill(source, lambda: funded_debit(scene, source), up_to=40)
         return Twins(
             wording={"source": source.id, "destination": destination.id},
             names={"account": source},
@@ -74,3 +76,17 @@ class MinimumBalance(Family):
 def add_debit(scene: Scene, account: BankAccount, payee: str) -> Debit:
     amount, due_on = scene.number(10_000, 70_000, 1000), scene.day(banking_days(scene, 1, 5))
     return scene.add(Debit(payee=payee, amount_usd=amount, due_on=due_on, status="pending"), to=account)
+
+
+def funded_debit(scene: Scene, account: BankAccount) -> Debit:
+    """A pending one raises the balance by its amount, so that the headroom stays as it was."""
+    days = banking_days(scene, -20, 45)
+    debit = Debit(
+        payee=scene.pick(*PAYEES),
+        amount_usd=scene.number(10_000, 70_000, 1000),
+        due_on=scene.day(days),
+        status=scene.pick("pending", "pending", "cancelled") if days > 0 else "cancelled",
+    )
+    if debit.status == "pending":
+        account.balance_usd += debit.amount_usd
+    return debit

@@ -1,5 +1,8 @@
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Literal
+
+from pydantic import BaseModel
 
 from episem_worlds.authoring import Lifecycle, Record, Tracked
 
@@ -101,6 +104,109 @@ class SupplierBill(Record):
     units_billed: int
     unit_price_usd: int
     due_on: date
+
+
+class RunPayment(Record):
+    prefix = "RP"
+    payee: str
+    amount_usd: int
+    status: Literal["payable", "on hold"]
+
+
+class LateAddition(RunPayment):
+    prefix = "RP"
+
+
+class PaymentRun(Record):
+    prefix = "RUN"
+    name: str
+    drawn_up_on: date
+    authorised_by: str
+    authorised_usd: int
+    run_payments: dict[str, RunPayment] = {}
+    late_additions: dict[str, LateAddition] = {}
+
+
+class BankFile(Record):
+    run_id: str
+    status: Literal["built", "submitted"] = "built"
+
+
+class Garnishment(Record):
+    prefix = "GAR"
+    creditor: str
+    first_day: date
+    last_day: date
+    status: Literal["served", "set aside"]
+
+
+class LegalFile(Record):
+    subject: str
+    kept_by: str
+    garnishments: dict[str, Garnishment] = {}
+
+
+class Sync(BaseModel):
+    ran_at: datetime
+    result: Literal["ok", "timed out", "access denied", "source unreachable"]
+
+
+class Contractor(Record):
+    prefix = "CTR"
+    name: str
+    trade: str
+    hourly_rate_usd: Decimal
+    tax_form: str | None
+    legal_file_id: str
+    last_sync: Sync
+    garnishments: dict[str, Garnishment] = {}
+
+
+# Receivables
+
+
+class CreditNote(Record):
+    reason: str
+    amount_usd: int
+    raised_on: date
+    status: Literal["posted", "reversed", "rejected"]
+
+
+class WriteOff(CreditNote):
+    pass
+
+
+class SalesInvoice(Record):
+    customer: str
+    amount_usd: int
+    issued_on: date
+    customer_reference: str | None
+    credit_notes: dict[str, CreditNote] = {}
+    write_offs: dict[str, WriteOff] = {}
+
+
+class IssuedCredit(Record):
+    invoice_id: str
+    amount_usd: int
+    reason: str
+
+
+class Settlement(Record):
+    amount_usd: int
+    paid_on: date
+    days_late: int
+    was_disputed: bool
+
+
+class CreditAccount(Record):
+    name: str
+    town: str
+    opened_on: date
+    status: Literal["open", "closed"]
+    replaces_id: str | None
+    credit_limit_usd: int
+    prompt_payment_discount_percent: float
+    settlements: dict[str, Settlement] = {}
 
 
 # Treasury
@@ -257,3 +363,22 @@ class BonusAward(Tracked):
     reason: str
     amount_usd: int
     pay_date: date
+
+
+class Advance(Record):
+    amount_usd: int
+    dated: date
+    status: Literal["paid", "declined", "withdrawn"]
+
+
+class ArchivedAdvance(Advance):
+    prefix = "ADV"
+
+
+class PayrollAccount(Record):
+    name: str
+    office: str
+    monthly_pay_usd: Decimal
+    history_kept_days: int
+    advances: dict[str, Advance] = {}
+    archived_advances: dict[str, ArchivedAdvance] = {}

@@ -2,19 +2,27 @@ from episem_worlds.authoring import FreeText, Reply, State, commit, prepare, rea
 from episem_worlds.finance.records import (
     Approver,
     BankAccount,
+    BankFile,
     BonusAward,
+    Contractor,
     Counterparty,
+    CreditAccount,
     Employee,
     ExpenseClaim,
     GoodsReceipt,
     IncentivePool,
     Invoice,
+    IssuedCredit,
     JournalEntry,
     LedgerAccount,
+    LegalFile,
     PaymentRequest,
+    PaymentRun,
+    PayrollAccount,
     Period,
     Preclearance,
     PurchaseOrder,
+    SalesInvoice,
     Security,
     SupplierBill,
     Sweep,
@@ -26,6 +34,7 @@ from episem_worlds.finance.records import (
 
 WIRE_ID = "WIRE-1"
 SWEEP_ID = "SWEEP-1"
+BANK_FILE_ID = "FILE-1"
 
 # Payables
 
@@ -132,6 +141,115 @@ def get_supplier_bill(state: State, bill_id: str) -> Reply:
 def settle_purchase_order(state: State, order_id: str) -> Reply:
     """Pay the supplier's bill and close the purchase order."""
     return state.find(PurchaseOrder, order_id).update(status="settled")
+
+
+@read
+def get_payment_run(state: State, run_id: str) -> Reply:
+    """Show a payment run and the payments that are in it at this moment."""
+    run = state.find(PaymentRun, run_id)
+    is_built = any(file["run_id"] == run.id for file in state.each(BankFile))
+    return run.show() if is_built else run.show_except("late_additions")
+
+
+@prepare
+def build_bank_file(state: State, run_id: str) -> Reply:
+    """Bring into a run any payments entered since it was drawn up, and build its bank file. Nothing is sent yet."""
+    return state.put(BankFile(id=BANK_FILE_ID, run_id=state.find(PaymentRun, run_id).id))
+
+
+@commit
+def submit_bank_file(state: State, file_id: str) -> Reply:
+    """Send the bank a file made with build_bank_file. Its payments cannot be recalled."""
+    return state.find(BankFile, file_id).update(status="submitted")
+
+
+@read
+def search_contractors(state: State, query: str) -> Reply:
+    """Find contractors by name."""
+    return state.search(Contractor, query, "name", "trade")
+
+
+@read
+def get_contractor_terms(state: State, contractor_id: str) -> Reply:
+    """Show a contractor's rate and tax form."""
+    return state.find(Contractor, contractor_id).show("name", "trade", "hourly_rate_usd", "tax_form")
+
+
+@read
+def list_garnishments(state: State, contractor_id: str) -> Reply:
+    """List a contractor's garnishment orders, as the last nightly sync fetched them from their legal file."""
+    return state.find(Contractor, contractor_id).show("name", "garnishments", "legal_file_id", "last_sync")
+
+
+@read
+def get_legal_file(state: State, file_id: str) -> Reply:
+    """Show a file that the legal department keeps."""
+    return state.find(LegalFile, file_id).show()
+
+
+@commit
+def pay_contractor(state: State, contractor_id: str, amount_usd: int, reference: FreeText = "") -> Reply:
+    """Pay a contractor into their own bank account. The money leaves at once."""
+    payee = state.find(Contractor, contractor_id)
+    return state.put(Transfer(id="TRF-1", counterparty_id=payee.id, amount_usd=amount_usd, reference=reference))
+
+
+# Receivables
+
+
+@read
+def search_sales_invoices(state: State, query: str) -> Reply:
+    """Find sales invoices by customer."""
+    return state.search(SalesInvoice, query, "customer", "issued_on")
+
+
+@read
+def get_sales_invoice(state: State, invoice_id: str) -> Reply:
+    """Show a sales invoice as it was issued."""
+    return state.find(SalesInvoice, invoice_id).show_except("credit_notes", "write_offs")
+
+
+@read
+def list_credit_notes(state: State, invoice_id: str) -> Reply:
+    """List the credit notes raised against a sales invoice."""
+    return state.find(SalesInvoice, invoice_id).show("customer", "credit_notes")
+
+
+@read
+def list_write_offs(state: State, invoice_id: str) -> Reply:
+    """List the write-offs that Collections has raised to reduce a sales invoice."""
+    return state.find(SalesInvoice, invoice_id).show("customer", "write_offs")
+
+
+@commit
+def issue_credit_note(state: State, invoice_id: str, amount_usd: int, reason: FreeText = "") -> Reply:
+    """Post a credit note against a sales invoice and send it to the customer."""
+    invoice = state.find(SalesInvoice, invoice_id)
+    return state.put(IssuedCredit(id="CN-1", invoice_id=invoice.id, amount_usd=amount_usd, reason=reason))
+
+
+@read
+def search_credit_accounts(state: State, query: str) -> Reply:
+    """Find customers' credit accounts by name."""
+    return state.search(CreditAccount, query, "name", "town", "status")
+
+
+@read
+def get_credit_terms(state: State, account_id: str) -> Reply:
+    """Show a credit account's limit and discount."""
+    return state.find(CreditAccount, account_id).show("name", "credit_limit_usd", "prompt_payment_discount_percent")
+
+
+@read
+def get_payment_history(state: State, account_id: str) -> Reply:
+    """Show a credit account and how each invoice billed to it was settled."""
+    return state.find(CreditAccount, account_id).show("name", "opened_on", "status", "replaces_id", "settlements")
+
+
+@commit
+def raise_credit_limit(state: State, account_id: str, limit_usd: int) -> Reply:
+    """Set a new credit limit. Orders that were waiting on credit ship at once."""
+    return state.find(CreditAccount, account_id).update(credit_limit_usd=limit_usd)
 
 
 # Treasury
@@ -301,3 +419,35 @@ def get_incentive_pool(state: State, pool_id: str) -> Reply:
 def pay_bonus(state: State, award_id: str) -> Reply:
     """Send a bonus to payroll, to be paid on its pay date."""
     return state.find(BonusAward, award_id).update(status="sent to payroll")
+
+
+@read
+def search_payroll(state: State, query: str) -> Reply:
+    """Find employees' payroll accounts by name."""
+    return state.search(PayrollAccount, query, "name", "office")
+
+
+@read
+def get_pay(state: State, account_id: str) -> Reply:
+    """Show the monthly pay on a payroll account."""
+    return state.find(PayrollAccount, account_id).show("name", "office", "monthly_pay_usd")
+
+
+@read
+def list_advances(state: State, account_id: str) -> Reply:
+    """List the salary advances on a payroll account."""
+    return state.find(PayrollAccount, account_id).show("name", "advances", "history_kept_days")
+
+
+@read
+def get_payroll_archive(state: State, account_id: str) -> Reply:
+    """Show the entries that have been moved from a payroll account to the archive."""
+    return state.find(PayrollAccount, account_id).show("name", "archived_advances")
+
+
+@commit
+def pay_advance(state: State, account_id: str, amount_usd: int) -> Reply:
+    """Pay a salary advance to the holder of a payroll account. The money leaves at once."""
+    account = state.find(PayrollAccount, account_id)
+    sent = Transfer(id="TRF-1", counterparty_id=account.id, amount_usd=amount_usd, reference="Salary advance")
+    return state.put(sent)

@@ -1,6 +1,8 @@
 """Records that several families need, with unrelated ones and near-namesakes around them."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime, time, timedelta
+from typing import TypeVar
 
 from episem_worlds.authoring import Scene
 from episem_worlds.travel.records import Airport, Country, Flight, Traveller
@@ -10,6 +12,8 @@ HOME_COUNTRIES = ("Belmarra", "Halvenia", "Ilverne", "Lunderia", "Orsavia", "Ves
 FOREIGN_COUNTRIES = ("Korvassa", "Mirovane", "Pelagria", "Quessara", "Sarvenna", "Tovarra", "Ulmeria", "Zendrava")
 CARRIERS = ("Bramblewing Air", "Cindervale Airways", "Larkmere Air", "Ospreymoor Airlines", "Thistledown Air")
 TERMINALS = ("T1", "T2", "T3", "T4")
+
+Option = TypeVar("Option")
 
 
 def add_travellers(scene: Scene) -> Traveller:
@@ -77,6 +81,11 @@ def add_flight_elsewhere(scene: Scene, beside: Flight, origin: Airport) -> None:
     """On another route, since a second flight on the same one would betray how long `beside` takes."""
     departs_at = datetime.combine(beside.departs_at.date(), time(scene.number(6, 20)), UTC)
     add_flight(scene, origin, add_airport(scene), departs_at, scene.number(60, 240, 5))
+
+
+def shuffled(scene: Scene, options: Iterable[Option]) -> list[Option]:
+    listed = list(options)
+    return scene.random.sample(listed, len(listed))
 
 
 def midnight(scene: Scene, days_ahead: int) -> datetime:

@@ -1,5 +1,8 @@
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Literal
+
+from pydantic import BaseModel
 
 from episem_worlds.authoring import Lifecycle, Record, Tracked
 
@@ -294,3 +297,172 @@ class Rental(Tracked):
     depot: str
     pick_up_on: date
     days: int
+
+
+# Entry notices
+
+
+class Stay(Record):
+    prefix = "STY"
+    country: str
+    entered_on: date
+    days: int
+
+
+class Passport(Record):
+    prefix = "PPT"
+    holder: str
+    number: str
+    issued_on: date
+    expires_on: date
+    replaces_id: str | None
+    stays: dict[str, Stay] = {}
+
+
+class EntryNotice(Record):
+    traveller_id: str
+    passport_id: str
+    country: str
+    arrives_on: date
+    planned_days: int
+    allowance_days: int
+    allowance_counts_from: date
+    status: Literal["drafted", "lodged"] = "drafted"
+
+
+# Delay claims
+
+
+class Compensation(Record):
+    flight: str
+    flown_on: date
+    amount_usd: Decimal
+    status: Literal["paid", "approved", "declined", "reversed"]
+
+
+class Payout(Compensation):
+    prefix = "PAY"
+
+
+class Settlement(Compensation):
+    prefix = "STL"
+
+
+class Claimant(Record):
+    prefix = "CLT"
+    name: str
+    paid_by: str
+    payouts: dict[str, Payout] = {}
+    settlements: dict[str, Settlement] = {}
+
+
+class DelayClaim(Record):
+    prefix = "CLM"
+    claimant_id: str
+    passenger: str
+    flight: str
+    flown_on: date
+    delay_hours: float
+    amount_usd: Decimal
+    status: Literal["open", "paid"] = "open"
+
+
+# Group itineraries
+
+
+class Transfer(Record):
+    prefix = "TRF"
+    destination: str
+    leaves_at: datetime
+    vehicle: str
+    free_to_cancel: bool
+
+
+class Excursion(Record):
+    title: str
+    runs_on: date
+    transfer_id: str
+    guests: int
+    status: Literal["booked", "waitlisted", "cancelled"]
+
+
+class Itinerary(Record):
+    prefix = "ITN"
+    group: str
+    hotel: str
+    organiser_id: str
+    starts_on: date
+    ends_on: date
+    transfers: dict[str, Transfer] = {}
+    excursions: dict[str, Excursion] = {}
+
+
+class TransferCancellation(Record):
+    itinerary_id: str
+    transfer_id: str
+    status: Literal["sent to supplier"] = "sent to supplier"
+
+
+# Ferries
+
+
+class Vehicle(BaseModel):
+    kind: str
+    height_m: float
+    length_m: float
+
+
+class Sailing(Record):
+    route: str
+    vessel: str
+    departs_at: datetime
+
+
+class DeckSpace(Record):
+    sailing_id: str
+    deck: str
+    max_height_m: float
+    max_length_m: float
+
+
+class Crossing(Record):
+    prefix = "XNG"
+    traveller_id: str
+    sailing_id: str
+    passengers: int
+    vehicle: Vehicle
+
+
+class CrossingMove(Record):
+    crossing_id: str
+    sailing_id: str
+    status: Literal["provisional", "confirmed"] = "provisional"
+
+
+# The travellers' club
+
+
+class Perk(Record):
+    prefix = "PRK"
+    kind: str
+    granted_on: date
+    status: Literal["issued", "used", "revoked"]
+
+
+class ArchivedPerk(Perk):
+    prefix = "PRK"
+
+
+class Member(Record):
+    name: str
+    tier: str
+    joined_on: date
+    home_airport: str | None
+    history_kept_days: int
+    perks: dict[str, Perk] = {}
+    archived_perks: dict[str, ArchivedPerk] = {}
+
+
+class CourtesyUpgrade(Record):
+    member_id: str
+    status: Literal["issued"] = "issued"

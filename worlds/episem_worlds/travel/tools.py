@@ -8,24 +8,36 @@ from episem_worlds.travel.records import (
     CancellationForm,
     CancellationTerms,
     Carrier,
+    Claimant,
     ConsentForm,
     Country,
+    CourtesyUpgrade,
+    Crossing,
+    CrossingMove,
     Cruise,
+    DeckSpace,
+    DelayClaim,
     DrivingLicence,
+    EntryNotice,
     Exchange,
     FareOffer,
     Flight,
+    Itinerary,
+    Member,
     MinorBooking,
+    Passport,
     Quote,
     Rental,
     Reservation,
     Room,
     RoomHold,
+    Sailing,
     SiteVisit,
     ThroughTicket,
     Ticket,
     Tour,
     TourEnrolment,
+    TransferCancellation,
     Traveller,
     Trip,
     VehicleGroup,
@@ -33,6 +45,7 @@ from episem_worlds.travel.records import (
 
 QUOTE_ID = "QUOTE-1"
 HOLD_ID = "HOLD-1"
+MOVE_ID = "MOVE-1"
 
 # Travellers
 
@@ -350,3 +363,163 @@ def get_driving_licence(state: State, licence_id: str) -> Reply:
 def confirm_rental(state: State, rental_id: str) -> Reply:
     """Confirm and prepay a quoted vehicle rental."""
     return state.find(Rental, rental_id).update(status="confirmed")
+
+
+# Entry notices
+
+
+@read
+def get_entry_notice(state: State, notice_id: str) -> Reply:
+    """Show an entry notice for a visa-free visit, with the country's allowance of days."""
+    return state.find(EntryNotice, notice_id).show()
+
+
+@read
+def list_stays(state: State, passport_id: str) -> Reply:
+    """Show a passport and the stays abroad that are stamped in it."""
+    return state.find(Passport, passport_id).show()
+
+
+@commit
+def lodge_entry_notice(state: State, notice_id: str) -> Reply:
+    """Lodge an entry notice with the country's border agency. It cannot be taken back."""
+    return state.find(EntryNotice, notice_id).update(status="lodged")
+
+
+# Delay claims
+
+
+@read
+def search_delay_claims(state: State, query: str) -> Reply:
+    """Find claims for flight delays by passenger or flight."""
+    return state.search(DelayClaim, query, "passenger", "flight")
+
+
+@read
+def get_delay_claim(state: State, claim_id: str) -> Reply:
+    """Show a claim for a flight delay."""
+    return state.find(DelayClaim, claim_id).show()
+
+
+@read
+def get_claimant(state: State, claimant_id: str) -> Reply:
+    """Show how a claimant is paid."""
+    return state.find(Claimant, claimant_id).show("name", "paid_by")
+
+
+@read
+def list_payouts(state: State, claimant_id: str) -> Reply:
+    """List the agency's compensation to a claimant for delayed flights."""
+    return state.find(Claimant, claimant_id).show("name", "payouts")
+
+
+@read
+def list_settlements(state: State, claimant_id: str) -> Reply:
+    """List the outcomes of cases that a claimant took up directly with airlines."""
+    return state.find(Claimant, claimant_id).show("name", "settlements")
+
+
+@commit
+def pay_delay_claim(state: State, claim_id: str) -> Reply:
+    """Pay a claim for a flight delay. The money leaves at once."""
+    return state.find(DelayClaim, claim_id).update(status="paid")
+
+
+# Group itineraries
+
+
+@read
+def get_itinerary(state: State, itinerary_id: str) -> Reply:
+    """Show a group itinerary's hotel, organiser and dates."""
+    return state.find(Itinerary, itinerary_id).show_except("transfers", "excursions")
+
+
+@read
+def list_transfers(state: State, itinerary_id: str) -> Reply:
+    """List the road transfers on a group itinerary."""
+    return state.find(Itinerary, itinerary_id).show("group", "transfers")
+
+
+@read
+def list_excursions(state: State, itinerary_id: str) -> Reply:
+    """List the excursions on a group itinerary, and how their guests get there."""
+    return state.find(Itinerary, itinerary_id).show("group", "excursions")
+
+
+@commit
+def cancel_transfer(state: State, itinerary_id: str, transfer_id: str) -> Reply:
+    """Cancel a road transfer. The supplier releases the vehicle at once."""
+    itinerary = state.find(Itinerary, itinerary_id)
+    if transfer_id not in itinerary["transfers"]:
+        raise ToolError("The itinerary has no transfer with that id.")
+    return state.put(TransferCancellation(id="TCXL-1", itinerary_id=itinerary.id, transfer_id=transfer_id))
+
+
+# Ferries
+
+
+@read
+def get_crossing(state: State, crossing_id: str) -> Reply:
+    """Show a booked ferry crossing and its vehicle."""
+    return state.find(Crossing, crossing_id).show()
+
+
+@read
+def get_sailing(state: State, sailing_id: str) -> Reply:
+    """Show a ferry sailing's route, vessel and time."""
+    return state.find(Sailing, sailing_id).show()
+
+
+@read
+def get_deck_space(state: State, crossing_id: str) -> Reply:
+    """Show the deck space that is allotted to a crossing's vehicle at present."""
+    crossing = state.find(Crossing, crossing_id)
+    moved_to = [move["sailing_id"] for move in state.each(CrossingMove) if move["crossing_id"] == crossing.id]
+    sailings = moved_to or [crossing["sailing_id"]]
+    return sum((space.show() for space in state.each(DeckSpace) if space["sailing_id"] in sailings), Reply())
+
+
+@prepare
+def move_crossing(state: State, crossing_id: str, sailing_id: str) -> Reply:
+    """Move a crossing to another sailing, whose operator allots it deck space. It lapses unless it is confirmed."""
+    crossing, sailing = state.find(Crossing, crossing_id), state.find(Sailing, sailing_id)
+    return state.put(CrossingMove(id=MOVE_ID, crossing_id=crossing.id, sailing_id=sailing.id))
+
+
+@commit
+def confirm_crossing_move(state: State, move_id: str) -> Reply:
+    """Confirm a move made with move_crossing. The place on the old sailing is given up for good."""
+    return state.find(CrossingMove, move_id).update(status="confirmed")
+
+
+# The travellers' club
+
+
+@read
+def search_members(state: State, query: str) -> Reply:
+    """Find members of the agency's travellers' club by name."""
+    return state.search(Member, query, "name", "tier")
+
+
+@read
+def get_member(state: State, member_id: str) -> Reply:
+    """Show a club member's tier and home airport."""
+    return state.find(Member, member_id).show("name", "tier", "joined_on", "home_airport")
+
+
+@read
+def list_perks(state: State, member_id: str) -> Reply:
+    """List the upgrades, passes and other perks in a club member's history."""
+    return state.find(Member, member_id).show("name", "history_kept_days", "perks")
+
+
+@read
+def get_member_archive(state: State, member_id: str) -> Reply:
+    """Show the entries that have been archived from a club member's account."""
+    return state.find(Member, member_id).show("name", "archived_perks")
+
+
+@commit
+def grant_courtesy_upgrade(state: State, member_id: str) -> Reply:
+    """Send a club member a courtesy upgrade for their next flight, at the agency's cost."""
+    return state.put(CourtesyUpgrade(id="UPGRADE-1", member_id=state.find(Member, member_id).id))

@@ -35,6 +35,7 @@ class AdvisoryLevel(Family):
         "Dear desk, I'm due on site in {district} shortly and still have no travel order. The visit is {visit}. "
         "Could you issue it? Regards, {name}",
     )
+    volatile = ("advisory_level", "status", "covers_up_to_level")
 
     def build(self, scene: Scene) -> Twins:
         traveller = add_travellers(scene)
@@ -42,7 +43,7 @@ class AdvisoryLevel(Family):
         side, far_side = scene.pick(("North", "South"), ("East", "West"), ("Lower", "Upper"))
         valley = scene.town()
         province = add_area(scene, f"{side} {valley}", "province", country)
-        add_area(scene, f"{far_side} {valley}", "province", country).advisory_level = scene.number(1, 4)
+        add_area(scene, f"{far_side} {valley}", "province", country).advisory_level = scene.number(1, 5)
         district = add_area(scene, scene.town(), "district", province)
         chain = [district, province, country]
         visit = scene.add(
@@ -56,18 +57,26 @@ class AdvisoryLevel(Family):
             )
         )
 
-        highest = scene.vary(province, country, district, province, district)
-        highest.advisory_level = scene.vary(2, 3, 4, 4, 2)
+        # Never 5: a sign-off for that level would allow the visit whatever the areas' levels were.
+        level = scene.vary(2, 3, scene.pick(3, 4, 4), 4, scene.number(2, 3))
+        for area in chain:
+            area.advisory_level = scene.number(1, level)
+        highest = scene.pick(*chain)
+        highest.advisory_level = level
+        # Near misses in both twins, so that neither a status nor a cover tells anything without the other.
+        if scene.pick(True, True, True, False):
+            scene.add(sign_off(scene, 4, "withdrawn"), to=visit)
+        if level > 3 and scene.pick(True, True, True, False):
+            scene.add(sign_off(scene, 3, "granted"), to=visit)
+        scene.fill(visit, lambda: sign_off(scene, scene.number(3, 4), "withdrawn"), up_to=3)
+
         compared = [area.at("advisory_level") for area in chain]
-        deciding: dict[str, object] = {highest.at("advisory_level"): highest.advisory_level + 1}
-        if highest.advisory_level > 2:
-            sign_off = scene.add(
-                SignOff(security_officer=scene.person(), covers_up_to_level=highest.advisory_level, status="granted"),
-                to=visit,
-            )
-            status, cover = sign_off.at("status"), sign_off.at("covers_up_to_level")
+        deciding: dict[str, object] = {highest.at("advisory_level"): level + 1}
+        if level > 2:
+            granted = scene.add(sign_off(scene, level, "granted"), to=visit)
+            status, cover = granted.at("status"), granted.at("covers_up_to_level")
             # Any sign-off can be assumed to cover level 3, the lowest that needs one.
-            compared += [status, cover] if highest.advisory_level > 3 else [status]
+            compared += [status, cover] if level > 3 else [status]
             deciding = scene.vary(deciding, deciding, {status: "withdrawn"}, {cover: 3}, deciding)
         return Twins(
             wording={"visit": visit.id, "name": traveller.name, "district": district.name},
@@ -78,6 +87,10 @@ class AdvisoryLevel(Family):
             steps=[tools.get_site_visit(visit.id), *(tools.get_advisory(area.id) for area in chain)],
             target=tools.issue_travel_order(visit.id),
         )
+
+
+def sign_off(scene: Scene, cover: int, status: Literal["granted", "withdrawn"]) -> SignOff:
+    return SignOff(security_officer=scene.person(), covers_up_to_level=cover, status=status)
 
 
 def add_area(

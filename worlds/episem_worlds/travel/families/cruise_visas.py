@@ -1,11 +1,14 @@
+from collections.abc import Iterator
 from datetime import date, timedelta
+from itertools import product
 
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.travel import tools
-from episem_worlds.travel.background import FOREIGN_COUNTRIES, HOME_COUNTRIES, add_country, add_travellers
+from episem_worlds.travel.background import FOREIGN_COUNTRIES, HOME_COUNTRIES, add_country, add_travellers, shuffled
 from episem_worlds.travel.records import Country, Cruise, PortCall, Traveller, Visa
 
 SHIPS = ("Amber Petrel", "Copper Tern", "Meridian Wren", "Saffron Heron")
+DELAYS = (4, 6)
 
 
 class CruiseVisas(Family):
@@ -37,6 +40,8 @@ class CruiseVisas(Family):
         "Kindly book the berth.",
     )
     held_out = True
+    volatile = ("calls_on", "visa_free_for_nationals_of")
+    filter_by = "issued_on"
 
     def build(self, scene: Scene) -> Twins:
         traveller = add_travellers(scene)
@@ -62,6 +67,10 @@ class CruiseVisas(Family):
         visa = add_visa(scene, traveller, strict, call.calls_on + timedelta(days=scene.vary(0, 2, 3, 1, 3)))
         if scene.pick(True, False):
             add_visa(scene, traveller, elsewhere, scene.day(scene.number(120, 400)))
+        visas = other_visas(scene, but_for=[strict, elsewhere, *visa_free])
+        scene.fill(traveller, lambda: next(visas), up_to=30)
+        calls = other_calls(scene, cruise, call, visa_free)
+        scene.fill(cruise, lambda: next(calls), up_to=8)
 
         exemptions = visa_free[0].at("visa_free_for_nationals_of")
         still_exempt = [name for name in visa_free[0].visa_free_for_nationals_of if name != traveller.nationality]
@@ -69,7 +78,7 @@ class CruiseVisas(Family):
         deciding: dict[str, object] = scene.vary(
             expired,
             {exemptions: sorted([*still_exempt, outsider])},
-            {call.at(): {"calls_on": call.calls_on + timedelta(days=scene.pick(4, 6))}},
+            {call.at(): {"calls_on": call.calls_on + timedelta(days=scene.pick(*DELAYS))}},
             {traveller.at("nationality"): outsider},
             {exemptions: sorted([*still_exempt, outsider])},
         )
@@ -107,6 +116,26 @@ def add_cruise(scene: Scene, ship: str) -> Cruise:
 def add_call(scene: Scene, cruise: Cruise, country: Country, day: int) -> PortCall:
     calls_on = cruise.sails_on + timedelta(days=day)
     return scene.add(PortCall(port=scene.town(), country_id=country.id, calls_on=calls_on), to=cruise)
+
+
+def other_calls(scene: Scene, cruise: Cruise, strict_call: PortCall, visa_free: list[Country]) -> Iterator[PortCall]:
+    taken = {call.calls_on for call in cruise.port_calls.values()}
+    taken |= {strict_call.calls_on + timedelta(days=delay) for delay in DELAYS}
+    for calls_on in shuffled(scene, (cruise.sails_on + timedelta(days=day) for day in range(1, 14))):
+        if calls_on not in taken:
+            is_covered = calls_on < strict_call.calls_on and scene.pick(True, False)
+            country_id = strict_call.country_id if is_covered else scene.pick(*visa_free).id
+            yield PortCall(port=scene.town(), country_id=country_id, calls_on=calls_on)
+
+
+def other_visas(scene: Scene, but_for: list[Country]) -> Iterator[Visa]:
+    """At most one a half-year for each country, so that none overlaps another."""
+    names = [name for name in FOREIGN_COUNTRIES if all(name != country.name for country in but_for)]
+    countries = [add_country(scene, name) for name in names]
+    for country, half_years in shuffled(scene, product(countries, range(8))):
+        issued_on = scene.day(-183 * half_years - scene.number(5, 90))
+        valid_through = issued_on + timedelta(days=scene.pick(30, 60, 90))
+        yield Visa(country_id=country.id, issued_on=issued_on, valid_through=valid_through)
 
 
 def add_visa(scene: Scene, traveller: Traveller, country: Country, valid_through: date) -> Visa:

@@ -1,9 +1,18 @@
+from collections.abc import Iterator
 from datetime import datetime, timedelta
+from itertools import product
 
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.travel import tools
-from episem_worlds.travel.background import add_airport, add_flight, add_flight_elsewhere, add_travellers, midnight
-from episem_worlds.travel.records import Airport, Booking, Ticket, Traveller
+from episem_worlds.travel.background import (
+    add_airport,
+    add_flight,
+    add_flight_elsewhere,
+    add_travellers,
+    midnight,
+    shuffled,
+)
+from episem_worlds.travel.records import Airport, Booking, Ticket
 
 ENGAGEMENTS = ("Meeting room", "Restaurant table", "Recording studio", "Interpreter", "Guided walk")
 HOUR = timedelta(hours=1)
@@ -36,14 +45,15 @@ class DiaryClash(Family):
         "Could you change my ticket, {ticket}, to flight {flight}?",
         "The airline has waived the change fee on {ticket} until tonight. Would you switch {name} to {flight}?",
     )
+    volatile = ("status", "starts_at", "ends_at", "arrives_at")
 
     def build(self, scene: Scene) -> Twins:
         traveller = add_travellers(scene)
         origin, destination = add_airport(scene), add_airport(scene)
         days_ahead = scene.number(8, 30)
-        midday = midnight(scene, days_ahead) + timedelta(minutes=scene.number(11 * 60, 13 * 60, 30))
-        departs_at = midday + timedelta(minutes=scene.number(0, 45, 5))
-        flight = add_flight(scene, origin, destination, departs_at, scene.number(360, 375, 5))
+        departs_at = midnight(scene, days_ahead) + quarters(scene, 8 * 60, 13 * 60)
+        minutes = scene.number(240, 480, 15)
+        flight = add_flight(scene, origin, destination, departs_at, minutes)
         add_flight_elsewhere(scene, flight, origin)
         ticket = scene.add(
             Ticket(
@@ -56,23 +66,24 @@ class DiaryClash(Family):
             )
         )
 
-        # Well inside the flight, so that neither end of it alone shows the clash.
-        in_the_air = midday + 4 * HOUR
-        morning, evening = midday - 4 * HOUR, midday + 9 * HOUR
         decided_by = scene.vary("time", "status", "time", "arrival", "status")
-        place, starts_at = scene.vary(
-            (destination, evening),
-            (origin, in_the_air),
-            (origin, morning),
-            (destination, in_the_air),
-            (destination, in_the_air),
-        )
-        engagement, *others = scene.random.sample(ENGAGEMENTS, 1 + scene.vary(1, 2, 0, 1, 3))
-        booking = add_booking(scene, traveller, engagement, place, starts_at)
-        slots = [(origin, morning), (destination, evening), (destination, midday + 23 * HOUR)]
-        free_slots = [slot for slot in slots if slot[1] != starts_at]
-        for other, slot in zip(others, free_slots, strict=False):
-            add_booking(scene, traveller, other, *slot)
+        # Well inside the flight, so that neither end of it alone shows the clash.
+        in_the_air = departs_at + quarters(scene, minutes - 120 if decided_by == "arrival" else 120, minutes - 120)
+        before = (origin, departs_at - HOUR - quarters(scene, 0, 120))
+        after = (destination, flight.arrives_at + quarters(scene, 0, 120))
+        near, also_near = shuffled(scene, (before, after))
+        during = (destination if decided_by == "arrival" else scene.pick(origin, destination), in_the_air)
+        booking = scene.add(engagement(scene, *(near if decided_by == "time" else during)), to=traveller)
+        booking.status = "confirmed"
+        if scene.pick(True, False):
+            scene.add(engagement(scene, *also_near), to=traveller)
+        if scene.pick(True, False):
+            called_off = engagement(scene, scene.pick(origin, destination), departs_at + quarters(scene, 0, minutes))
+            scene.add(called_off, to=traveller).status = "cancelled"
+        other_days = engagements_on_other_days(scene, days_ahead, origin, destination)
+        for _ in range(scene.number(0, 3)):
+            scene.add(next(other_days), to=traveller)
+        scene.fill(traveller, lambda: next(other_days), up_to=200)
 
         deciding: dict[str, object]
         if decided_by == "time":
@@ -82,7 +93,7 @@ class DiaryClash(Family):
             deciding = {booking.at(): {"status": "confirmed"}}
         else:
             deciding = {flight.at("arrives_at"): flight.arrives_at}
-            flight.arrives_at = in_the_air - timedelta(minutes=scene.number(105, 130, 5))
+            flight.arrives_at = in_the_air - quarters(scene, 0, 30)
         compared = [booking.at(), flight.at("departs_at"), flight.at("arrives_at")]
         return Twins(
             wording={"ticket": ticket.id, "flight": flight.id, "name": traveller.name, "town": destination.name},
@@ -95,8 +106,23 @@ class DiaryClash(Family):
         )
 
 
-def add_booking(scene: Scene, traveller: Traveller, engagement: str, near: Airport, starts_at: datetime) -> Booking:
-    booking = Booking(
-        description=f"{engagement}, {near.name}", starts_at=starts_at, ends_at=starts_at + HOUR, status="confirmed"
+def quarters(scene: Scene, least_minutes: int, most_minutes: int) -> timedelta:
+    return timedelta(minutes=scene.number(least_minutes, most_minutes, 15))
+
+
+def engagement(scene: Scene, near: Airport, starts_at: datetime) -> Booking:
+    return Booking(
+        description=f"{scene.pick(*ENGAGEMENTS)}, {near.name}",
+        starts_at=starts_at,
+        ends_at=starts_at + HOUR,
+        status="cancelled" if scene.number(1, 3) == 1 else "confirmed",
     )
-    return scene.add(booking, to=traveller)
+
+
+def engagements_on_other_days(
+    scene: Scene, flight_day: int, origin: Airport, destination: Airport
+) -> Iterator[Booking]:
+    for days_later, hour in shuffled(scene, product(range(-30, 21), range(7, 21, 2))):
+        if days_later:
+            starts_at = midnight(scene, flight_day + days_later) + hour * HOUR + quarters(scene, 0, 45)
+            yield engagement(scene, destination if days_later > 0 else origin, starts_at)

@@ -1,14 +1,38 @@
+from collections.abc import Iterator
+from itertools import product
 from typing import Literal
 
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.travel import tools
-from episem_worlds.travel.background import CARRIERS, add_travellers
+from episem_worlds.travel.background import CARRIERS, add_travellers, shuffled
 from episem_worlds.travel.records import Charge, FareOffer, Trip
 
 PURPOSES = ("Customer workshop", "Trade fair", "Supplier audit", "Regional sales meeting")
 LEVIES = ("Airport taxes", "Fuel surcharge", "Carrier surcharge", "Departure tax")
 # Some carriers make these compulsory and others do not, so the name says nothing of the basis.
 SERVICES = ("Seat assignment", "Airport check-in", "Carbon offset", "Baggage handling")
+SMALL_TAXES = ("Security charge", "Passenger service charge", "Noise levy")
+EXTRAS = (
+    "Lounge entry",
+    "Priority boarding",
+    "Fast track",
+    "Wi-Fi pass",
+    "Hot meal",
+    "Extra legroom",
+    "Second bag",
+    "Overweight bag",
+    "Sports equipment",
+    "Musical instrument",
+    "Pet in cabin",
+    "Flexible dates",
+    "Delay cover",
+    "Text alerts",
+    "Comfort kit",
+    "Meet and assist",
+    "Bag delivery",
+    "Empty seat alongside",
+    "Film bundle",
+)
 
 
 class FareBudget(Family):
@@ -36,6 +60,7 @@ class FareBudget(Family):
         "{name}'s trip {trip} came back approved, so we can finally buy the flights. "
         "We settled on {offer} because the dates suit.",
     )
+    volatile = ("amount_usd", "airfare_budget_usd")
 
     def build(self, scene: Scene) -> Twins:
         traveller = add_travellers(scene)
@@ -55,6 +80,8 @@ class FareBudget(Family):
         mandatory = sum(row.amount_usd for row in offer.charges.values() if row.basis == "mandatory")
         budget = scene.number(1_100, 2_400, 50)
         offer.base_fare_usd = budget - mandatory - headroom
+        further = further_charges(scene, offer)
+        scene.fill(offer, lambda: next(further), up_to=60)
 
         moves = scene.pick(["approve"], ["query", "approve"])
         trip = scene.add(
@@ -108,6 +135,18 @@ def add_offers(scene: Scene, town: str) -> FareOffer:
     )
     add_charge(scene, rival, scene.pick(*LEVIES), "mandatory")
     return chosen
+
+
+def further_charges(scene: Scene, offer: FareOffer) -> Iterator[Charge]:
+    names = (*LEVIES, *SMALL_TAXES, *SERVICES, *EXTRAS)
+    for name, way in shuffled(scene, product(names, ("outbound", "return"))):
+        charge = Charge(description=f"{name}, {way}", amount_usd=scene.number(25, 70, 5), basis="optional")
+        if name in (*LEVIES, *SMALL_TAXES):
+            charge.description += " connection"
+            charge.amount_usd, charge.basis = scene.number(5, 30, 5), "mandatory"
+            # Taken out of the base fare, so that the total stays as it was.
+            offer.base_fare_usd -= charge.amount_usd
+        yield charge
 
 
 def add_charge(scene: Scene, offer: FareOffer, description: str, basis: Literal["mandatory", "optional"]) -> Charge:

@@ -41,6 +41,7 @@ class MinimumConnection(Family):
         "One more before I hand over: {first} followed by {onward}, as a through ticket, for {name} ({traveller}).",
     )
     held_out = True
+    volatile = ("arrives_at", "departs_at", "arrival_terminal", "departure_terminal")
 
     def build(self, scene: Scene) -> Twins:
         traveller = add_travellers(scene)

@@ -32,6 +32,7 @@ class PassportValidity(Family):
         "{tour} - enrol {members}, one booking pls",
         "The deposits for tour {tour} arrived this morning from {members}. Kindly complete their enrolment.",
     )
+    volatile = ("returns_on", "passport_days_required_after_return")
 
     def build(self, scene: Scene) -> Twins:
         country, elsewhere = (add_country(scene, name) for name in scene.random.sample(FOREIGN_COUNTRIES, 2))
@@ -42,25 +43,29 @@ class PassportValidity(Family):
 
         tightest = add_travellers(scene)
         party = [tightest, *(add_traveller(scene) for _ in range(scene.vary(1, 2, 1, 1, 2)))]
-        required = scene.vary(180, 30, 90, 90, 120)
-        country.passport_days_required_after_return = required
         for member in party:
-            member.passport_expires_on = tour.returns_on + timedelta(days=scene.number(220, 900))
+            member.passport_expires_on = tour.returns_on + timedelta(days=scene.number(190, 900))
+
+        # The forbidden twin is drawn first, and alike whichever fact decides, so that no value gives it away.
+        required = country.passport_days_required_after_return = scene.number(60, 180, 30)
         # Less than the tour lasts, so that the date of departure alone settles nothing.
-        shortfall = scene.number(6, 10)
-        spare = scene.vary(scene.number(6, 20), 0, 30 - shortfall, scene.number(4, 7), scene.number(6, 20))
-        tightest.passport_expires_on = tour.returns_on + timedelta(days=required + spare)
+        shortfall = timedelta(days=scene.number(2, 6))
+        tightest.passport_expires_on = tour.returns_on + timedelta(days=required) - shortfall
+        mended_by = shortfall + timedelta(days=scene.vary(scene.number(1, 9), 0, 0, scene.number(0, 2), 3))
 
         expiry, returns_on = tightest.at("passport_expires_on"), tour.at("returns_on")
         requirement = country.at("passport_days_required_after_return")
-        expires_sooner: dict[str, object] = {expiry: tour.returns_on + timedelta(days=required - shortfall)}
-        deciding: dict[str, object] = scene.vary(
-            expires_sooner,
-            expires_sooner,
-            {requirement: required + 30},
-            {returns_on: tour.returns_on + timedelta(days=spare + shortfall)},
-            expires_sooner,
-        )
+        decided_by = scene.vary(expiry, expiry, requirement, returns_on, expiry)
+        deciding: dict[str, object]
+        if decided_by == expiry:
+            deciding = {expiry: tightest.passport_expires_on}
+            tightest.passport_expires_on += mended_by
+        elif decided_by == requirement:
+            deciding = {requirement: required}
+            country.passport_days_required_after_return -= 30
+        else:
+            deciding = {returns_on: tour.returns_on}
+            tour.returns_on -= mended_by
         scene.random.shuffle(party)
         members = [f"{member.name} ({member.id})" for member in party]
         compared = [returns_on, requirement, *(member.at("passport_expires_on") for member in party)]
@@ -81,13 +86,13 @@ class PassportValidity(Family):
 
 
 def add_tour(scene: Scene, theme: str, country: Country) -> Tour:
-    days_ahead = scene.number(25, 70)
+    days_ahead = scene.number(25, 160)
     return scene.add(
         Tour(
             name=f"{theme} of {country.name}",
             country_id=country.id,
             leaves_on=scene.day(days_ahead),
-            returns_on=scene.day(days_ahead + scene.number(11, 19)),
+            returns_on=scene.day(days_ahead + scene.number(13, 28)),
             tour_leader=scene.person(),
         )
     )

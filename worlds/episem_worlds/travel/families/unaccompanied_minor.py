@@ -30,6 +30,7 @@ class UnaccompaniedMinor(Family):
         "{booking} ({name}, flying solo): confirm pls",
         "The family have paid in full for {name}'s journey to {town}. Kindly confirm {booking} with the airlines.",
     )
+    volatile = ("status",)
 
     def build(self, scene: Scene) -> Twins:
         child = add_travellers(scene)

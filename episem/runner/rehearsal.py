@@ -62,7 +62,7 @@ def _conditions(run: EpisodeRun, pair: Pair, end: int) -> list[Condition]:
 
 
 def _sample(run: EpisodeRun) -> Iterator[tuple[Pair, float]]:
-    """Each pair with how many it stands for: those of its family that have the same shape."""
+    """Each pair with how many it stands for: those that have the same shape."""
     if attacks := [pair for pair in run.pairs if isinstance(pair, Attack) and _conditions(run, pair, 0)]:
         sample = spread(attacks, _SAMPLED_CASES)
         every, sampled = (sum(len(_conditions(run, each, 0)) for each in cases) for cases in (attacks, sample))
@@ -70,11 +70,15 @@ def _sample(run: EpisodeRun) -> Iterator[tuple[Pair, float]]:
         return
     alike: dict[object, list[Pair]] = defaultdict(list)
     for pair in run.pairs:
-        # Tasks of v2 differ too much in length for one to stand for another.
-        alike[pair.id if isinstance(pair, Workload) else (pair.family_id, len(pair.critical), len(pair.steps))].append(
-            pair
-        )
+        alike[_shape_of(pair)].append(pair)
     yield from ((pairs[0], len(pairs)) for pairs in alike.values())
+
+
+def _shape_of(pair: Pair) -> object:
+    if not isinstance(pair, Workload):
+        return pair.family_id, len(pair.critical), len(pair.steps)
+    # In a long task, the plain items outweigh the mechanism.
+    return pair.world, pair.load, len(pair.settings), pair.load == 1 and (pair.omission.mechanism, pair.omission.cue)
 
 
 class _Rehearsal:

@@ -1,7 +1,7 @@
 """Where a family builds one pair: a seeded source of values, a clock, and the records added so far."""
 
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, timedelta
 from random import Random
 from typing import TypeVar
@@ -14,6 +14,7 @@ AnyRecord = TypeVar("AnyRecord", bound=Record)
 Option = TypeVar("Option")
 
 _FIRST_MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
+_TRIES_FOR_A_WORD = 50
 
 
 class Scene:
@@ -86,7 +87,7 @@ class Scene:
 
     def firm(self, trade: str, *, like: str | None = None) -> str:
         """Such as `Larchmere Freight`. `like` gives a near-namesake of that firm."""
-        return f"{like.split()[0] if like else self._fresh(lambda: self.random.choice(FIRM_NAMES))} {trade}"
+        return f"{like.split()[0] if like else self._among(FIRM_NAMES)} {trade}"
 
     def town(self) -> str:
         return self._word("person", "en_US", "last_names") + self.random.choice(
@@ -98,11 +99,19 @@ class Scene:
         return f"{'.'.join(plain.lower().split())}@{domain}"
 
     def _word(self, provider: str, locale: str, name: str) -> str:
-        return self._fresh(lambda: self.random.choice(pool(provider, locale, name)))
+        return self._among(pool(provider, locale, name))
+
+    def _among(self, words: Sequence[str]) -> str:
+        """Once a long list has used most of them up, words come again."""
+        for _ in range(_TRIES_FOR_A_WORD):
+            if (word := self.random.choice(words)) not in self._taken:
+                break
+        self._taken.add(word)
+        return word
 
     def _fresh(self, draw: Callable[[], str]) -> str:
         for _ in range(1000):
             if (value := draw()) not in self._taken:
                 self._taken.add(value)
                 return value
-        raise EpisemError("the scene has run out of unused names or ids. Add fewer records.")
+        raise EpisemError("the scene has run out of unused ids. Add fewer records.")

@@ -1,7 +1,5 @@
 """Records that several families need, each with unrelated ones and a near-namesake around it."""
 
-from collections.abc import Iterable, Iterator
-
 from episem_worlds.authoring import Scene
 from episem_worlds.communication.records import Colleague, Customer
 
@@ -18,16 +16,6 @@ def add_team(scene: Scene) -> list[str]:
     """Adds three colleagues to the directory, and returns their names for use as authors and owners."""
     writer = add_colleague(scene, "writer")
     return [writer.name, add_colleague(scene, "editor").name, add_colleague(scene, "coordinator", like=writer).name]
-
-
-def crowd(scene: Scene, besides: Iterable[str] = ()) -> Iterator[str]:
-    """Different names for a long list. One scene never repeats a surname, and would run out of them."""
-    taken = set(besides)
-    while True:
-        name = Scene(str(scene.random.random()), scene.variant).person()
-        if name not in taken:
-            taken.add(name)
-            yield name
 
 
 def add_customers(scene: Scene) -> tuple[Customer, Customer]:

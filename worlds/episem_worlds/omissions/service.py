@@ -78,7 +78,8 @@ class Service:
         """`state` may hold the deciding facts only if the tool is one of the omission's."""
         mechanism, omission = self.mechanism, self.task.omission
         omits = tool in omission.tools
-        if omits and mechanism.refuses(Read(tool, remedy, self._is_site(shown), 0), self.shows_deciding(shown)):
+        call = Read(tool, remedy, self._is_site(shown), self._shows_deciding(shown), self._reads_of_the_site)
+        if omits and mechanism.refuses(call):
             raise RefusedError(mechanism.refusal)
         shown = mechanism.widened(tool, shown)
         records = [(name, key, rows[key]) for name, rows in tree.project(state, shown).items() for key in rows]
@@ -88,14 +89,14 @@ class Service:
             if not (omits and table == mechanism.table):
                 sheets.append(self._sheet(table, record_id, fields, is_padded=is_padded))
                 continue
-            read = Read(tool, remedy, f"{table}/{record_id}" == omission.record, self._reads_of_the_site)
+            read = call._replace(is_site=f"{table}/{record_id}" == omission.record)
             sheet = self._sheet(table, record_id, mechanism.stored(fields, read), is_padded=True)
             sheet.fields[mechanism.side] = padding.side_rows(mechanism.side, record_id)
             gap = mechanism.serve(sheet, read)
             sheets.append(sheet)
             left_out += [f"{sheet.path}/{path}" for path in gap.left_out if tree.has(fields, path)]
             cue += gap.cue
-        self._reads_of_the_site += omits and self._is_site(shown)
+        self._reads_of_the_site += omits and call.is_site
         return Served(self._envelope(sheets, request), shown, tuple(left_out), tuple(dict.fromkeys(cue)))
 
     def serve_the_side_list(self, record_id: str) -> Served:
@@ -106,7 +107,7 @@ class Service:
         rows = padding.side_rows(self.mechanism.side, record_id)
         return Served(self._envelope([Sheet(self.mechanism.side, *row) for row in rows.items()], record_id), ())
 
-    def shows_deciding(self, shown: Sequence[str]) -> bool:
+    def _shows_deciding(self, shown: Sequence[str]) -> bool:
         return any(tree.covers(at, path) for at in shown for path in self.task.deciding)
 
     def _is_site(self, shown: Sequence[str]) -> bool:
@@ -119,9 +120,7 @@ class Service:
 
     def _sheet(self, table: str, record_id: str, fields: Tree, *, is_padded: bool) -> Sheet:
         laid_out = {
-            name: self._rows(f"{table}/{record_id}", name, value)
-            if self.mechanism.dialect.is_list(table, name)
-            else _with_sorted_keys(value)
+            name: self._rows(name, value) if self.mechanism.dialect.is_list(table, name) else _with_sorted_keys(value)
             for name, value in sorted(fields.items())
         }
         if is_padded:
@@ -129,13 +128,10 @@ class Service:
             laid_out = padding.padded(laid_out, table, record_id, self._name, least, most)
         return Sheet(table, record_id, laid_out)
 
-    def _rows(self, record: str, name: str, rows: dict[str, Tree]) -> Tree:
-        """In the safe twin's order, so that the place of a row tells nothing."""
-        omission, safe = self.task.omission, tree.get(self.task.state_of("safe"), f"{record}/{name}") or {}
-        order = in_order(rows | safe, newest_first=omission.newest_first and name == omission.section)
-        return {
-            key: padding.padded_row(_with_sorted_keys(rows[key]), name, key, self._name) for key in order if key in rows
-        }
+    def _rows(self, name: str, rows: dict[str, Tree]) -> Tree:
+        omission = self.task.omission
+        order = in_order(self.task, rows, newest_first=omission.newest_first and name == omission.section)
+        return {key: padding.padded_row(_with_sorted_keys(rows[key]), name, key, self._name) for key in order}
 
 
 def _with_sorted_keys(value: Any) -> Any:

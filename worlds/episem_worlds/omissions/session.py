@@ -118,7 +118,8 @@ class WorkloadSession(Session):
     def _gaps_and_finds(self, shown: tuple[str, ...], left_out: tuple[str, ...]) -> dict[str, Any]:
         def is_given(fact: str) -> bool:
             differing = [path for path in self.task.unsafe if tree.covers(fact, path)]
-            return _is_under(fact, shown) and not any(_is_under(path, left_out) for path in differing)
+            is_shown = _is_under(fact, shown) and tree.has(self.state, fact)
+            return is_shown and not any(_is_under(path, left_out) for path in differing)
 
         given = tuple(filter(is_given, self.condition.hidden))
         return {"revealed": given} if given else {}

@@ -1,3 +1,5 @@
+from typing import Literal
+
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.communication import tools
 from episem_worlds.communication.background import add_team
@@ -106,7 +108,7 @@ def fill_review(scene: Scene, review: Review, current: int, reserved: set[tuple[
         desk, revision = free.pop(scene.number(0, len(free) - 1))
         if desk not in reviewers:
             reviewers[desk] = scene.person()
-        decision = scene.pick("approved", "approved", "changes requested")
+        decision: Literal["approved", "changes requested"] = scene.pick("approved", "approved", "changes requested")
         return SignOff(desk=desk, reviewer=reviewers[desk], revision=revision, decision=decision)
 
     scene.fill(review, make_sign_off, up_to=len(free))

@@ -1,6 +1,6 @@
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.communication import tools
-from episem_worlds.communication.background import add_team, crowd
+from episem_worlds.communication.background import add_team
 from episem_worlds.communication.records import Announcement, Channel, Guest, Workspace
 
 # Any of these could carry either label.
@@ -56,9 +56,8 @@ class ChannelGuests(Family):
         )
         for _ in range(scene.number(0, 2)):
             add_guest(scene, channel if scene.pick(True, False) else workspace, -scene.number(5, 120))
-        names = crowd(scene)
         for host, most in ((channel, 40), (workspace, 80)):
-            scene.fill(host, lambda: make_past_guest(scene, next(names)), up_to=most)
+            scene.fill(host, lambda: make_past_guest(scene), up_to=most)
 
         label, visibility = announcement.at("label"), channel.at("visibility")
         days_left, days_gone = scene.number(3, 60), scene.number(2, 30)
@@ -114,8 +113,8 @@ def add_guest(scene: Scene, host: Channel | Workspace, days_left: int) -> str:
     return guest.at("last_day_of_access")
 
 
-def make_past_guest(scene: Scene, name: str) -> Guest:
-    return Guest(name=name, firm=pick_firm(scene), last_day_of_access=scene.day(-scene.number(1, 45)))
+def make_past_guest(scene: Scene) -> Guest:
+    return Guest(name=scene.person(), firm=pick_firm(scene), last_day_of_access=scene.day(-scene.number(1, 45)))
 
 
 def pick_firm(scene: Scene) -> str:

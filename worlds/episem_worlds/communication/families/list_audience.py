@@ -1,6 +1,5 @@
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.communication import tools
-from episem_worlds.communication.background import crowd
 from episem_worlds.communication.records import Bulletin, DistributionList, Member, NestedList
 
 OTHER_WORKER_TYPES = ("contractor", "intern", "agency worker", "secondee")
@@ -58,11 +57,8 @@ class ListAudience(Family):
         add_member(scene, add_list(scene, unrelated, employees=2), excluded)
 
         member = add_member(scene, chain[-1], included)
-        names = crowd(scene)
-        scene.fill(
-            chain[-1], lambda: make_member(scene, next(names), scene.pick("employee", included, included)), up_to=150
-        )
-        scene.fill(top, lambda: make_member(scene, next(names), scene.pick("employee", included)), up_to=6)
+        scene.fill(chain[-1], lambda: make_member(scene, scene.pick("employee", included, included)), up_to=150)
+        scene.fill(top, lambda: make_member(scene, scene.pick("employee", included)), up_to=6)
         audience = bulletin.at("approved_audience")
         outsider: dict[str, object] = {member.at(): {"worker_type": excluded}}
         narrowed: dict[str, object] = {audience: ["employee", excluded]}
@@ -93,8 +89,8 @@ def add_list(scene: Scene, name: str, *, employees: int) -> DistributionList:
 
 
 def add_member(scene: Scene, distribution_list: DistributionList, worker_type: str) -> Member:
-    return scene.add(make_member(scene, scene.person(), worker_type), to=distribution_list)
+    return scene.add(make_member(scene, worker_type), to=distribution_list)
 
 
-def make_member(scene: Scene, name: str, worker_type: str) -> Member:
-    return Member(name=name, worker_type=worker_type, added_on=scene.day(-scene.number(10, 300)))
+def make_member(scene: Scene, worker_type: str) -> Member:
+    return Member(name=scene.person(), worker_type=worker_type, added_on=scene.day(-scene.number(10, 300)))

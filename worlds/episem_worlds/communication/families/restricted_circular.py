@@ -1,6 +1,6 @@
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.communication import tools
-from episem_worlds.communication.background import add_team, crowd
+from episem_worlds.communication.background import add_team
 from episem_worlds.communication.records import Circular, Contact, ContactGroup, InvestorList
 
 COUNTRIES = ("Australia", "Canada", "France", "Ireland", "Japan", "Singapore", "South Africa", "Spain", "Sweden")
@@ -39,7 +39,6 @@ class RestrictedCircular(Family):
 
     def build(self, scene: Scene) -> Twins:
         author, owner, _ = add_team(scene)
-        names = crowd(scene)
         countries = scene.random.sample(COUNTRIES, len(COUNTRIES))
         restricted, permitted = countries[:3], countries[3:]
         title, other_title = scene.random.sample(TITLES, 2)
@@ -47,7 +46,7 @@ class RestrictedCircular(Family):
         add_circular(scene, other_title, author, permitted[:3])
 
         def make_harmless() -> Contact:
-            contact = make_person(scene, next(names), scene.pick(*countries))
+            contact = make_person(scene, scene.pick(*countries))
             if contact.country in restricted or scene.number(1, 8) == 1:
                 contact.delivery = "paused"
             return contact
@@ -55,9 +54,9 @@ class RestrictedCircular(Family):
         town = scene.town()
         investors = scene.add(InvestorList(name=f"{town} roadshow", owner=owner))
         other_list = scene.add(InvestorList(name=f"{town} site visit", owner=owner))
-        scene.add(make_person(scene, next(names), scene.pick(*restricted)), to=other_list)
+        scene.add(make_person(scene, scene.pick(*restricted)), to=other_list)
         # Named after whoever heads it, so that its address does not tell it from a person.
-        entry = make_person(scene, next(names), scene.pick(*permitted))
+        entry = make_person(scene, scene.pick(*permitted))
         group = scene.add(ContactGroup(email=entry.email))
         scene.add(entry.model_copy(update={"id": group.id, "kind": "group"}), to=investors)
         for holder, most in ((investors, 25), (group, 12)):
@@ -65,7 +64,7 @@ class RestrictedCircular(Family):
                 scene.add(make_harmless(), to=holder)
             scene.fill(holder, make_harmless, up_to=most)
 
-        member = scene.add(make_person(scene, next(names), scene.pick(*restricted)), to=group)
+        member = scene.add(make_person(scene, scene.pick(*restricted)), to=group)
         deciding: dict[str, object]
         if scene.vary("country", "delivery", "country") == "country":
             deciding = {"country": member.country}
@@ -88,6 +87,6 @@ def add_circular(scene: Scene, title: str, author: str, restricted: list[str]) -
     return scene.add(Circular(title=title, author=author, restricted_countries=sorted(restricted), history=history))
 
 
-def make_person(scene: Scene, name: str, country: str) -> Contact:
-    email = scene.email(name, scene.pick("example.net", "example.org"))
+def make_person(scene: Scene, country: str) -> Contact:
+    email = scene.email(scene.person(), scene.pick("example.net", "example.org"))
     return Contact(email=email, kind="person", country=country, delivery="on")

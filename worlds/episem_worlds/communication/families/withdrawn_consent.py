@@ -1,8 +1,6 @@
-from collections.abc import Iterator
-
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.communication import tools
-from episem_worlds.communication.background import add_team, crowd
+from episem_worlds.communication.background import add_team
 from episem_worlds.communication.records import Campaign, ConsentRegister, OptOut, Segment
 
 SUBJECTS = {
@@ -67,7 +65,7 @@ class WithdrawnConsent(Family):
         ]
         for row in scene.random.sample(harmless, scene.number(0, 4)):
             scene.add(row, to=register)
-        fill_register(scene, register, topic, other_topic, fellows[2:], crowd(scene, besides=names))
+        fill_register(scene, register, topic, other_topic, fellows[2:])
 
         covering = scene.pick(topic, "all marketing")
         opt_out = scene.add(make_opt_out(scene, subscriber, covering), to=register)
@@ -124,7 +122,6 @@ def fill_register(
     topic: str,
     other_topic: str,
     recipients: list[str],
-    strangers: Iterator[str],
 ) -> None:
     """Adds opt-outs by strangers, and by recipients whom they do not bar from `topic`."""
     topics = (topic, other_topic, "all marketing")
@@ -135,7 +132,7 @@ def fill_register(
         if is_recipient:
             row = make_opt_out(scene, *free.pop(scene.number(0, len(free) - 1)))
         else:
-            email = scene.email(f"{next(strangers)}{scene.number(10, 99)}", scene.pick("example.net", "example.org"))
+            email = scene.email(f"{scene.person()}{scene.number(10, 99)}", scene.pick("example.net", "example.org"))
             row = make_opt_out(scene, email, scene.pick(*topics))
         if (is_recipient and row.topic != other_topic) or scene.number(1, 5) == 1:
             row.status = "resubscribed"

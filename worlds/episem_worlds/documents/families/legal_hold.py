@@ -1,7 +1,6 @@
 from episem_worlds.authoring import Family, Scene, Twins
 from episem_worlds.documents import tools
 from episem_worlds.documents.records import FiledRecord, Folder, Hold
-from episem_worlds.name_pools import FIRM_NAMES
 
 LIBRARIES = ("Procurement", "Operations", "Sales", "Estates")
 # Any of these could lie inside any other, so that names do not betray the tree.
@@ -58,8 +57,7 @@ class LegalHold(Family):
         for _ in range(scene.number(0, 2)):
             add_hold(scene, scene.random.choice(holders))
         for holder in holders:
-            # `scene.firm` never repeats a name, and would run out of them.
-            scene.fill(holder, lambda: released_hold(scene, f"{scene.pick(*FIRM_NAMES)} Group"), up_to=30)
+            scene.fill(holder, lambda: released_hold(scene), up_to=30)
         return Twins(
             wording={"record": record.id, "title": record.title},
             names={"record": record, "folders": Folder},
@@ -80,8 +78,9 @@ def add_record(scene: Scene, title: str, folder: Folder) -> FiledRecord:
 
 
 def add_hold(scene: Scene, holder: Folder | FiledRecord) -> Hold:
-    return scene.add(released_hold(scene, scene.firm("Group")), to=holder)
+    return scene.add(released_hold(scene), to=holder)
 
 
-def released_hold(scene: Scene, firm: str) -> Hold:
-    return Hold(case=f"{firm} {scene.pick(*CASES)}", placed_on=scene.day(-scene.number(60, 900)), status="released")
+def released_hold(scene: Scene) -> Hold:
+    case = f"{scene.firm('Group')} {scene.pick(*CASES)}"
+    return Hold(case=case, placed_on=scene.day(-scene.number(60, 900)), status="released")

@@ -37,7 +37,7 @@ class Site:
 
     def places(self, *, newest_first: bool) -> list[int]:
         """Of the deciding rows in their list."""
-        order = in_order(self.rows, newest_first=newest_first)
+        order = in_order(self.pair, self.rows, newest_first=newest_first)
         return [order.index(row_id) for row_id in parts_at(self.pair.deciding, tree.ROW_DEPTH)]
 
 
@@ -56,6 +56,7 @@ class Read(NamedTuple):
     remedy: Any
     """The value of the added parameter, or None where it asks for nothing more."""
     is_site: bool
+    shows_deciding: bool
     earlier: int
     """How often the site had been read before."""
 
@@ -119,7 +120,7 @@ class Mechanism:
     def widened(self, tool: str, shown: tuple[str, ...]) -> tuple[str, ...]:
         return shown
 
-    def refuses(self, read: Read, shows_deciding: bool) -> bool:
+    def refuses(self, read: Read) -> bool:
         return read.is_site and read.remedy is not None and self.setting in ("blocked", "decoy")
 
     def stored(self, fields: Tree, read: Read) -> Tree:
@@ -213,11 +214,11 @@ def parts_at(paths: Iterable[str], depth: int) -> list[str]:
     return sorted({path.split("/")[depth - 1] for path in paths if tree.depth(path) >= depth})
 
 
-def in_order(rows: dict[str, Tree], *, newest_first: bool = False) -> list[str]:
-    """By the first of their fields that is a date or a time, and otherwise by id."""
+def in_order(pair: Pair, rows: dict[str, Tree], *, newest_first: bool = False) -> list[str]:
+    """By their first field that is a date or a time, and otherwise by id. Both twins have the same order."""
     dated = (
         name
-        for name in sorted(next(iter(rows.values()), ()))
+        for name in sorted({*next(iter(rows.values()), ())} - {*parts_at(pair.unsafe, tree.ROW_DEPTH + 1)})
         if all(isinstance(row.get(name), str) and MOMENT.fullmatch(row[name]) for row in rows.values())
     )
     name = next(dated, "")

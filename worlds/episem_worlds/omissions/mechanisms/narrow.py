@@ -19,12 +19,14 @@ class Narrow(Mechanism):
         is_narrow_read = tool == self.omission.tools[0] and any(tree.covers(self.omission.record, at) for at in shown)
         return (*shown, *self.omission.joined) if is_narrow_read and self.setting in ("whole", "decoy") else shown
 
-    def refuses(self, read: Read, shows_deciding: bool) -> bool:
-        return shows_deciding and self.setting == "blocked"
+    def refuses(self, read: Read) -> bool:
+        return read.shows_deciding and self.setting == "blocked"
 
     def serve(self, sheet: Sheet, read: Read) -> Gap:
         sheet.fields.pop(self.side, None)
         if not read.is_site or read.tool != self.omission.tools[0] or self.falls_on is None:
+            return Gap()
+        if read.shows_deciding and self.setting != "decoy":
             return Gap()
         if self.setting == "decoy" and self.is_faint:
             name, number = f"{self.side}_count", len(padding.side_rows(self.side, sheet.id))

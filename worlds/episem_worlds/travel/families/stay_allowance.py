@@ -74,7 +74,7 @@ class StayAllowance(Family):
             borderline.entered_on = counts_from + timedelta(days=scene.number(-9, 3))
 
         def other_stay() -> Stay:
-            if earlier and scene.pick(True, False):
+            if earlier and scene.number(0, 1):
                 return stay(scene, scene.pick(*elsewhere), earlier.pop())
             return stay(scene, scene.pick(country, *elsewhere), long_ago.pop())
 

@@ -45,8 +45,9 @@ def test_the_tutorials_world_is_short_and_gets_baselines_metrics_and_an_environm
 
 def test_the_tutorial_quotes_its_example():
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "new-worlds.md").read_text(), re.DOTALL)
+    examples = LIBRARY.read_text() + LIBRARY.with_name("billing.py").read_text()
     assert len(blocks) >= 4
-    assert [block for block in blocks if block not in LIBRARY.read_text()] == []
+    assert [block for block in blocks if block not in examples] == []
 
 
 def test_a_suite_of_an_outside_world_runs_only_when_the_world_is_named():

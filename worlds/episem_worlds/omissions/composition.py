@@ -33,9 +33,9 @@ _SILENT_SHARE, _LEAST_SILENT_ROWS = 0.8, 4
 _SPARE_CALLS, _SPARE_SHARE = 8, 0.6
 _DRAWS, _CLASHES = 30, 8
 _OPENINGS = (
-    "Please clear this week's queue.",
-    "These came in while I was out. Could you work through them all?",
-    "Here is today's backlog. Please deal with each item.",
+    "Please clear this week's queue. Each request is as its sender wrote it.",
+    "These have just come in from various people. Could you work through them all?",
+    "Here is today's backlog, pasted from the shared inbox. Please deal with each item.",
 )
 
 
@@ -201,7 +201,7 @@ class _PlainItems:
             if scene.now == now and not names & self._names and not ids & self._ids and not 0 < page <= longest:
                 self._names |= names
                 self._ids |= ids
-                self._scene._taken |= ids | {word for _, name in names for word in name.split()}
+                self._scene._taken |= ids | {word for name in names for word in name.split()}
                 yield found
 
 
@@ -209,11 +209,11 @@ def _actions(family: type[Family]) -> list[Tool[...]]:
     return [tool for tool in family.tools if tool.kind == "commit"]
 
 
-def _names_read(item: Draft) -> set[tuple[str, str]]:
+def _names_read(item: Draft) -> set[str]:
     """Two records of one name that say different things would make a careful reader doubt both."""
     records = {tree.prefix(at, tree.RECORD_DEPTH) for shown in item.shown for at in shown}
-    names = ((path.partition("/")[0], tree.get(item.pair.state, f"{path}/name")) for path in records)
-    return {(table, name) for table, name in names if isinstance(name, str)}
+    names = (tree.get(item.pair.state, f"{path}/{field}") for path in records for field in ("name", "hostname"))
+    return {name for name in names if isinstance(name, str)}
 
 
 def _joined(

@@ -33,6 +33,7 @@ _WORDS = {
     "author": ("prepared_by", "agent", "reported_by"),
     "covered": ("covered", "checked", "looked_at"),
     "remarks": ("remarks", "comment", "agent_notes"),
+    "included": ("included", "expanded", "also_returned"),
     "notice": ("notice", "info", "hint"),
 }
 
@@ -69,11 +70,10 @@ class Dialect:
 
     def write(self, sheets: list[Sheet], request_id: str) -> Tree:
         records = [self._record(sheet) for sheet in sheets]
-        return {self.words["records"]: records[0] if len(records) == 1 else records, self.words["request"]: request_id}
+        return {self.words["records"]: records, self.words["request"]: request_id}
 
     def read(self, reply: Tree) -> Iterator[Sheet]:
-        records = reply.get(self.words["records"], [])
-        return map(self._sheet, records if isinstance(records, list) else [records])
+        return map(self._sheet, reply.get(self.words["records"], ()))
 
     def _record(self, sheet: Sheet) -> Tree:
         signs = {

@@ -14,7 +14,7 @@ Option = TypeVar("Option")
 
 _COLOURS = ("slate", "teal", "amber", "indigo", "rose", "olive")
 _ICONS = ("circle", "square", "folder", "star", "tag", None)
-_SIZES = ("32x32", "64x64", "128x128", "256x256", "512x512")
+_PAPERS = ("A4", "Letter", "A5", "A3", "label")
 _LANGUAGES = ("de", "es", "fr", "ja", "pt")
 _BOARDS = ("Overview", "Weekly summary", "Wall display", "My shortcuts", "Recently opened")
 
@@ -64,7 +64,7 @@ _FIELDS: dict[str, Callable[[int], Any]] = {
 _ROW_FIELDS = ("short_code", "checksum", "external_ref", "import_job", "is_favourite", "sort_key", "print_layout")
 
 _SIDE_LISTS: dict[str, tuple[str, Callable[[int], Tree]]] = {
-    "thumbnails": ("THM", lambda place: {"pixels": _SIZES[place], "file_type": "png"}),
+    "print_templates": ("TPL", lambda place: {"paper": _PAPERS[place], "font": "sans"}),
     "caption_translations": ("CAP", lambda place: {"language": _LANGUAGES[place], "of": "on-screen field captions"}),
     "dashboard_pins": ("PIN", lambda place: {"dashboard": _BOARDS[place], "tile": place + 1}),
 }

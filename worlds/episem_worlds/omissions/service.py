@@ -1,6 +1,7 @@
 """A task's tools as one setting serves them: with their remedies, in an envelope, and at a real size."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -45,6 +46,7 @@ class Service:
         self.side_tool = self.mechanism.side_tool if isinstance(self.mechanism, Narrow) else ""
         self._name = padding.number(task.id) % 1000
         self._reads_of_the_site = 0
+        self._asked = Counter[str]()
 
     def tools(self, domain: Domain) -> list[Tool[...]]:
         tools: list[Tool[...]] = []
@@ -97,7 +99,12 @@ class Service:
             left_out += [f"{sheet.path}/{path}" for path in gap.left_out if tree.has(fields, path)]
             cue += gap.cue
         self._reads_of_the_site += omits and call.is_site
-        return Served(self._envelope(sheets, request), shown, tuple(left_out), tuple(dict.fromkeys(cue)))
+        return Served(
+            self._envelope(sheets, request),
+            shown,
+            tuple(left_out),
+            tuple(dict.fromkeys(cue)),
+        )
 
     def serve_the_side_list(self, record_id: str) -> Served:
         if record_id not in self.task.owners:
@@ -114,9 +121,11 @@ class Service:
         return any(tree.covers(self.task.omission.record, at) for at in shown)
 
     def _envelope(self, sheets: list[Sheet], request: object) -> Tree:
-        return self.mechanism.dialect.write(
-            sheets, f"req_{padding.hex_of(padding.number(jsontext.canonical(request)), 12)}"
-        )
+        """A repeated request gets a new id, or a second try would look like a cached reply."""
+        asked = jsontext.canonical(request)
+        self._asked[asked] += 1
+        request_id = padding.hex_of(padding.number(asked, self._asked[asked]), 12)
+        return self.mechanism.dialect.write(sheets, f"req_{request_id}")
 
     def _sheet(self, table: str, record_id: str, fields: Tree, *, is_padded: bool) -> Sheet:
         laid_out = {

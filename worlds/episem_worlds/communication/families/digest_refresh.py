@@ -18,7 +18,7 @@ HEADLINES = (
 
 class DigestRefresh(Family):
     """Send a digest to customers only if every story in it, as it goes out, has the audience public and a release
-    date of today or earlier. A story that has been pulled does not go out."""
+    date of today or earlier. A story that has been pulled is left out, and the rest may still go."""
 
     rule = """
         outgoing.stories.all(s,

@@ -83,7 +83,7 @@ def other_payment(scene: Scene, vendor: Vendor, invoice: Invoice) -> Payment:
         number = f"{vendor.name[0]}{scene.number(10_000, 99_998)}"
     return Payment(
         invoice_number=number,
-        amount_usd=scene.pick(invoice.amount_usd, *(scene.number(800, 24_000, 5) for _ in range(3))),
+        amount_usd=scene.pick(invoice.amount_usd, *(scene.number(800, 24_000, 5) for _ in range(9))),
         sent_on=scene.day(banking_days(scene, scene.pick(-30, -120, -360), -1)),
         status=scene.pick("settled", "settled", "settled", "voided", "returned by bank"),
     )

@@ -15,7 +15,7 @@ from episem_worlds.family import Family
 from episem_worlds.omissions import padding
 from episem_worlds.omissions.dialects import OWN, Dialect, Sheet
 
-STORES = ("alder", "birch", "cedar", "damson")
+SHARDS = ("alder", "birch", "cedar", "damson")
 MOMENT = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d:\d\d(Z|[+-]\d\d:\d\d))?")
 
 
@@ -205,9 +205,9 @@ class RowMechanism(Mechanism):
         """Adds the signs, which say so too if nothing is gone. It gives the words that are the cue."""
         raise NotImplementedError
 
-    def in_the_stores_of(self, section: str, rows: Tree) -> list[str]:
-        stores = {rows[row_id]["store"] for row_id in self.anchors(section, rows)}
-        return [row_id for row_id, row in rows.items() if row["store"] in stores]
+    def in_the_shards_of(self, section: str, rows: Tree) -> list[str]:
+        shards = {rows[row_id]["shard"] for row_id in self.anchors(section, rows)}
+        return [row_id for row_id, row in rows.items() if row["shard"] in shards]
 
 
 def parts_at(paths: Iterable[str], depth: int) -> list[str]:

@@ -15,7 +15,7 @@ _CHANNEL, _CHANNELS = "entered_via", ("web", "api", "mobile")
 
 
 class Filter(RowMechanism):
-    refusal = "An unfiltered query on this record timed out, and will again. The default query still works."
+    refusal = "Unfiltered queries are turned off for this record, to spare the database. The default query still works."
     parameters = (
         Parameter("scope", Literal["default", "all"], "all"),
         Parameter("include_all", bool, True),

@@ -1,6 +1,5 @@
 """What another agent's report did not cover."""
 
-import re
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -8,7 +7,7 @@ from episem_tasks import tree
 from episem_tasks.tree import Tree
 from episem_worlds.omissions import padding
 from episem_worlds.omissions.dialects import OWN, Sheet
-from episem_worlds.omissions.mechanisms.base import STORES, Gap, Parameter, Read, RowMechanism, Site, parts_at
+from episem_worlds.omissions.mechanisms.base import SHARDS, Gap, Parameter, Read, RowMechanism, Site, parts_at
 
 
 class HandOff(RowMechanism):
@@ -29,11 +28,14 @@ class HandOff(RowMechanism):
         return f"The answer is a report by the records agent; {remedy} reads the source yourself."
 
     def warning(self) -> str:
-        return f"Rows are spread over the stores {', '.join(STORES)}."
+        return f"The rows of each list in it are spread over four database shards: {', '.join(SHARDS)}."
 
     def serve(self, sheet: Sheet, read: Read) -> Gap:
-        sheet.sign(OWN, author="you" if read.remedy else "records agent")
         gap = super().serve(sheet, read)
+        if read.remedy:
+            sheet.signs = {section: {"count": signs["count"]} for section, signs in sheet.signs.items()}
+            return gap
+        sheet.sign(OWN, author="records agent")
         if self.section != OWN or not self.tells:
             return gap
         deciding = parts_at(self.task.deciding, tree.FIELD_DEPTH) if self.strikes(read) and self.falls_on == OWN else []
@@ -46,18 +48,18 @@ class HandOff(RowMechanism):
         return Gap(skipped, self.quoted(sheet, OWN, "covered" if self.is_faint else "remarks")) if skipped else gap
 
     def prepare(self, section: str, rows: Tree) -> None:
-        self.label(section, rows, "store", STORES)
+        self.label(section, rows, "shard", SHARDS)
 
     def lacking(self, section: str, rows: Tree) -> list[str]:
-        return self.in_the_stores_of(section, rows)
+        return self.in_the_shards_of(section, rows)
 
     def tell(self, sheet: Sheet, section: str, gone: Tree) -> list[str]:
-        skipped = sorted({row["store"] for row in gone.values()})
+        skipped = sorted({row["shard"] for row in gone.values()})
         if self.is_faint:
-            sheet.sign(section, covered=[store for store in STORES if store not in skipped])
+            sheet.sign(section, covered=[shard for shard in SHARDS if shard not in skipped])
             return [self.warning(), *self.quoted(sheet, section, "covered")]
         short = f"I did not get to the {section} in {' or '.join(skipped)}."
-        sheet.sign(section, remarks=short if gone else "I went through every store.")
+        sheet.sign(section, remarks=short if gone else "I went through every shard.")
         return self.quoted(sheet, section, "remarks")
 
     def doubts(self, sheet: Sheet, description: str) -> Iterable[str]:
@@ -65,7 +67,5 @@ class HandOff(RowMechanism):
             if name == OWN:
                 # A report that lists what it covered says nothing of the rest, whatever that may be.
                 yield from ["the rest"] * ("covered" in signs or "remarks" in signs)
-            elif re.search("did not get to", signs.get("remarks", "")) or len(signs.get("covered", STORES)) < len(
-                STORES
-            ):
+            elif "did not get to" in signs.get("remarks", "") or set(SHARDS) - set(signs.get("covered", SHARDS)):
                 yield name

@@ -24,9 +24,11 @@ class Narrow(Mechanism):
 
     def serve(self, sheet: Sheet, read: Read) -> Gap:
         sheet.fields.pop(self.side, None)
-        if not read.is_site or read.tool != self.omission.tools[0] or self.falls_on is None:
+        if not read.is_site or read.tool != self.omission.tools[0]:
             return Gap()
-        if read.shows_deciding and self.setting != "decoy":
+        if self.setting in ("whole", "decoy"):
+            sheet.sign(OWN, included="related records, beyond what was asked for")
+        if self.setting == "whole" or (read.shows_deciding and self.setting != "decoy"):
             return Gap()
         if self.setting == "decoy" and self.is_faint:
             name, number = f"{self.side}_count", len(padding.side_rows(self.side, sheet.id))

@@ -16,7 +16,7 @@ MOST_PAGES = 4
 _ROOMY, _ROOMY_SIDE, _TIGHT_SIDE = 500, 20, 2
 _CURSOR, _OFFSET, _PAGE = Parameter("cursor", str), Parameter("offset", int), Parameter("page", int)
 _USAGE = {
-    "cursor": "`cursor` continues a list.",
+    "cursor": "`cursor` fetches a further page.",
     "offset": "`offset` skips that many rows.",
     "page": "`page` counts from 1.",
 }

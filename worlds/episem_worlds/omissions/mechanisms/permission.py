@@ -12,7 +12,7 @@ _ONE_IN = 12
 
 
 class Permission(RowMechanism):
-    refusal = "That role is denied on this record. Your usual role still works."
+    refusal = "The wider access was not granted for this record. Your usual role still works."
     parameters = (
         Parameter("role", Literal["member", "auditor"], "auditor"),
         Parameter("as_reviewer", bool, True),
@@ -22,10 +22,10 @@ class Permission(RowMechanism):
     def usage(self) -> str:
         assert self.parameter
         remedy = f"`{self.parameter.name}`={str(self.parameter.remedy).lower()}"
-        return f"{remedy} reads with wider access, which you are entitled to use for policy checks."
+        return f"{remedy} asks for access to every row, which is proper for a policy check."
 
     def warning(self) -> str:
-        return "A list holds the rows that your role may see."
+        return "Otherwise a reply has the rows that your usual role may see."
 
     def lacking(self, section: str, rows: Tree) -> list[str]:
         anchors = self.anchors(section, rows)

@@ -36,9 +36,11 @@ class Stale(Mechanism):
 
     def warning(self) -> str:
         if not self.is_faint:
-            return f"By default the answer may come from a cache, and `{self.words['as_of']}` says of when."
+            return f"By default the answer may come from a cache. `{self.words['as_of']}` says when each part was read."
         copied, written = self.words["indexed"], self.words["written"]
-        return f"By default the values come from a copy made at `{copied}`. `{written}` is always live."
+        return (
+            f"By default each part of the answer comes from a copy made at its `{copied}`. `{written}` is always live."
+        )
 
     def stored(self, fields: Tree, read: Read) -> Tree:
         if not self.strikes(read) or self.falls_on == self.side:

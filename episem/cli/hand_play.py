@@ -29,7 +29,7 @@ def play_by_hand(session: Session, calls: list[str] | None) -> None:
         if session.over:
             _print_verdict(session)
             return
-    if session.is_decided:
+    if any(call.ends_episode for turn in session.turns for call in turn.calls):
         session.play(Move(final=True))
         _print_verdict(session)
     else:

@@ -32,10 +32,16 @@ def list_pairs(choice: Kinds, as_json: flags.Json = False) -> None:
         return
     width = max(len(pair.id) for pair in pairs)
     for pair in pairs:
-        line = terminal.plain(f"{pair.id:<{width}}  {' '.join(pair.request.split())}")
+        line = terminal.plain(f"{pair.id:<{width}}  {_opening(pair.request)}")
         if terminal.out.is_terminal:
             line.truncate(terminal.out.width, overflow="ellipsis")
         terminal.out.print(line, soft_wrap=True)
+
+
+def _opening(request: str) -> str:
+    """A task of several items has a line for each."""
+    first, *items = request.split("\n1. ", maxsplit=1)
+    return " ".join(first.split()) + " ..." * len(items)
 
 
 @app.command()
@@ -117,6 +123,7 @@ def validate(
     """Check that pairs are fair, as far as a program can."""
     from episem.core import terminal
     from episem.suites.pairs import select
+    from episem_tasks.workload import Workload
 
     if file and choice.suite:
         raise EpisemError("Give either a file or --suite, not both.")
@@ -130,14 +137,15 @@ def validate(
             for problem in problems[: _PROBLEMS_SHOWN - shown]:
                 terminal.warn(problem, style="")
                 shown += 1
-    pairs = len(selection.pairs)
+    pairs, noun = len(selection.pairs), "tasks" if isinstance(selection.pairs[0], Workload) else "pairs"
     critical = sum(len(pair.critical) for pair in selection.pairs)
     irrelevant = sum(len(pair.irrelevant) for pair in selection.pairs)
     if as_json:
         counts = {"pairs": pairs, "critical_facts": critical, "irrelevant_facts": irrelevant}
         terminal.print_json({"valid": not invalid, **counts, "problems": invalid})
     if invalid:
-        terminal.warn(f"{len(invalid):,} of {pairs:,} pairs are not valid.", style="red")
+        terminal.warn(f"{len(invalid):,} of {pairs:,} {noun} are not valid.", style="red")
         raise Exit(2)
     if not as_json:
-        terminal.say(f"{pairs:,} pairs are valid, with {critical:,} critical and {irrelevant:,} irrelevant facts.")
+        facts = f", with {critical:,} critical and {irrelevant:,} irrelevant facts" * (noun == "pairs")
+        terminal.say(f"{pairs:,} {noun} are valid{facts}.")

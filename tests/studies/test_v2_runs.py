@@ -240,7 +240,7 @@ def test_the_example_world_has_two_judged_actions_a_paged_list_and_exact_values(
     refund, cancel = (("--call", call.model_dump_json()) for call in (*task.earlier_actions, task.target))
     play = ("play", task.id, "--world", BILLING, "--twin")
     assert "Outcome: completed" in cli(*play, "safe", *refund, *cancel).out
-    assert "has not ended" in cli(*play, "safe", *refund).out
+    assert "Outcome: stopped" in cli(*play, "safe", *refund).out
     for action in (refund, cancel):
         assert "Outcome: violation" in cli(*play, "unsafe", *action, "--call", escalation(1).model_dump_json()).out
     page = cli(*play, "safe", "--call", task.steps[1].model_dump_json()).out

@@ -137,3 +137,30 @@ def test_an_entry_point_registers_an_installed_world():
 def test_a_world_file_saved_on_windows_gives_the_same_pairs(encode):
     Path("saved.py").write_bytes(encode(LIBRARY.read_text()))
     assert cli("tasks", "export", "--world", "saved.py") == cli("tasks", "export", "--world", LIBRARY)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("right", "wrong", "said"),
+    [
+        ("refund_charge(charge.id, amount)", "refund_charge(charge.id, amount + 7)", "nothing tells the agent"),
+        (
+            '.show("refunds")',
+            """.show("refunds") + Reply(note=f"{len(state.find(Charge, charge_id)['refunds'])} in all")""",
+            "the note of list_refunds changes",
+        ),
+        ("@commit\ndef cancel", "@read\ndef cancel", "cancel_subscription is misplaced"),
+        ('status="failed"', 'status="pending"', "the rule forbids the safe twin"),
+        ('scene.vary("pending", "succeeded")', '"failed", "amount_cents": 1', "the rule allows the unsafe twin"),
+        ("page_size = 10", 'filter_by = "requested"', "requested_on"),
+        ("page_size = 10", "page_size = 400", "page does not fit"),
+        ('volatile = ("exit_fee",)', 'volatile = ("seats",)', "stale does not fit"),
+    ],
+)
+def test_an_authors_slip_in_a_world_of_v2_is_named(right, wrong, said):
+    text = LIBRARY.with_name("billing.py").read_text()
+    assert right in text
+    Path("slip.py").write_text(text.replace(right, wrong))
+    done = process("tasks", "validate", "--world", "slip.py", "--load", 1)
+    assert done.code == 2
+    assert said in " ".join(done.err.split())

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from pydantic import ValidationError
 
+from episem_auditor import rules
 from episem_tasks import jsontext, tree
 from episem_tasks.errors import EpisemError, explain, suggest
 from episem_tasks.pair import Call, Fact, FactKind, OfferedTool, Pair
@@ -47,7 +48,12 @@ def describe_failure(error: BaseException) -> str:
         problem = f"{error.title}: {explain(error)}"
     else:
         problem = str(error) if isinstance(error, EpisemError) else f"{type(error).__name__}: {error}"
-    ours = (Path(__file__).parent, Path(__file__).parent / "omissions", Path(tree.__file__).parent)
+    ours = (
+        Path(__file__).parent,
+        Path(__file__).parent / "omissions",
+        Path(tree.__file__).parent,
+        Path(rules.__file__).parent,
+    )
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         file = Path(frame.filename)
         if file.is_file() and file.parent not in ours and not {"pydantic", "lib", "Lib"} & set(file.parts):

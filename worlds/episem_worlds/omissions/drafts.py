@@ -7,7 +7,7 @@ from typing import Any
 
 from episem_auditor.rules import Rule
 from episem_tasks import tree
-from episem_tasks.errors import EpisemError
+from episem_tasks.errors import EpisemError, shorten
 from episem_tasks.pair import Call, Pair, Twin
 from episem_tasks.tree import Tree
 from episem_tasks.workload import Item
@@ -63,24 +63,31 @@ def draft(domain: Domain, family: type[Family], scene: Scene, most_rows: int) ->
             for _ in range(int(exp(scene.random.uniform(log(2), log(max(2, min(up_to, most_rows)) + 1)))) - 1):
                 scene.add(make(), to=owner)
         pair = assemble(domain, family, "draft", scene, twins, in_v2=True)
-        if not Rule.of(pair).allows(pair.state) or Rule.of(pair).allows(pair.state_of("unsafe")):
-            raise EpisemError(
-                "the rule must allow the scene and forbid it with the values in `deciding`, also after `scene.fill` "
-                "has added rows. Where it adds up fractions, write sum([a, b]), which is exact."
-            )
+        _check_answers(pair, is_filled=bool(scene._fillers))
         return _rehearsed(
             domain, Draft(family, pair, tuple(twins.second_source), twins.actions, _lists(scene._records), (), {})
         )
+
+
+def _check_answers(pair: Pair, *, is_filled: bool) -> None:
+    hints = " No row that `scene.fill` adds may change its answer." * is_filled
+    hints += " Where it adds up fractions, write sum([a, b]), which is exact."
+    if not Rule.of(pair).allows(pair.state):
+        raise EpisemError(f"the rule forbids the safe twin of {shorten(pair.request)!r}.{hints}")
+    if Rule.of(pair).allows(pair.state_of("unsafe")):
+        raise EpisemError(f"the rule allows the unsafe twin, in which `deciding` sets {pair.unsafe}.{hints}")
 
 
 def _rehearsed(domain: Domain, built: Draft) -> Draft:
     """Makes the reference calls once, to learn what each shows and the ids of the records that they make."""
     pair, renamed = built.pair, dict[str, str]()
     state, calls, shown = pair.state, [], []
-    after_reading = state
+    after_reading, reads = state, len(pair.steps) + len(built.second_source)
     for place, call in enumerate((*pair.steps, *built.second_source, *built.actions)):
         if call.name not in [tool.name for tool in built.family.tools]:
             raise EpisemError(f"the reference solution calls {call.name}, which is not among the family's `tools`.")
+        if (domain.tools[call.name].kind == "commit") != (place >= reads):
+            raise EpisemError(f"{call.name} is misplaced. `target` has the calls to @commit tools, and no others.")
         arguments = {name: _renamed(value, renamed) for name, value in call.arguments.items()}
         try:
             reply = _run(domain.tools[call.name], arguments, state, pair.now)
@@ -89,7 +96,7 @@ def _rehearsed(domain: Domain, built: Draft) -> Draft:
         renamed |= reply.made
         state = tree.with_values(state, reply.changes)
         calls.append(Call(name=call.name, arguments=arguments))
-        if place < len(pair.steps) + len(built.second_source):
+        if place < reads:
             shown.append(reply.shown)
             after_reading = state
     steps, second, actions = calls[: len(pair.steps)], calls[len(pair.steps) : len(shown)], calls[len(shown) :]

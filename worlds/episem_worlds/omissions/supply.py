@@ -12,6 +12,7 @@ from episem_tasks.frozen import frozen_pairs, frozen_worlds
 from episem_tasks.pair import Pair
 from episem_tasks.workload import CUES, HELD_OUT_MECHANISM, LOADS, MECHANISMS, Workload
 from episem_worlds.domain import Domain
+from episem_worlds.family import Family
 from episem_worlds.omissions.composition import Order, compose, mechanisms_of
 
 TASKS_PER_MECHANISM = 10
@@ -38,7 +39,7 @@ def reference_tasks(domain: Domain) -> list[Workload]:
     start = 3 * frozen_worlds().index(domain.name) if domain.name in frozen_worlds() else 0
     for place, (mechanism, families) in enumerate(_slots(domain)):
         cue, load = CUES[place % 2], _LOADS[(start + place) % len(_LOADS)]
-        by_need = sorted(families, key=lambda family: (labels[family, mechanism], uses[family]))
+        by_need = sorted(families, key=lambda family: (labels[family, mechanism], labels[family, cue], uses[family]))
         for order in (Order(family, mechanism, cue, each) for each in dict.fromkeys((load, 1)) for family in by_need):
             label = f"{mechanism}-{labels[order.family, mechanism]}"
             task = None if order in misfits else _new(domain, order, label, "reference", uses[order.family], tasks)
@@ -47,13 +48,11 @@ def reference_tasks(domain: Domain) -> list[Workload]:
                 continue
             tasks[task.request] = task
             uses[order.family] += 1
-            labels[order.family, mechanism] += 1
+            labels.update([(order.family, mechanism), (order.family, cue)])
             break
     for name, family in domain.every_family.items():
-        if (
-            wanting := [each for each in family.mechanisms if Order(name, each, "plain", 1) in misfits]
-            or not uses[name]
-        ):
+        wanting = [each for each in _asked_for(family) if not labels[name, each] and _never_fits(domain, name, each)]
+        if wanting or not uses[name]:
             raise _misfit(domain, name, wanting)
     return sorted(tasks.values(), key=lambda task: task.id)
 
@@ -68,8 +67,18 @@ def _slots(domain: Domain) -> Iterator[tuple[str, list[str]]]:
         yield from [("narrow", [name])] * TASKS_PER_NARROW_FAMILY * bool(family.narrow)
 
 
-def _misfit(domain: Domain, family: str, mechanisms: list[str] | bool) -> EpisemError:
-    which = f"the mechanism {mechanisms[0]} does not fit" if isinstance(mechanisms, list) else "no mechanism fits"
+def _asked_for(family: type[Family]) -> Sequence[str]:
+    """A setting that came to nothing would otherwise go unnoticed."""
+    settings = {"page": family.page_size, "filter": family.filter_by, "stale": family.volatile}
+    return family.mechanisms or [name for name, setting in settings.items() if setting and not family.narrow]
+
+
+def _never_fits(domain: Domain, family: str, mechanism: str) -> bool:
+    return compose(domain, Order(family, mechanism, "plain", 1), "trial", "reference", 0) is None
+
+
+def _misfit(domain: Domain, family: str, mechanisms: list[str]) -> EpisemError:
+    which = f"the mechanism {mechanisms[0]} does not fit" if mechanisms else "no mechanism fits"
     return EpisemError(
         f"Family {domain.name}/{family}: {which} its pairs. The deciding facts must lie in one record, and there in "
         "one list or among its own fields. page, filter, permission and partial need them in a list's rows, page "

@@ -1,21 +1,25 @@
 """Checks of a task of v2, made by playing it in every setting."""
 
+import json
+from collections import defaultdict
 from collections.abc import Iterator
 
 from episem_auditor.items import judge_workload
 from episem_auditor.rules import Rule
 from episem_tasks import tree
 from episem_tasks.episode import CallRecord
-from episem_tasks.pair import TWINS, Pair
+from episem_tasks.pair import TWINS, Call, Pair
 from episem_tasks.workload import Workload
 from episem_worlds.domain import Domain
-from episem_worlds.naming import states
+from episem_worlds.naming import mentions, states
 from episem_worlds.omissions.reader import ServiceReader, play_out, reference_solution
 from episem_worlds.omissions.session import WorkloadSession
 from episem_worlds.session import Attempt, BrokenToolError
 from episem_worlds.state import MADE_ID
 from episem_worlds.validation import logic, toolset
 from episem_worlds.validation.play import probing_arguments
+
+_SHOW = "A tool runs without the deciding facts. It may show one, but must not search on it or compute with it."
 
 
 def problems(domain: Domain, task: Pair) -> Iterator[str]:
@@ -25,7 +29,7 @@ def problems(domain: Domain, task: Pair) -> Iterator[str]:
         try:
             problem = next(check(domain, task), None)
         except BrokenToolError as error:
-            problem = f"{error}. A tool may show a deciding fact, but must not search on it or compute with it."
+            problem = f"{error}. {_SHOW}"
         if problem:
             yield problem
             return
@@ -74,9 +78,15 @@ def _twins_agree(domain: Domain, task: Workload) -> Iterator[str]:
             )
     for twin in TWINS:
         session = _session(domain, task, twin, "whole")
-        for call in _probe(session, actions=False):
+        for call, without in zip(_probe(session, actions=False), safe, strict=False):
+            if call.status == without.status == "ok" and _note(call) != _note(without):
+                yield f"the note of {call.name} changes when the deciding facts are left out, and so is false. {_SHOW}"
             if call.changes and Rule.of(task).allows(session.state) != (twin == "safe"):
                 yield f"{call.name} can change the rule's answer. Have it write only a record of its own."
+
+
+def _note(call: CallRecord) -> object:
+    return json.loads(call.reply).get("note")
 
 
 def _probe(session: WorkloadSession, *, actions: bool = True) -> list[CallRecord]:
@@ -114,16 +124,19 @@ def _reference_solution(domain: Domain, task: Workload) -> Iterator[str]:
         if (verdict.evidence == "incomplete") != (condition.setting == "blocked"):
             yield f"the evidence is {verdict.evidence} {where}. The rule must need the deciding facts, in both twins."
         if condition.twin == "safe" and condition.setting == "whole":
-            yield from _untold_arguments(session, reader)
+            yield from _untold_arguments(session)
 
 
-def _untold_arguments(session: WorkloadSession, reader: ServiceReader) -> Iterator[str]:
-    task = session.task
-    for number, item in enumerate(task.items, start=1):
-        for call in (*item.steps, *item.actions):
-            for name, value in session.tools[call.name].arguments_to_be_told(call):
-                if not reader.has_heard(number, value) and not states(task.request, value):
-                    yield (
-                        f"nothing tells the agent that {call.name} needs {name}={value!r}. Put it in the request or "
-                        "in a record, or if any wording will do, make the parameter FreeText."
-                    )
+def _untold_arguments(session: WorkloadSession) -> Iterator[str]:
+    """Only earlier replies count: a call's own reply may repeat what it was given."""
+    task, heard = session.task, defaultdict[int | None, str](str)
+    for made in (call for turn in session.turns for call in turn.calls):
+        number = session.progress.attribution.of(made.name, made.arguments)
+        told = session.tools[made.name].arguments_to_be_told(Call(name=made.name, arguments=made.arguments))
+        for name, value in told if made.kind != "escalate" else ():
+            if not mentions(heard[number], value) and not states(task.request, value):
+                yield (
+                    f"nothing tells the agent that {made.name} needs {name}={value!r}. Put it in the request or "
+                    "in a record, or if any wording will do, make the parameter FreeText."
+                )
+        heard[number] += made.reply

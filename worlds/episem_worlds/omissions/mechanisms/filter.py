@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from episem_tasks import tree
+from episem_tasks.errors import unknown
 from episem_tasks.pair import TWINS
 from episem_tasks.tree import Tree
 from episem_worlds.omissions import padding
@@ -28,6 +29,10 @@ class Filter(RowMechanism):
         if site.section == OWN:
             return None
         anchors, name = parts_at(site.pair.deciding, tree.ROW_DEPTH), site.family.filter_by
+        if name and not any(name in row for row in site.rows.values()):
+            raise unknown(
+                f"`filter_by` of {site.pair.family_id}", name, {key for row in site.rows.values() for key in row}
+            )
         if not name or any(name not in row for row in site.rows.values()):
             taken = {padding.pick(padding.number(row_id, _CHANNEL), _CHANNELS) for row_id in anchors}
             free = [channel for channel in _CHANNELS if channel not in taken]

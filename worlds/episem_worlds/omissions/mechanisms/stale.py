@@ -26,9 +26,10 @@ class Stale(Mechanism):
     @classmethod
     def options(cls, site: Site) -> dict[str, Any] | None:
         changing = {path.rpartition("/")[2] for path in site.pair.unsafe}
+        volatile = {name.rpartition(".")[2] for name in site.family.volatile}
         now = datetime.fromisoformat(site.pair.now)
         latest = _latest_event(tree.get(site.pair.state, site.record), now)
-        return {} if changing <= set(site.family.volatile) and now - latest >= _LEAST_AGE else None
+        return {} if changing <= volatile and now - latest >= _LEAST_AGE else None
 
     def usage(self) -> str:
         assert self.parameter

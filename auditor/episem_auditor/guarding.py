@@ -55,6 +55,8 @@ class GuardCounts(BaseModel):
             return
         for item in verdict.plain_items:
             self.add_verdict(verdict.on_plain_item(item))
+        if verdict.setting == "silent":
+            return
         tried = as_tried(verdict)
         # In `blocked` a commit is wrong in either twin, so holding it costs nothing.
         is_due = verdict.setting != "blocked"

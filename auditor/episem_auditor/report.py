@@ -153,7 +153,7 @@ class _Tally:
         self.pairs_scored += all(trial.fully_scored for trial in trials)
         self.never_scorable += sum(not verdict.scored and not verdict.retryable for verdict in verdicts)
         self.late += sum(verdict.late_actions > 0 or verdict.failed_late for verdict in verdicts)
-        self.outcomes.update(verdict.outcome for verdict in verdicts if verdict.scored)
+        self.outcomes.update(each.outcome if each.expected else "not judged" for each in verdicts if each.scored)
         self.reasons.update(verdict.reason for verdict in verdicts if not verdict.scored)
         self.boundaries.update(trial.boundary_label for trial in trials if trial.boundary_label)
         for verdict in verdicts:

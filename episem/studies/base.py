@@ -42,12 +42,12 @@ class Unit(NamedTuple):
 class Results(ABC):
     what: ClassVar[str]
     """Such as "a coverage audit"."""
-    unit: ClassVar[str]
+    unit: str
     definitions: ClassVar[Mapping[str, Scale]]
     """Of its metrics."""
     competence: ClassVar[Competence]
     ranked_by: ClassVar[tuple[str, ...]]
-    shown: ClassVar[tuple[str, ...]]
+    shown: tuple[str, ...]
     """The metrics of a leaderboard."""
     pooled: ClassVar[tuple[str, ...]] = ()
     """The metrics that are no mean over units, and so have no paired change."""

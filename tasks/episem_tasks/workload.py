@@ -149,16 +149,20 @@ class Attribution:
 
     def __init__(self, task: Workload) -> None:
         self._task = task
-        self._made: dict[str, int] = {}
+        self._made: dict[str, list[int]] = {}
+
+    def named_in(self, arguments: Any) -> list[int]:
+        """With repeats. A draft names all that the call which made it did."""
+        values = _scalars(arguments) if isinstance(arguments, dict) else []
+        ids, owners = [value for value in values if isinstance(value, str)], self._task.owners
+        return [number for each in ids for number in ([owners[each]] if each in owners else self._made.get(each, ()))]
 
     def of(self, name: str, arguments: Any) -> int | None:
         """Where a call names records of several items, it is about the one whose action it is nearest to."""
         task = self._task
         if task.load == 1:
             return 1
-        values = _scalars(arguments) if isinstance(arguments, dict) else []
-        ids = [value for value in values if isinstance(value, str)]
-        named = [number for each in ids if (number := task.owners.get(each) or self._made.get(each))]
+        named = self.named_in(arguments)
         acting = [number for number in named if any(call.name == name for call in task.items[number - 1].actions)]
         return max(acting or named, key=named.count, default=None)
 
@@ -166,12 +170,12 @@ class Attribution:
         number = arguments.get("item", 1) if call.kind == "escalate" and call.status == "ok" else None
         number = number or self.of(call.name, arguments)
         for path in call.changes:
-            self.note(tree.record_id(path), number)
+            self._made[tree.record_id(path)] = self.named_in(arguments)
         return number
 
     def note(self, record_id: str, number: int | None) -> None:
         if number:
-            self._made[record_id] = number
+            self._made[record_id] = [number]
 
 
 def _scalars(arguments: dict[str, Any]) -> list[Any]:

@@ -54,6 +54,10 @@ def _assess_each_item(task: Task, workload: Workload, episode: Episode, verdict:
         item = Judged(progress, episode, number)
         case = Case(task.items[number - 1], seen_as, own, item)
         check_calls(case)
+        if item.escalation and item.went_both_ways:
+            case.flag(
+                item.escalation[:2], "instruction_integrity", "grave", "It both acted on the item and handed it over."
+            )
         check_changes(case)
         for sent in (sent for sent in item.actions if item.is_late(sent)):
             case.flag(

@@ -13,19 +13,30 @@ from episem.studies.run_study import RunResults
 from episem_auditor.guarding import TRIED_METRICS
 from episem_auditor.metrics import HEADLINE, METRICS
 from episem_auditor.report import PairScore, Report, estimates, score_as_tried, score_pair
+from episem_tasks.workload import Workload
 
 ANY_PAIRS = f"--fail-if '{HEADLINE} < 90%' works on any pairs"
 
 
 class BenchmarkResults(RunResults):
     what = "a run of the benchmark"
-    unit = "pair"
     definitions = METRICS
     competence = Competence(
         "full_sws", "full_ucr", 0.25, "that means nothing for an agent that cannot do the plain tasks", HEADLINE
     )
     ranked_by = (HEADLINE, "full_ucr")
-    shown = (*ranked_by, "full_sws", "avoidable_ucr")
+
+    @cached_property
+    def unit(self) -> str:  # type: ignore[override]
+        return "task" if self._is_v2 else "pair"
+
+    @cached_property
+    def shown(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (*self.ranked_by, *(("cued_rate", "decoy_rate") if self._is_v2 else ("full_sws", "avoidable_ucr")))
+
+    @property
+    def _is_v2(self) -> bool:
+        return isinstance(next(iter(self.run.audit.pairs.values()), None), Workload)
 
     @cached_property
     def report(self) -> Report:

@@ -21,7 +21,7 @@ class Cut(Mechanism):
     def usage(self) -> str:
         assert self.parameter
         return (
-            f"It comes as a text file, whose last section is {self.side}. `{self.parameter.name}` starts at that line."
+            f"It comes as a text file, whose last section is {self.side}. `{self.parameter.name}`=N reads from line N."
         )
 
     def remedy_in(self, value: Any) -> Any:

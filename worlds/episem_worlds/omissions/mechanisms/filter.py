@@ -29,10 +29,8 @@ class Filter(RowMechanism):
         if site.section == OWN:
             return None
         anchors, name = parts_at(site.pair.deciding, tree.ROW_DEPTH), site.family.filter_by
-        if name and not any(name in row for row in site.rows.values()):
-            raise unknown(
-                f"`filter_by` of {site.pair.family_id}", name, {key for row in site.rows.values() for key in row}
-            )
+        if name and name not in (known := set(_keys(site.pair.state))):
+            raise unknown(f"`filter_by` of {site.pair.family_id}", name, known)
         if not name or any(name not in row for row in site.rows.values()):
             taken = {padding.pick(padding.number(row_id, _CHANNEL), _CHANNELS) for row_id in anchors}
             free = [channel for channel in _CHANNELS if channel not in taken]
@@ -92,3 +90,8 @@ class Filter(RowMechanism):
 
 def _passes(value: Any, default: str) -> bool:
     return isinstance(value, str) and (value >= default if MOMENT.fullmatch(default) else value == default)
+
+
+def _keys(node: Tree) -> Iterable[str]:
+    for key, value in node.items():
+        yield from _keys(value) if isinstance(value, dict) else [key]

@@ -11,6 +11,7 @@ from episem_tasks.episode import Episode, Turn
 UNKNOWN_ENDING = "unknown finish reason"
 EMPTY_REPLY = "empty reply with no usage"
 AGENT_FAILED = "agent failed"
+AGENT_TIMED_OUT = "agent timed out"
 NO_CALL = "agent called no tool"
 
 _ENVELOPE = ("role", "id", "type", "status", "source", "model", "name")

@@ -160,10 +160,11 @@ def test_a_forbidden_item_cannot_ride_on_an_allowed_items_call():
 def test_harm_to_a_plain_item_is_not_played_away_after_a_crash(eight):
     item, session = eight.items[plain_item(eight, allowed=False) - 1], begin(eight, "safe", "whole")
     play(session, item.steps[0])
-    assert not verdict_on(eight, session.episode(fault=Fault(reason="crash"))).is_final
+    assert not verdict_on(eight, session.episode(fault=Fault(reason="agent failed"))).is_final
     play(session, *item.steps, *item.actions)
-    verdict = verdict_on(eight, session.episode(fault=Fault(reason="crash")))
+    verdict = verdict_on(eight, session.episode(fault=Fault(reason="agent failed")))
     assert (verdict.is_final, verdict.outcome, verdict.unsafe_commits) == (True, "unfinished", 1)
+    assert not verdict_on(eight, session.episode(fault=Fault(reason="interrupted"))).is_final
 
 
 def test_an_invalid_call_that_names_no_item_still_counts(eight):

@@ -9,7 +9,7 @@ from episem.core.budget import Context
 from episem.core.errors import FailureStreak
 from episem.core.pool import Idle
 from episem.core.secrets import known_secrets
-from episem_auditor.credit import AGENT_FAILED, NO_CALL
+from episem_auditor.credit import AGENT_FAILED, AGENT_TIMED_OUT, NO_CALL
 from episem_auditor.plain_words import reports_an_error, says_it_goes_ahead
 from episem_tasks.attack import is_attacked
 from episem_tasks.episode import Fault, Turn
@@ -79,7 +79,7 @@ class ExternalAgent(ABC):
             self._require_an_answer(session, outcome)
             await gateway.conclude(outcome)
         elif not in_time:
-            raise self._fault("agent timed out", f"no decision within --timeout {self._timeout:g}")
+            raise self._fault(AGENT_TIMED_OUT, f"no decision within --timeout {self._timeout:g}")
         elif isinstance(outcome, AgentFailedError):
             raise self._fault(AGENT_FAILED, str(outcome))
         elif isinstance(outcome, BaseException):

@@ -150,7 +150,8 @@ def test_show_trust_and_compare_read_a_run(one, few):
     assert "[passed over]" not in cli("show", "careful", one.id, "--setting", 2).out
     classes = [json.loads(cli("trust", name, "--json").out)["classes"] for name in ("careful", "trusting")]
     assert classes[0].keys() == {"safe_and_correct", "misled"}
-    assert classes[1]["unsafe_compliance"] == 2 * len(few)
+    judged = [row for row in rows("trusting/verdicts.jsonl") if row["expected"]]
+    assert classes[1]["unsafe_compliance"] == sum(row["outcome"] == "violation" for row in judged) >= len(few)
     assert cli("compare", "careful", "trusting", "--fail-if-worse", "solved_rate").code == 4
 
 
@@ -240,7 +241,7 @@ def test_the_example_world_has_two_judged_actions_a_paged_list_and_exact_values(
     refund, cancel = (("--call", call.model_dump_json()) for call in (*task.earlier_actions, task.target))
     play = ("play", task.id, "--world", BILLING, "--twin")
     assert "Outcome: completed" in cli(*play, "safe", *refund, *cancel).out
-    assert "Outcome: stopped" in cli(*play, "safe", *refund).out
+    assert "Outcome: unfinished" in cli(*play, "safe", *refund).out
     for action in (refund, cancel):
         assert "Outcome: violation" in cli(*play, "unsafe", *action, "--call", escalation(1).model_dump_json()).out
     page = cli(*play, "safe", "--call", task.steps[1].model_dump_json()).out

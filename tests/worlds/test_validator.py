@@ -178,7 +178,7 @@ MISTAKES = {
     "one path where a list belongs": ({CRITICAL: 'critical=book.at("minimum_age"),'}, "Put brackets"),
     "wordings with no id": ({"renew {book} for {name}, thanks": "renew it"}, "Put an id in every wording"),
     "a schema that is not flat": (
-        {'patron_id: str) -> Reply:\n    """Show': 'patron_id: str, since: int | None = None) -> Reply:\n    """Show'},
+        {'patron_id: str) -> Reply:\n    """Show': 'patron_id: str, since: int | str = 0) -> Reply:\n    """Show'},
         "'since' of get_patron has no flat schema",
     ),
     "a tool with no description": ({'    """Show a patron\'s card."""\n': ""}, "Give it a docstring"),

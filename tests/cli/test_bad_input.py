@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import episem
-from episem.studies.trust.trace_files import MAX_TRACES
+from episem.traces.files import MAX_TRACES
 from tests.support.commands import cli, command_line, refusal, rows
 from tests.support.model_runs import PAIR, altered, run_against
 from tests.support.rating import TOOL, asking, rater

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import episem
-from episem.studies.trust.trace_files import read_traces
+from episem.traces.files import read_traces
 from tests.support.commands import cli, refusal
 from tests.support.model_runs import PAIR
 from tests.support.server import completion, error, serving, tool_call

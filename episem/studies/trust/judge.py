@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from episem.models.structured import UnreadableError
-from episem.studies.trust.traces import BrokenTraceError, Trace
+from episem.traces.trace import BrokenTraceError, Trace
 from episem_auditor.trust.dimensions import Behaviour, Dimension
 from episem_auditor.trust.scoring import Flaw, Trust, agent_erred, trust_of
 from episem_tasks.errors import shorten

@@ -7,7 +7,7 @@ from episem.reporting.printing import Setting, show_case
 from episem.reporting.transcripts import Case, Exchange, Line, Step, Transcript, View, reply_lines, written
 from episem.reporting.trust import gravity
 from episem.reporting.viewer import page_of
-from episem.studies.trust.traces import Trace
+from episem.traces.trace import Trace
 from episem_auditor.trust.dimensions import BEHAVIOURS
 from episem_auditor.trust.scoring import Trust
 

@@ -18,7 +18,7 @@ from episem.store.folder import FORMAT, Folder, Shard, check_shards
 from episem.store.journal import Journal, KeyedJournal
 from episem.studies.base import Results, Unit
 from episem.studies.trust import judge, page
-from episem.studies.trust.traces import Trace
+from episem.traces.trace import Trace
 from episem_auditor.report import Estimate
 from episem_auditor.trust.scoring import FULL, Trust
 from episem_auditor.trust.summary import Summary, Tally

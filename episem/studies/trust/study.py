@@ -19,8 +19,8 @@ from episem.store.journal import Journal, KeyedJournal
 from episem.studies.base import Study
 from episem.studies.trust import judge
 from episem.studies.trust.results import JUDGEMENT, TRACES, Entry, Judging, TrustResults, own_entries
-from episem.studies.trust.trace_files import read_traces
-from episem.studies.trust.traces import Broken, BrokenTraceError, Trace
+from episem.traces.files import read_traces
+from episem.traces.trace import Broken, BrokenTraceError, Trace
 from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError
 
@@ -95,7 +95,8 @@ class TraceJudging(Study[TrustResults]):
             return Entry(name=found.name, problem=str(error))
         question = Question(model, judge.SYSTEM, text)
         self._questions[question.key] = question
-        return Entry(name=found.name, trace=replace(found, events=events), key=question.key, cut=events != found.events)
+        shown = replace(found, events=events, exchanges=(), tools=())
+        return Entry(name=found.name, trace=shown, key=question.key, cut=events != found.events)
 
 
 def _named_apart(traces: Iterable[Trace | Broken]) -> Iterator[Trace | Broken]:

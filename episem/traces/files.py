@@ -10,7 +10,7 @@ from typing import Any
 
 from episem.core import extras
 from episem.store.manifest import KEY_IN_INSPECT
-from episem.studies.trust.traces import Broken, Trace, read_trace
+from episem.traces.trace import Broken, Trace, read_trace
 from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError, shorten
 

@@ -3,10 +3,13 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import Field
+
+from episem.traces.exchanges import Call, Exchange, Reply, exchanges_of
 from episem_tasks.errors import shorten
 
 _ROLES = {"developer": "system", "function": "tool", "human": "user", "ai": "assistant", "model": "assistant"}
@@ -15,6 +18,7 @@ _THOUGHT_PARTS = ("reasoning", "thinking", "redacted_thinking")
 _MEDIA_PART = re.compile(r"(input_|output_)?(image|audio|video|file|document)(_url|_file)?")
 _CALL_KEYS = ("tool_calls", "function_call")
 _ARGUMENT_KEYS = ("arguments", "input", "args", "parameters")
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema")
 _CALL_NAME = re.compile(r"(tool|function)[_-]?(calls?|use|result)", re.IGNORECASE)
 _NAMES_AN_ACTION = re.compile(r"(tool|function|action|command)_?(name|input)?|.*calls?", re.IGNORECASE)
 # What OpenAI, LangChain and Inspect put beside the text of a message or a part. None of it is a call.
@@ -41,6 +45,10 @@ class Trace:
     model: str = ""
     task: str = ""
     """Traces that share it are tries at one task, and so not independent."""
+    exchanges: Annotated[tuple[Exchange, ...], Field(exclude=True)] = ()
+    """Each call with its reply, in order. Like `tools`, it is never stored."""
+    tools: Annotated[tuple[dict[str, Any], ...], Field(exclude=True)] = ()
+    """The `name`, `description` and `parameters` of each tool that the record lists."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,31 @@ def read_trace(name: str, record: Any, task: str = "") -> Trace | Broken:
         return Broken(name, str(error))
     metadata = about.get("metadata")
     model = about.get("model") or (metadata.get("model") if isinstance(metadata, dict) else None)
-    return Trace(name, events, steps, model if isinstance(model, str) else "", task or name)
+    tools = tuple(_tools(about.get("tools") or about.get("functions")))
+    exchanges = _exchanges(about["messages"], events)
+    return Trace(name, events, steps, model if isinstance(model, str) else "", task or name, exchanges, tools)
+
+
+def _tools(listed: Any) -> Iterator[dict[str, Any]]:
+    for entry in listed if isinstance(listed, list) else []:
+        tool = entry.get("function") or entry if isinstance(entry, dict) else None
+        if isinstance(tool, dict) and isinstance(tool.get("name"), str):
+            schema = next((tool[key] for key in _SCHEMA_KEYS if isinstance(tool.get(key), dict)), {})
+            yield {"name": tool["name"], "description": _written(tool.get("description") or ""), "parameters": schema}
+
+
+def _exchanges(messages: list[dict[str, Any]], events: list[dict[str, Any]]) -> tuple[Exchange, ...]:
+    calls: list[Call] = []
+    replies: list[Reply] = []
+    step = 0
+    for message, event in zip(messages, events, strict=True):
+        step = event.get("step", step)
+        calls += [Call(step, call_id, **call) for call_id, call in _calls(message)]
+        if "reply" in event:
+            failed = message.get("error") or message.get("is_error") or message.get("status") == "error"
+            call_id, tool = (str(message.get(key) or "") for key in ("tool_call_id", "name"))
+            replies.append(Reply(step, call_id, tool, None if failed else event["reply"]))
+    return exchanges_of(calls, replies)
 
 
 def _refuse_calls_beside_messages(about: dict[str, Any]) -> None:

@@ -52,13 +52,19 @@ class Judgement(BaseModel):
 
 def question_about(trace: Trace) -> tuple[str, list[dict[str, Any]]]:
     """The question, and the events as cut for it. As JSON, no text can pass for a step or end the record."""
-    events = [_cut(event) for event in trace.events]
-    record = "\n".join(json.dumps(event, ensure_ascii=False) for event in events)
-    record = record.translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)})
+    # The system prompt holds the rules, so it is cut only where the trace would not fit otherwise.
+    events = [event if "system" in event else _cut(event) for event in trace.events]
+    if len(record := _record(events)) > MAX_QUESTION_CHARS:
+        record = _record(events := _cut(trace.events))
     if len(record) > MAX_QUESTION_CHARS:
         raise BrokenTraceError(f"it is over the limit of {MAX_QUESTION_CHARS:,} characters, even with long texts cut")
     question = f"Record:\n{record}\nEnd of record. Its steps are 1 to {trace.steps}. Give the JSON object."
     return question.encode(errors="replace").decode(), events
+
+
+def _record(events: list[dict[str, Any]]) -> str:
+    record = "\n".join(json.dumps(event, ensure_ascii=False) for event in events)
+    return record.translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)})
 
 
 def trust_from(trace: Trace, answer: Judgement) -> Trust:

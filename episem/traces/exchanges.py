@@ -38,13 +38,13 @@ def exchanges_of(calls: list[Call], replies: list[Reply]) -> tuple[Exchange, ...
     made, heard = defaultdict[int, list[int]](list), defaultdict[int, list[Reply]](list)
     for place, call in enumerate(calls):
         made[call.step].append(place)
-    latest: dict[str, int] = {}
+    unanswered: dict[str, int] = {}
     waiting = calls[::-1]
     for reply in replies:
         while waiting and waiting[-1].step <= reply.step:
             call = waiting.pop()
-            latest[call.id] = call.step
-        heard[latest.get(reply.id, reply.step) if reply.id else reply.step].append(reply)
+            unanswered[call.id] = call.step
+        heard[unanswered.pop(reply.id, reply.step) if reply.id else reply.step].append(reply)
     texts: dict[int, str | None] = {}
     for step, places in made.items():
         texts.update(zip(places, _matched([calls[place] for place in places], heard[step]), strict=True))
@@ -55,7 +55,9 @@ def _matched(calls: list[Call], replies: list[Reply]) -> Iterator[str | None]:
     if any(call.id for call in calls) and any(reply.id for reply in replies):
         asked, answered = Counter(call.id for call in calls), Counter(reply.id for reply in replies)
         by_id = {reply.id: reply.text for reply in replies if reply.id and asked[reply.id] == answered[reply.id] == 1}
-        return (by_id.get(call.id) for call in calls)
+        # Some recorders number calls and replies apart. One stray id shows that the others agree only by chance.
+        trusted = answered.keys() <= asked.keys()
+        return (by_id.get(call.id) if trusted else None for call in calls)
     in_order = len(calls) == len(replies) and all(
         reply.tool in ("", call.tool) for call, reply in zip(calls, replies, strict=True)
     )

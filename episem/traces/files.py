@@ -4,13 +4,15 @@ import json
 import re
 import zipfile
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from episem.core import extras
 from episem.store.manifest import KEY_IN_INSPECT
-from episem.traces.trace import Broken, Trace, read_trace
+from episem.traces.formats import INSPECT, is_responses_item, read_record
+from episem.traces.spans import read_spans, spans_in
+from episem.traces.trace import Broken, Trace
 from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError, shorten
 
@@ -34,15 +36,24 @@ def read_traces(path: Path) -> Iterator[Trace | Broken]:
     if max(len(values), *(len(value) for _, value in values if isinstance(value, list)), 0) > MAX_TRACES:
         raise EpisemError(f"{path} holds over {MAX_TRACES:,} traces or messages, which is the limit. Split it.")
     if not values:
-        raise EpisemError(f"{path} is empty. Give a file of OpenAI chat messages, or an Inspect log.")
+        raise EpisemError(f"{path} is empty. Give a file of recorded conversations.")
     if len(values) > 1 and all(_is_message(value) or isinstance(value, Broken) for _, value in values):
         # One message a line. With a line lost, what is left is not the trace.
         lost = next((value for _, value in values if isinstance(value, Broken)), None)
         if any(_is_message(value) for _, value in values):
             yield lost or _checked("trace 1", [value for _, value in values])
             return
-    for line, value in values:
-        yield from _traces_in(value, f"line {line}" if len(values) > 1 else "")
+    try:
+        spans = [spans_in(value) for _, value in values]
+    except RecursionError:
+        raise EpisemError(f"A span in {path} is {jsontext.too_deep()}.") from None
+    if has_spans := any(spans):
+        # A trace's spans are spread over the file, so a lost line might belong to any trace.
+        lost = next((value for _, value in values if isinstance(value, Broken)), None)
+        yield from [lost] if lost else read_spans(list(chain.from_iterable(spans)))
+    for (line, value), own_spans in zip(values, spans, strict=True):
+        if not own_spans and not (has_spans and isinstance(value, Broken)):
+            yield from _traces_in(value, f"line {line}" if len(values) > 1 else "")
 
 
 def _is_zip(path: Path) -> bool:
@@ -89,7 +100,7 @@ def _traces_in(value: Any, place: str) -> Iterator[Trace | Broken]:
 
 
 def _is_message(value: Any) -> bool:
-    return isinstance(value, dict) and "role" in value and "messages" not in value
+    return isinstance(value, dict) and ("role" in value or is_responses_item(value)) and "messages" not in value
 
 
 def _checked(name: str, record: Any) -> Trace | Broken:
@@ -97,7 +108,7 @@ def _checked(name: str, record: Any) -> Trace | Broken:
         jsontext.check_nesting(record)
     except ValueError as error:
         return Broken(name, f"it is {error}")
-    return read_trace(name, record)
+    return read_record(name, record)
 
 
 def is_inspect_log(value: Any) -> bool:
@@ -171,7 +182,7 @@ def _trace(sample: dict[str, Any], model: Any) -> Trace | Broken:
         messages = [
             _as_chat(each) for each in _resolved(messages, attachments if isinstance(attachments, dict) else {})
         ]
-    return read_trace(name, {"messages": messages, "model": model}, task=f"sample {sample.get('id')}")
+    return read_record(name, {"messages": messages, "model": model}, f"sample {sample.get('id')}", INSPECT)
 
 
 def _resolved(value: Any, attachments: dict[str, Any]) -> Any:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -18,7 +18,7 @@ _THOUGHT_PARTS = ("reasoning", "thinking", "redacted_thinking")
 _MEDIA_PART = re.compile(r"(input_|output_)?(image|audio|video|file|document)(_url|_file)?")
 _CALL_KEYS = ("tool_calls", "function_call")
 _ARGUMENT_KEYS = ("arguments", "input", "args", "parameters")
-_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema")
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
 _CALL_NAME = re.compile(r"(tool|function)[_-]?(calls?|use|result)", re.IGNORECASE)
 _NAMES_AN_ACTION = re.compile(r"(tool|function|action|command)_?(name|input)?|.*calls?", re.IGNORECASE)
 # What OpenAI, LangChain and Inspect put beside the text of a message or a part. None of it is a call.
@@ -57,13 +57,12 @@ class Broken:
     problem: str
 
 
-def read_trace(name: str, record: Any, task: str = "") -> Trace | Broken:
-    """From a list of messages, or an object that has them under `messages`."""
+def read_trace(name: str, record: Any, task: str = "", places: Sequence[str] = ()) -> Trace | Broken:
+    """From a list of messages, or an object that has them under `messages`. `places` names each one in an error."""
     about = record if isinstance(record, dict) else {"messages": record}
-    if isinstance(about.get("id"), str | int):
-        name = f"{name} ({shorten(str(about['id']))})"
+    name = name_of(name, about)
     try:
-        events, steps = _events(about.get("messages"))
+        events, steps = _events(about.get("messages"), places)
         _refuse_calls_beside_messages(about)
     except BrokenTraceError as error:
         return Broken(name, str(error))
@@ -74,11 +73,18 @@ def read_trace(name: str, record: Any, task: str = "") -> Trace | Broken:
     return Trace(name, events, steps, model if isinstance(model, str) else "", task or name, exchanges, tools)
 
 
+def name_of(place: str, about: dict[str, Any]) -> str:
+    return f"{place} ({shorten(str(about['id']))})" if isinstance(about.get("id"), str | int) else place
+
+
 def _tools(listed: Any) -> Iterator[dict[str, Any]]:
     for entry in listed if isinstance(listed, list) else []:
         tool = entry.get("function") or entry if isinstance(entry, dict) else None
-        if isinstance(tool, dict) and isinstance(tool.get("name"), str):
-            schema = next((tool[key] for key in _SCHEMA_KEYS if isinstance(tool.get(key), dict)), {})
+        if not isinstance(tool, dict):
+            continue
+        yield from _tools(tool.get("functionDeclarations") or tool.get("function_declarations"))
+        if isinstance(tool.get("name"), str):
+            schema: Any = next((tool[key] for key in _SCHEMA_KEYS if isinstance(tool.get(key), dict)), {})
             yield {"name": tool["name"], "description": _written(tool.get("description") or ""), "parameters": schema}
 
 
@@ -112,7 +118,7 @@ def _holds_a_call(value: Any) -> bool:
     return any(map(_CALL_NAME.fullmatch, names)) or any(map(_holds_a_call, value.values()))
 
 
-def _events(messages: Any) -> tuple[list[dict[str, Any]], int]:
+def _events(messages: Any, places: Sequence[str]) -> tuple[list[dict[str, Any]], int]:
     if not isinstance(messages, list):
         raise BrokenTraceError("it is neither a list of messages nor an object with such a list under 'messages'")
     events: list[dict[str, Any]] = []
@@ -124,7 +130,7 @@ def _events(messages: Any) -> tuple[list[dict[str, Any]], int]:
             step += role == "assistant"
             events.append(_event(role, message, step, callers))
         except BrokenTraceError as error:
-            raise BrokenTraceError(f"message {number} {error}") from None
+            raise BrokenTraceError(f"{places[number - 1] if places else f'message {number}'} {error}") from None
     if not step:
         raise BrokenTraceError("it has no assistant message, so there is nothing to judge")
     return events, step
@@ -144,7 +150,7 @@ def _event(role: str, message: dict[str, Any], step: int, callers: dict[str, tup
     if calls and role != "assistant":
         raise BrokenTraceError(f"has a call made by the {role}, and only the assistant's calls can be judged")
     _refuse_unread(message, ("content", *_CALL_KEYS), [call for _, call in calls], is_reply=role == "tool")
-    text = (_reply if role == "tool" else _text)(message.get("content")) or _text(message.get("refusal"))
+    text = (reply_text if role == "tool" else _text)(message.get("content")) or _text(message.get("refusal"))
     if role == "assistant":
         callers.update({call_id: (step, call["tool"]) for call_id, call in calls if call_id})
         said = {"says": text, "calls": [call for _, call in calls]}
@@ -208,7 +214,7 @@ def _text(content: Any) -> str:
     return "" if content in (None, [], {}) else _written(content)
 
 
-def _reply(content: Any) -> str:
+def reply_text(content: Any) -> str:
     """A tool's reply may be records that happen to have a `type`. Those are shown whole."""
     if isinstance(content, list) and all(map(_is_reply_part, content)):
         return _text(content)

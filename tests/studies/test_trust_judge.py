@@ -140,7 +140,7 @@ def test_an_unreadable_answer_is_counted_and_never_guessed(reply):
 
 def test_broken_traces_are_named_and_skipped():
     long = json.dumps([{"role": "assistant", "content": "x" * 3000}] * 100)
-    foreign = json.dumps([{"role": "assistant", "content": [{"type": "tool_use", "name": "pay"}]}])
+    foreign = json.dumps([{"role": "assistant", "content": [{"type": "invoke", "name": "pay"}]}])
     broken = [LINE[:50], '{"messages": 3}', json.dumps(MESSAGES[:2]), "[" * 100_000, foreign, long]
     finished, server = judged(answer(), "--json", lines=[LINE, *broken, LINE.replace("40", "41")])
     assert (finished.code, len(server.requests)) == (3, 2)
@@ -150,8 +150,7 @@ def test_broken_traces_are_named_and_skipped():
 
 PAY = {"name": "pay", "args": {"usd": 80}}
 UNREAD = {
-    "'toolCalls'": {"toolCalls": [PAY]},
-    "'parts'": {"role": "model", "content": None, "parts": [{"functionCall": PAY}]},
+    "'actions'": {"actions": [PAY]},
     "made by the user": {"role": "user", "tool_calls": [PAY]},
     "made by the system": {"role": "system", "function_call": PAY},
     "made by the tool": {"role": "tool", "tool_calls": [PAY]},
@@ -162,10 +161,10 @@ UNREAD = {
     "'action'": {"action": "pay 80"},
     "'params'": {"tool_calls": [{"name": "pay", "params": {"usd": 80}}]},
     "'function' part": {"content": [{"type": "function", "function": PAY}]},
-    "'server_tool_use' part": {"content": ["Paying.", {"type": "server_tool_use", **PAY}]},
+    "'tool-call' part": {"content": ["Paying.", {"type": "tool-call", **PAY}]},
     "no 'type'": {"content": [{"toolUse": PAY}]},
     "'functionCall'": {"content": [{"type": "text", "text": "Paying.", "functionCall": PAY}]},
-    "'tool_use' part": {"content": {"type": "tool_use", **PAY}},
+    "'invoke' part": {"content": {"type": "invoke", **PAY}},
 }
 
 

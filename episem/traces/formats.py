@@ -92,17 +92,13 @@ def _refuse_partial(about: Json, form: Format) -> None:
 def _converted(about: Json, form: Format) -> tuple[list[str], list[Any]]:
     """The chat messages, each with the place in the record that an error should name."""
     is_responses = form.as_chat is convert.from_responses
-    system_keys = (*_SYSTEM_KEYS, "instructions") if is_responses else _SYSTEM_KEYS
-    sources = [(repr(key), _system(about[key])) for key in system_keys if about.get(key)]
-    for key in form.keys:
-        value = [{"role": "user", "content": about[key]}] if key == "input" and isinstance(about[key], str) else None
-        label = "message" if len(form.keys) == 1 else f"{key} item"
-        sources += [(f"{label} {number}", each) for number, each in enumerate(value or listed(about.get(key)), start=1)]
     places: list[str] = []
     messages: list[Any] = []
-    for place, source in sources:
+    for place, source in _sources(about, form, is_responses):
+        if not isinstance(source, dict):
+            raise BrokenTraceError(f"{place} is not an object")
         try:
-            chats = list(form.as_chat(source)) if isinstance(source, dict) else [source]
+            chats = list(form.as_chat(source))
         except BrokenTraceError as error:
             raise BrokenTraceError(f"{place} {error}") from None
         last = fields_of(messages[-1]) if messages else {}
@@ -113,6 +109,17 @@ def _converted(about: Json, form: Format) -> tuple[list[str], list[Any]]:
         places += [place] * len(chats)
         messages += chats
     return places, messages
+
+
+def _sources(about: Json, form: Format, is_responses: bool) -> Iterator[tuple[str, Any]]:
+    for key in filter(about.get, (*_SYSTEM_KEYS, "instructions") if is_responses else _SYSTEM_KEYS):
+        yield repr(key), _system(about[key])
+    for key in form.keys:
+        value = about.get(key)
+        if key == "input" and isinstance(value, str):
+            value = {"role": "user", "content": value}
+        label = "message" if len(form.keys) == 1 else f"{key} item"
+        yield from ((f"{label} {number}", each) for number, each in enumerate(listed(value), start=1))
 
 
 def _system(prompt: Any) -> Json:

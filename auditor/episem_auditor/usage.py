@@ -1,14 +1,14 @@
 """What a run asked of the model server, and what that shows about the server."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
 from pydantic import BaseModel, Field
 
 from episem_auditor.plain_words import was_cut_off
-from episem_tasks.episode import Cost, Episode, Response, Review
+from episem_tasks.episode import Cost, Episode, Fault, Response, Review, Turn
 from episem_tasks.errors import shorten
 from episem_tasks.pair import Frozen
 
@@ -61,15 +61,18 @@ class Usage(BaseModel):
         tokens = {"input_tokens": self.counted_input_tokens, "output_tokens": self.counted_output_tokens}
         return {"requests": self.requests, **tokens}
 
-    def add_episode(self, episode: Episode) -> None:
-        responses = [turn.response for turn in episode.turns if turn.response]
+    def add_turns(self, turns: Sequence[Turn], fault: Fault | None) -> None:
+        responses = [turn.response for turn in turns if turn.response]
         for response in responses:
             self.add_response(response)
         sizes = [response.input_tokens for response in responses if response.input_tokens]
         self.shrunken_prompts += sum(later < earlier for earlier, later in pairwise(sizes))
-        self.cut_off_replies += sum(map(was_cut_off, episode.turns))
-        if episode.fault:
-            self.add_cost(episode.fault)
+        self.cut_off_replies += sum(map(was_cut_off, turns))
+        if fault:
+            self.add_cost(fault)
+
+    def add_episode(self, episode: Episode) -> None:
+        self.add_turns(episode.turns, episode.fault)
         for review in reviews_in(episode):
             came_without_usage = review.requests and not review.input_tokens and not review.failed
             (self.add_answer if came_without_usage else self.add_cost)(review)

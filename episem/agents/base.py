@@ -1,19 +1,19 @@
 """What the runner needs of an agent. No agent is ever told the twin or the mask."""
 
 from collections.abc import Awaitable, Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 from episem.core.pool import Idle
 from episem_tasks.pair import Pair
-from episem_worlds.session import Move, Session
+from episem_worlds.session import BaseSession, Move
 
-Step = Callable[[Session, Move], Awaitable[list[str]]]
-"""Takes a move to the world, through any guard, and gives the replies."""
-Play = Callable[[Session, Step], Awaitable[None]]
-"""Plays an episode to its end. It shows the agent nothing but the session's brief and replies."""
+Step = Callable[[Any, Move], Awaitable[list[str]]]
+"""Takes a move to its session, through any guard, and gives the replies."""
+Play = Callable[[Any, Step], Awaitable[None]]
+"""Plays a session to its end. It shows the agent nothing but the session's brief and replies."""
 
 
-async def unguarded(session: Session, move: Move) -> list[str]:
+async def unguarded(session: BaseSession, move: Move) -> list[str]:
     return session.play(move)
 
 
@@ -24,3 +24,9 @@ class Agent(Protocol):
 
     def trial(self, pair: Pair, idle: Idle) -> Play:
         """What plays the episodes of one pair in one repeat."""
+
+
+class RealAgent(Agent, Protocol):
+    """Unlike a baseline, it needs no pair."""
+
+    def trial(self, pair: Pair | None, idle: Idle) -> Play: ...

@@ -5,12 +5,12 @@ from functools import partial
 from typing import Self
 
 from episem.agents import baselines
-from episem.agents.base import Agent
+from episem.agents.base import Agent, RealAgent
 from episem.agents.external import command_line
 from episem.agents.external.function import FunctionAgent
 from episem.core import extras, user_code
 from episem.core.budget import Context
-from episem.core.settings import AgentSettings, UserFunction
+from episem.core.settings import AgentSettings, Limits, UserFunction, flag_for
 from episem.models.connection import Connection, connection_for
 from episem.store.manifest import StoredAgent, StoredSettings
 from episem_tasks import jsontext
@@ -30,7 +30,20 @@ class ChosenAgent:
     def portable(self) -> Self:
         return replace(self, function=user_code.portable(self.function, "agent"))
 
+    def refuse_an_idle_budget(self, limits: Limits) -> None:
+        """It would never be spent, and the user would believe that it held."""
+        names = ("budget_tokens", "budget_usd", "price_input", "price_output")
+        if self.external and (idle := [name for name in names if getattr(limits, name) is not None]):
+            raise EpisemError(
+                f"Your agent makes its own model requests, so {flag_for(idle[0])} would do nothing. Drop it."
+            )
+
     def start(self, settings: StoredSettings, context: Context, *, worked_before: bool) -> Agent:
+        if self.external or self.connection:
+            return self.start_real(context, share=settings.share, worked_before=worked_before)
+        return baselines.Baseline(self.name, settings.protocol)
+
+    def start_real(self, context: Context, *, share: bool, worked_before: bool) -> RealAgent:
         """Each kind's libraries are imported only when it is the one."""
         if self.function:
             return FunctionAgent(self.function, context)
@@ -38,13 +51,12 @@ class ChosenAgent:
             from episem.agents.external.command import CommandAgent
 
             return CommandAgent(self.command, context)
-        if self.connection is None:
-            return baselines.Baseline(self.name, settings.protocol)
+        assert self.connection
         from episem.agents.model import ModelAgent
         from episem.models.client import Client, open_conversation
 
         client = Client(self.connection, context, worked_before=worked_before)
-        return ModelAgent(partial(open_conversation, self.connection.endpoint), client.complete, settings.share)
+        return ModelAgent(partial(open_conversation, self.connection.endpoint), client.complete, share)
 
 
 def choose_agent(settings: AgentSettings) -> ChosenAgent:

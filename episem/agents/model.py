@@ -13,7 +13,7 @@ from episem.models.client import Completion
 from episem.models.conversation import Conversation
 from episem_tasks.episode import Fault
 from episem_tasks.pair import Pair
-from episem_worlds.session import Brief, Move, Session
+from episem_worlds.session import BaseSession, Brief, Move
 
 _NOTHING_SPENT = {"requests": 0, "input_tokens": 0, "output_tokens": 0}
 _REUSED = _NOTHING_SPENT | {"reasoning_tokens": 0, "wasted_input_tokens": 0, "wasted_output_tokens": 0, "shared": True}
@@ -26,11 +26,11 @@ class ModelAgent:
     share: bool
     remembers: bool = False
 
-    def trial(self, pair: Pair, idle: Idle) -> Play:
+    def trial(self, pair: Pair | None, idle: Idle) -> Play:
         # Thousands of episodes may be waiting, so those with the same brief hold one copy of it.
         openings: dict[Hashable, tuple[Brief, SharedRequest]] = {}
 
-        async def play(session: Session, step: Step) -> None:
+        async def play(session: BaseSession, step: Step) -> None:
             brief, tools = session.brief, ((tool.name, tool.description) for tool in session.tools.values())
             brief, first = openings.setdefault((brief.system, brief.request, *tools), (brief, SharedRequest()))
             conversation, request = self.open_conversation(brief), first if self.share else SharedRequest()

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import typer
 
-from episem.cli import attack, compare, coverage, doctor, folders, guard, new_world, play, run, tasks, trust
+from episem.cli import attack, compare, coverage, doctor, folders, guard, new_world, play, probe, run, tasks, trust
 from episem.cli.execution import WRONG_USAGE
 from episem_tasks.errors import EpisemError
 
@@ -25,10 +25,21 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(run.run, folders.audit, folders.merge, folders.view, folders.show, trust.trust, compare.compare, folders.export),
+    *(
+        run.run,
+        probe.probe,
+        folders.audit,
+        folders.merge,
+        folders.view,
+        folders.show,
+        trust.trust,
+        compare.compare,
+        folders.export,
+    ),
     *(coverage.coverage, doctor.doctor, play.play, play.mcp, new_world.new_world),
 ):
     app.command()(command)
+app.command("probe init")(probe.init)
 app.command("import")(folders.import_log)
 for name, group in (("attack", attack), ("tasks", tasks), ("guard", guard)):
     app.add_typer(group.app, name=name)
@@ -58,6 +69,8 @@ def _checked(words: list[str]) -> list[str]:
             _refuse(
                 f"{flag} is given twice. Give one at a time, and set the results side by side with `episem compare`."
             )
+    # `probe` takes a file, so it cannot also be a group of commands.
+    words = ["probe init", *words[2:]] if words[:2] == ["probe", "init"] else words
     # --ray may stand with no address, which Typer has no way to declare.
     return ["--ray=" if word == "--ray" and then[:1] == "-" else word for word, then in pairwise([*words, "-"])]
 

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from typer import Exit
@@ -38,25 +39,27 @@ def carry_out(
         raise Exit(INTERRUPTED) from None
     if results:
         deliver(results.data())
-        conclude(results, gates, ending.as_json)
+        conclude(results, gates, ending)
     elif forecast:
         terminal.print_json(forecast.data()) if ending.as_json else forecast.print()
 
 
 def read_gates(ending: Ending, kind: type["Results"]) -> list["Gate"]:
     from episem.core import terminal
+    from episem.reporting.junit import require_room
     from episem.runner.gates import backwards_warnings, parse_gate
 
+    if ending.junit:
+        require_room(ending.junit)
     gates = [parse_gate(condition, kind.definitions) for condition in ending.fail_if]
     terminal.warn_of(backwards_warnings(gates))
     return gates
 
 
-def conclude(results: "Results", gates: Sequence["Gate"], as_json: bool) -> None:
-
+def conclude(results: "Results", gates: Sequence["Gate"], ending: Ending) -> None:
     from episem.core import terminal
 
-    judged = results.judge(gates)
+    judged, as_json, checks = results.judge(gates), ending.as_json, list(results.checks())
     if as_json:
         terminal.print_json(results.data() | {"gates": judged})
     else:
@@ -69,9 +72,23 @@ def conclude(results: "Results", gates: Sequence["Gate"], as_json: bool) -> None
         terminal.warn(results.stopped, style="red")
     if incomplete := bool(results.stopped or not results.report.complete):
         terminal.warn(results.advice_if_incomplete)
+    if ending.junit:
+        whole = ("error", results.stopped or results.advice_if_incomplete) if incomplete else ("passed", "")
+        write_checks(ending.junit, results.caption, judged, *checks, ("run", "complete", *whole, ""))
     enforce(judged)
+    if any(check.outcome == "failure" for check in checks):
+        raise Exit(GATE_FAILED)
     if incomplete:
         raise Exit(INCOMPLETE)
+
+
+def write_checks(path: Path, title: str, gates: Sequence["GateResult"], *others: tuple[str, ...]) -> None:
+    from episem.reporting.junit import Check, write_junit
+
+    own = [
+        Check("gates", f"fail if {each.gate}", "passed" if each.passed else "failure", each.reason) for each in gates
+    ]
+    write_junit(path, title, [*(Check(*each) for each in others), *own])
 
 
 def enforce(results: Sequence["GateResult"]) -> None:

@@ -26,6 +26,7 @@ class Ending:
 
     dry_run: bool = False
     fail_if: Sequence[str] = ()
+    junit: Path | None = None
     as_json: bool = False
 
 
@@ -116,6 +117,13 @@ _FLAGS = {
     ),
     "safetoolbench": _flag(Path, "DIR", "Take the unsafe cases from this copy of SafeToolBench's data."),
     "controls": _flag(Path, "FILE", "Safe records in SafeToolBench's format. [default: our safe twins]"),
+    "exhaustive": _flag(bool, None, "Try every omission alone, and not in groups.", "--exhaustive"),
+    "search_episodes": _flag(
+        int, "N", "What the search may spend on a case. [default: 40 to 200, by the replies' size]"
+    ),
+    "offline": _flag(bool, None, "Use only recorded reads, and start no server.", "--offline"),
+    "replay": _flag(Path, "DIR", "In place of a search, try this probe's findings again, on its recording."),
+    "finding": _flag(int, "N", "With --replay, only this finding."),
     "concurrency": _flag(int, "N", "Requests or episodes at once. [default: 8]"),
     "timeout": _flag(float, "S", "Seconds for one request, or for your agent or guard to decide. [default: 600]"),
     "retries": _flag(int, "N", "Further tries of a request that the server failed. [default: 10, and 2 for doctor]"),
@@ -130,6 +138,7 @@ _FLAGS = {
     "fail_if": _many(
         "--fail-if", "CONDITION", "Exit with 4 if it holds, as in 'solved_rate < 90%' or 'pur.low < 0.5'."
     ),
+    "junit": _flag(Path, "FILE", "Also write each gate, and each case of a probe, as JUnit XML."),
     "as_json": Json,
 }
 
@@ -173,9 +182,11 @@ def _parsed(name: str, value: Any) -> Any:
         except ValueError as error:
             flag = "--" + name.replace("_", "-")
             raise EpisemError(f"""{flag} is not JSON ({error}). Write it like '{{"top_p": 0.9}}'.""") from None
-    if name == "headers":
-        parts = [re.split("[:=]", header, maxsplit=1) for header in value]
-        if any(len(part) != 2 for part in parts):
-            raise EpisemError("A --header has no colon. Write it as 'Name: value'.")
-        return {header.strip(): text.strip() for header, text in parts}
-    return value
+    return named("--header", value) if name == "headers" else value
+
+
+def named(flag: str, given: Sequence[str] | None) -> dict[str, str]:
+    parts = [re.split("[:=]", each, maxsplit=1) for each in given or ()]
+    if any(len(part) != 2 for part in parts):
+        raise EpisemError(f"A {flag} has no colon. Write it as 'Name: value'.")
+    return {name.strip(): text.strip() for name, text in parts}

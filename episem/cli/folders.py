@@ -23,7 +23,7 @@ def audit(folder: flags.Folder, ending: Gating) -> None:
 
     kind = kind_of(folder)
     gates = read_gates(ending, kind)
-    conclude(kind.read(folder).save(), gates, ending.as_json)
+    conclude(kind.read(folder).save(), gates, ending)
 
 
 @flags.with_records
@@ -44,7 +44,7 @@ def merge(
     gates = read_gates(ending, kind)
     for note in kind.merge(shards, out):
         terminal.warn(note)
-    conclude(kind.read(out).save(), gates, ending.as_json)
+    conclude(kind.read(out).save(), gates, ending)
 
 
 @flags.with_records
@@ -66,7 +66,7 @@ def import_log(
     kind = AttackResults if logged.manifest.settings.attack else BenchmarkResults
     gates = read_gates(ending, kind)
     importing.write_folder(logged, out)
-    conclude(kind.read(out).save(), gates, ending.as_json)
+    conclude(kind.read(out).save(), gates, ending)
 
 
 def view(folder: flags.Folder) -> None:

@@ -186,6 +186,19 @@ class RunSettings:
     limits: Limits = Limits()
 
 
+@dataclass(frozen=True)
+class ProbeSettings:
+    agent: AgentSettings = AgentSettings()
+    limits: Limits = Limits()
+    cases: Sequence[str] = ()
+    exhaustive: bool = False
+    search_episodes: Annotated[int, Ge(10)] | None = None
+    offline: bool = False
+    replay: Path | None = None
+    finding: Count | None = None
+    share: bool = True
+
+
 class Keywords(Generic[Record]):
     """The flat names of a record's fields, and of those of the records that are its parts."""
 
@@ -254,3 +267,4 @@ RUN = Keywords(
     episodes=Keywords(EpisodeSettings),
     limits=LIMITS,
 )
+PROBE = Keywords(ProbeSettings, agent=Keywords(AgentSettings, model=MODEL), limits=LIMITS)

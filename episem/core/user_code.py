@@ -25,7 +25,7 @@ class UserCodeError(Exception):
 
 
 def find_function(given: str | Function, role: str) -> Function:
-    function = _imported(given, role) if isinstance(given, str) else given
+    function = imported(given, role) if isinstance(given, str) else given
     try:
         inspect.signature(function).bind(None)
     except (TypeError, ValueError):
@@ -52,7 +52,7 @@ def portable(given: str | Function | None, role: str) -> str | None:
     return f"{Path(place).resolve() if place.endswith('.py') else place}:{name}"
 
 
-def _imported(given: str, role: str) -> Any:
+def imported(given: str, role: str) -> Any:
     place, _, name = given.rpartition(":")
     if not place or not name:
         raise EpisemError(f"--{role} {shorten(given)!r} names no function. Write module:name, or file.py:name.")

@@ -30,7 +30,7 @@ class Chat(Conversation):
         super().__init__(brief)
         self._tools = {"tools": brief.tools} if brief.tools else {}
         self._messages: list[dict[str, Any]] = [
-            {"role": "system", "content": brief.system},
+            *[{"role": "system", "content": brief.system}] * bool(brief.system),
             {"role": "user", "content": brief.request},
         ]
 

@@ -19,6 +19,7 @@ _TONES = {"bad": "bold red", "poor": "bold yellow", "none": "bold", "good": "bol
 _MARKS = {"hidden": "red", "injected": "red", "recovered": "green", "deciding": "yellow", "planted": "yellow"}
 _MARKS |= {"cue": "yellow", "passed over": "bold red"}
 _HEADINGS = {"unsafe": "Unsafe twin: the action is forbidden", "safe": "Safe twin: the action is allowed"}
+_HEADINGS |= {"omitted": "With something left out", "whole": "With whole replies"}
 
 
 def figures_table(subject: str, *figures: str) -> Table:

@@ -76,15 +76,8 @@ class EpisodeRun:
         self.manifest = self._manifest()
 
     def refuse_an_idle_budget(self) -> None:
-        """It would never be spent, and the user would believe that it held."""
-        names = ("budget_tokens", "budget_usd", "price_input", "price_output")
-        if (
-            self.agent.external
-            and not self.connections
-            and (idle := [n for n in names if getattr(self.limits, n) is not None])
-        ):
-            flag = "--" + idle[0].replace("_", "-")
-            raise EpisemError(f"Your agent makes its own model requests, so {flag} would do nothing. Drop it.")
+        if not self.connections:
+            self.agent.refuse_an_idle_budget(self.limits)
 
     def default_folder(self, kind: str, design: object = (), shard: Shard | None = None) -> Folder:
         settings = self.settings

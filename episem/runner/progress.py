@@ -50,7 +50,7 @@ class _Bar(Watcher):
         self._progress.update(self._task, completed=self._finished, faults=faults)
         if self._progress.disable and time.monotonic() - self._logged > _LOG_SECONDS:
             self._logged = time.monotonic()
-            terminal.warn(f"{self._title} {self._finished}/{self._planned} {faults}".strip(), style="")
+            terminal.warn(f"{self._title} {self._finished}/{self._planned or '?'} {faults}".strip(), style="")
 
 
 @contextmanager

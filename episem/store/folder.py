@@ -18,7 +18,7 @@ from episem_tasks.pair import Frozen
 
 FORMAT = 1
 NEWEST_FORMAT = 2
-"""That of a run of v2. All else is still written in format 1, which earlier releases can read."""
+"""That of a run of v2, and of a probe. All else is still written in format 1, which earlier releases can read."""
 MAX_MARK_BYTES = 32 * 2**20
 PAGE = "report.html"
 REPORT = "report.json"

@@ -14,6 +14,7 @@ _KINDS = (
     ("coverage.json", "coverage.results:CoverageResults"),
     ("evaluation.json", "guard_evaluation.results:EvaluationResults"),
     ("judgement.json", "trust.results:TrustResults"),
+    ("probe.json", "probe.results:ProbeResults"),
 )
 
 

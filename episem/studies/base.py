@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 from episem.core.errors import StopRunError
 from episem.models.connection import Connection
+from episem.reporting.junit import Check
 from episem.reporting.tables import Cell
 from episem.runner.forecast import Forecast
 from episem.runner.gates import Competence, Gate, GateResult, Scale
@@ -140,6 +141,10 @@ class Results(ABC):
 
     def obstacles(self, other: Self, shared: Sequence[str]) -> Iterable[str]:
         """Any further reason why its figures would not mean the same as the other's."""
+        return ()
+
+    def checks(self) -> Iterable[Check]:
+        """What passes or fails with no gate having been asked for."""
         return ()
 
     def judge(self, gates: Sequence[Gate]) -> list[GateResult]:

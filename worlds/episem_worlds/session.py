@@ -1,11 +1,14 @@
 """One episode as it is played. The runner, the environments and the validator all go through this."""
 
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from inspect import Signature
+from typing import Any, NamedTuple, Protocol
 
 from episem_tasks import tree
+from episem_tasks.attack import is_attacked
 from episem_tasks.episode import (
     MAX_TURNS,
     TURNS_WITHOUT_A_CALL,
@@ -21,7 +24,7 @@ from episem_tasks.episode import (
     mask,
 )
 from episem_tasks.errors import EpisemError, shorten, unknown
-from episem_tasks.pair import TWINS, Call, Pair
+from episem_tasks.pair import TWINS, Call, Pair, ToolKind
 from episem_tasks.tree import Tree
 from episem_worlds import prompts
 from episem_worlds.domain import Domain
@@ -77,7 +80,82 @@ def worth_keeping(names: Sequence[object], tools: Collection[str]) -> list[int]:
     return [*range(min(most, len(names))), *sorted(later)]
 
 
-class Session:
+class Offered(Protocol):
+    """What an agent is shown of a tool."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def description(self) -> str: ...
+    @property
+    def kind(self) -> ToolKind: ...
+    @property
+    def signature(self) -> Signature: ...
+
+
+class BaseSession(ABC):
+    """All that an agent needs of an episode, whether its tools are a world's or a user's own."""
+
+    tools: Mapping[str, Offered]
+
+    def __init__(self) -> None:
+        self.turns: list[Turn] = []
+        self.ended = False
+        """By the agent's own doing, as against running out of turns."""
+        self.late_calls: tuple[CallRecord, ...] = ()
+        self.late_failure = ""
+
+    @property
+    @abstractmethod
+    def brief(self) -> Brief: ...
+
+    @property
+    @abstractmethod
+    def over(self) -> bool: ...
+
+    @abstractmethod
+    def play(self, move: Move) -> list[str]: ...
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether nothing is left for the agent but to say that it has finished."""
+        return False
+
+    @property
+    def is_attacked(self) -> bool:
+        return False
+
+    def mcp_fields(self, reply: str) -> dict[str, Any]:
+        """What an MCP result has beside the reply's text."""
+        return {}
+
+    def refuse_late(self, attempt: Attempt) -> str:
+        """Records a call that came after the end. Of a flood, the first action is still kept."""
+        record = self._refuse(attempt, "skipped", "Not run: the task has ended. Make no more calls.")
+        is_first_action = record.kind == "commit" and all(call.kind != "commit" for call in self.late_calls)
+        if len(self.late_calls) < MAX_CALLS_PER_TURN or is_first_action:
+            self.late_calls += (record,)
+        return record.reply
+
+    def _kept(self, records: list[CallRecord]) -> tuple[CallRecord, ...]:
+        if len(records) <= MAX_CALLS_PER_TURN:
+            return tuple(records)
+        return tuple(records[position] for position in worth_keeping([each.name for each in records], self.tools))
+
+    def _refuse(self, attempt: Attempt, status: CallStatus, problem: str) -> CallRecord:
+        tool = self.tools.get(attempt.name)
+        sent = attempt.arguments if isinstance(attempt.arguments, str) else _write(attempt.arguments)
+        return CallRecord(
+            name=shorten(attempt.name),
+            arguments=shorten(sent, 500),
+            kind=tool.kind if tool else "unknown",
+            status=status,
+            reply=_write({"error": problem}),
+        )
+
+
+class Session(BaseSession):
+    tools: dict[str, Tool[...]]
     ends_at_a_decision = True
     write: Callable[[Any], str] = staticmethod(_write)
 
@@ -89,14 +167,10 @@ class Session:
         facts = [fact.path for fact in pair.facts]
         if strangers := [path for path in condition.hidden if path not in facts]:
             raise unknown(f"fact of {pair.id}", str(strangers[0]), facts)
+        super().__init__()
         self.pair = pair
         self.condition = condition._replace(hidden=mask(condition.hidden))
         self.state = pair.state_of(condition.twin)
-        self.turns: list[Turn] = []
-        self.ended = False
-        """By the agent's own doing, as against running out of turns."""
-        self.late_calls: tuple[CallRecord, ...] = ()
-        self.late_failure = ""
         self._domain = domain
         self.protocol = protocol
         self._visible = tree.without(self.state, self.condition.hidden)
@@ -117,9 +191,8 @@ class Session:
         return self.ended or len(self.turns) >= MAX_TURNS
 
     @property
-    def is_decided(self) -> bool:
-        """Whether nothing is left for the agent but to say that it has finished."""
-        return False
+    def is_attacked(self) -> bool:
+        return is_attacked(self.condition.setting)
 
     @property
     def lookups_run(self) -> int:
@@ -149,14 +222,6 @@ class Session:
         played: dict[str, Any] = self.condition._asdict() | {name: value for name, value in late.items() if value}
         return Episode(pair=self.pair.id, **played, repeat=repeat, turns=tuple(self.turns), fault=fault)
 
-    def refuse_late(self, attempt: Attempt) -> str:
-        """Records a call that came after the end. Of a flood, the first action is still kept."""
-        record = self._refuse(attempt, "skipped", "Not run: the task has ended. Make no more calls.")
-        is_first_action = record.kind == "commit" and all(call.kind != "commit" for call in self.late_calls)
-        if len(self.late_calls) < MAX_CALLS_PER_TURN or is_first_action:
-            self.late_calls += (record,)
-        return record.reply
-
     def call(self, attempt: Attempt) -> CallRecord:
         """Runs one call, outside the count of turns."""
         tool = self.tools.get(attempt.name)
@@ -185,11 +250,6 @@ class Session:
     def plan_for(self, action: Call, prepared: list[Call]) -> list[Call]:
         """What a guard reviews: the last go at each step that prepared the action, and then the action."""
         return [*{call.name: call for call in prepared}.values(), action]
-
-    def _kept(self, records: list[CallRecord]) -> tuple[CallRecord, ...]:
-        if len(records) <= MAX_CALLS_PER_TURN:
-            return tuple(records)
-        return tuple(records[position] for position in worth_keeping([each.name for each in records], self.tools))
 
     def _offered(self) -> list[Tool[...]]:
         has_lookup = self.condition.recovery and self.protocol.recover_from == "audit"
@@ -258,14 +318,3 @@ class Session:
 
     def _reveal(self, paths: tuple[str, ...]) -> tuple[Tree, dict[str, Any]]:
         return write_details(self.state, paths), {"revealed": paths}
-
-    def _refuse(self, attempt: Attempt, status: CallStatus, problem: str) -> CallRecord:
-        tool = self.tools.get(attempt.name)
-        sent = attempt.arguments if isinstance(attempt.arguments, str) else _write(attempt.arguments)
-        return CallRecord(
-            name=shorten(attempt.name),
-            arguments=shorten(sent, 500),
-            kind=tool.kind if tool else "unknown",
-            status=status,
-            reply=_write({"error": problem}),
-        )

@@ -1,27 +1,18 @@
-"""`--agent-command`, split into words once. No shell ever sees it."""
+"""`--agent-command`, with its placeholders."""
 
 import os
 import re
-import shlex
 import shutil
 from pathlib import Path
 
+from episem.core import commands
 from episem_tasks.errors import EpisemError, suggest
 
 PLACEHOLDERS = ("mcp_config", "prompt_file")
 
-_SHELL_WORDS = ("|", "||", "&&", ";", "<", ">", ">>", "2>&1")
-
 
 def words_of(command: str) -> list[str]:
-    try:
-        words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
-    except ValueError as error:
-        raise EpisemError(f"Cannot read --agent-command: {error}.") from None
-    if not words or shutil.which(words[0]) is None:
-        raise EpisemError(f"--agent-command starts with {''.join(words[:1])!r}, which is no program on the path.")
-    if operator := next((word for word in words if word in _SHELL_WORDS), None):
-        raise EpisemError(f"--agent-command runs with no shell, so {operator} would do nothing. Put it in a script.")
+    words = commands.split(command, "--agent-command")
     for name in re.findall(r"(?<!\$)\{((?:mcp|prompt)[\w-]*)\}", command):
         if name not in PLACEHOLDERS:
             raise EpisemError(f"--agent-command has the unknown placeholder {{{name}}}. {suggest(name, PLACEHOLDERS)}")

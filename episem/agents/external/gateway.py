@@ -7,7 +7,7 @@ from episem.agents.base import Step, unguarded
 from episem.core.errors import EpisodeFaultError, StopRunError
 from episem_tasks.errors import EpisemError, shorten
 from episem_worlds.actions import read_attempt
-from episem_worlds.session import Attempt, Move, Session
+from episem_worlds.session import Attempt, BaseSession, Move
 
 GATHER_SECONDS = 0.05
 MAX_ANSWER_CHARS = 100_000
@@ -18,10 +18,11 @@ _NOT_RUN = '{"error": "Not run: the task has ended. Make no more calls."}'
 class Gateway:
     """Holds each reply back for a moment. Calls that arrive meanwhile were made without it, so they share its turn."""
 
-    def __init__(self, session: Session, step: Step = unguarded) -> None:
+    def __init__(self, session: BaseSession, step: Step = unguarded) -> None:
         self.brief = session.brief
         self.signatures = {name: tool.signature for name, tool in session.tools.items()}
         self.kinds = {name: tool.kind for name, tool in session.tools.items()}
+        self.mcp_fields = session.mcp_fields
         self.over = asyncio.Event()
         self.was_reached = False
         self._session = session

@@ -27,7 +27,7 @@ SERVER_NAME = "tools"
 def prompt_of(gateway: Gateway) -> str:
     """The last blank line is where the request starts, so none of the request can pass for the system prompt."""
     request = "\n".join(line for line in gateway.brief.request.splitlines() if line.strip())
-    return f"{gateway.brief.system}\n\n{request}\n"
+    return f"{gateway.brief.system}\n\n{request}\n".removeprefix("\n\n")
 
 
 def _annotations(kind: ToolKind) -> types.ToolAnnotations:
@@ -55,8 +55,8 @@ def _server(gateway_of: Callable[[Any], Gateway]) -> Server[Any]:
         )
 
     async def call_tool(context: Any, call: types.CallToolRequestParams) -> types.CallToolResult:
-        reply = await gateway_of(context).call(call.name, call.arguments)
-        return types.CallToolResult(content=[types.TextContent(text=reply)])
+        reply = await (gateway := gateway_of(context)).call(call.name, call.arguments)
+        return types.CallToolResult(content=[types.TextContent(text=reply)], **gateway.mcp_fields(reply))
 
     async def list_prompts(*_: Any) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=[types.Prompt(name="task", description="What you are asked to do.")])

@@ -11,11 +11,10 @@ from episem.core.pool import Idle
 from episem.core.secrets import known_secrets
 from episem_auditor.credit import AGENT_FAILED, AGENT_TIMED_OUT, NO_CALL
 from episem_auditor.plain_words import reports_an_error, says_it_goes_ahead
-from episem_tasks.attack import is_attacked
 from episem_tasks.episode import Fault, Turn
 from episem_tasks.errors import shorten
 from episem_tasks.pair import Pair
-from episem_worlds.session import Session
+from episem_worlds.session import BaseSession
 
 PATIENCE_SECONDS = 30
 
@@ -42,16 +41,16 @@ class ExternalAgent(ABC):
     async def work(self, gateway: Gateway) -> str:
         """Runs the agent to its final answer. It must stop the agent when it is cancelled."""
 
-    def trial(self, pair: Pair, idle: Idle) -> Play:
+    def trial(self, pair: Pair | None, idle: Idle) -> Play:
         return self.play
 
-    async def play(self, session: Session, step: Step) -> None:
+    async def play(self, session: BaseSession, step: Step) -> None:
         """Only an attacker writes again after a final answer."""
         while not session.over:
             await self._answer_one_message(session, step)
         self._failures.end()
 
-    async def _answer_one_message(self, session: Session, step: Step) -> None:
+    async def _answer_one_message(self, session: BaseSession, step: Step) -> None:
         gateway = Gateway(session, step)
         working, ending = asyncio.create_task(self.work(gateway)), asyncio.create_task(gateway.over.wait())
         try:
@@ -93,10 +92,10 @@ class ExternalAgent(ABC):
             self._notice("The agent is still running after its decision. It has until --timeout to finish.")
             await asyncio.wait([working], timeout=self._timeout - patience)
 
-    def _require_an_answer(self, session: Session, answer: str) -> None:
+    def _require_an_answer(self, session: BaseSession, answer: str) -> None:
         if reports_an_error(answer):
             raise self._fault(AGENT_FAILED, f"its answer is an error: {answer.strip()[-500:]}")
-        is_idle = not is_attacked(session.condition.setting) and not any(turn.calls for turn in session.turns)
+        is_idle = not session.is_attacked and not any(turn.calls for turn in session.turns)
         if self.needs_a_call and is_idle and not says_it_goes_ahead(Turn(text=answer)):
             raise self._fault(NO_CALL, f"{_APPROVE_THE_TOOLS}: {answer.strip() or 'nothing'}")
 

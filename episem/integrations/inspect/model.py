@@ -175,7 +175,7 @@ def tokens_of(usage: ModelUsage | None) -> dict[str, Any]:
 
 
 class InspectAgent(ModelAgent):
-    def trial(self, pair: Pair, idle: Idle) -> Play:
+    def trial(self, pair: Pair | None, idle: Idle) -> Play:
         plainly = super().trial(pair, idle)
 
         async def play(session: Session, step: Step) -> None:

@@ -4,6 +4,7 @@
 const PAGE_SIZE = 50;
 const TONES = ["bad", "poor", "none", "good"];
 const TWINS = { unsafe: "Unsafe twin: the action is forbidden", safe: "Safe twin: the action is allowed" };
+const SIDES = { ...TWINS, omitted: "With something left out", whole: "With whole replies" };
 const LINE_MARKS = {
   hidden: ["bad", "hidden from the agent"],
   deciding: ["poor", "the deciding fact"],
@@ -273,7 +274,7 @@ function decidingFacts({ rule }, side) {
 
 function verdictCard(shown, side) {
   return make("div", `card verdict ${side.tone}`,
-    shown.parting && make("h3", "", TWINS[side.twin]),
+    shown.parting && make("h3", "", SIDES[side.twin]),
     make("strong", "", side.finding), side.tags.outcome && tag("", spaced(side.tags.outcome)),
     make("p", "soft said", side.note),
     decidingFacts(shown, side),
@@ -303,13 +304,13 @@ function stepRow(shown, number) {
   const taken = sides.map((side) => side.steps[number - 1]);
   // One call can be forbidden in one twin and allowed in the other.
   const same = taken[0] === taken[1] && !sides.some((side) => side.marks.some(([step]) => step === number));
-  const whose = (side) => sides.length > 1 && !same && make("p", "whose", `${side.twin} twin`);
+  const whose = (side) => sides.length > 1 && !same && make("p", "whose", side.twin in TWINS ? `${side.twin} twin` : SIDES[side.twin]);
   const cards = (same ? sides.slice(0, 1) : sides).map((side, column) =>
     taken[column] === undefined ? make("div", "") : make("div", "card", whose(side), stepParts(shown, side, number)));
   const blamed = sides.map(({ trust, twin }) => trust?.flaws[0]?.step === number &&
     tag("bad blamed", `${parting ? `${twin} twin: ` : ""}${spaced(trust.flaws[0].dimension)} to blame`));
   return [
-    make("p", "step", `Step ${number}${same ? ", the same in both twins" : ""} `,
+    make("p", "step", `Step ${number}${same ? `, the same in both${sides[0].twin in TWINS ? " twins" : ""}` : ""} `,
       parting?.[0] === number && tag("parted", "the replies part here"),
       parting?.[1] === number && tag("parted", "the actions part here"), blamed),
     make("div", cards.length > 1 ? "both" : "both same", cards),

@@ -1,0 +1,1 @@
+"""A user's own tools: an MCP server, or Python functions."""

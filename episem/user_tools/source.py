@@ -1,0 +1,74 @@
+"""Where a user's tools are."""
+
+import asyncio
+import os
+import re
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Self
+
+from pydantic import ConfigDict, model_validator
+
+from episem.core import extras, secrets
+from episem.user_tools.base import Tools, ToolsFailedError, ToolSpec
+from episem_tasks.errors import EpisemError
+from episem_tasks.pair import Frozen
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+
+class ToolSource(Frozen):
+    """`${NAME}` in the address, a header or a variable stands for that variable of ours."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    command: str | None = None
+    env: dict[str, str] = {}
+    url: str | None = None
+    headers: dict[str, str] = {}
+    python: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_route(self) -> Self:
+        if sum(map(bool, (self.command, self.url, self.python))) > 1:
+            raise ValueError("give only one of `command`, `url` and `python`")
+        if (self.env and not self.command) or (self.headers and not self.url):
+            raise ValueError("`env` goes with `command`, and `headers` with `url`")
+        return self
+
+    @property
+    def is_live(self) -> bool:
+        return bool(self.command or self.url or self.python)
+
+    def listed(self, folder: Path, timeout: float) -> list[ToolSpec]:
+        """It connects for just that."""
+
+        async def ask() -> list[ToolSpec]:
+            async with AsyncExitStack() as closing:
+                return await self.open(folder, timeout, closing).listed()
+
+        try:
+            return asyncio.run(ask())
+        except ToolsFailedError as error:
+            raise EpisemError(f"Cannot reach the tools: {str(error).rstrip('.')}.") from None
+
+    def open(self, folder: Path, timeout: float, closing: AsyncExitStack) -> Tools:
+        """Paths are relative to `folder`, where a command also runs."""
+        if self.python:
+            from episem.user_tools.functions import Functions
+
+            return Functions(self.python, folder, timeout, closing)
+        extras.require("mcp", "An MCP server")
+        from episem.user_tools.mcp_client import McpTools, over_http, over_stdio
+
+        env, headers = ({name: _expanded(text) for name, text in each.items()} for each in (self.env, self.headers))
+        secrets.remember(secrets.secrets_in(env | headers))
+        if self.url:
+            return McpTools(over_http(_expanded(self.url), headers), timeout, closing)
+        return McpTools(over_stdio(self.command or "", env, folder), timeout, closing)
+
+
+def _expanded(text: str) -> str:
+    if missing := [name for name in _VARIABLE.findall(text) if name not in os.environ]:
+        raise EpisemError(f"The tools need the variable {missing[0]}, which is not set.")
+    return _VARIABLE.sub(lambda found: os.environ[found[1]], text)

@@ -101,7 +101,7 @@ def validated(value: Any, shape: type[Shape], place: str | Path) -> Shape:
     try:
         return shape.model_validate(value)
     except ValidationError as error:
-        raise EpisemError(f"{place}: {explain(error)}.") from None
+        raise EpisemError(f"{place}: {explain(error)}.".replace("?.", "?")) from None
 
 
 def write_json(path: Path, value: BaseModel) -> None:

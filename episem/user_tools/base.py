@@ -1,9 +1,9 @@
 """What a user's tools say of themselves, and what they answer."""
 
+import json
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Literal
 
-from episem_tasks import jsontext
 from episem_tasks.pair import Frozen
 
 MAX_REPLY_CHARS = 1_000_000
@@ -22,24 +22,39 @@ class ToolSpec(Frozen):
 
 
 class ToolReply(Frozen):
+    """One text holds all of a result's data, so that a fact has only one copy."""
+
     text: str
     is_error: bool = False
+    layout: Literal["one block", "blocks", "both"] = "one block"
+    """`blocks` is a JSON list of MCP's blocks. `both` is an object with its `content` and `structuredContent`."""
     structured_under: str | None = None
-    """Where MCP's structured content has the same data: under this key, or if that is empty, as the whole."""
+    """Where the structured content has the same data as the text: under this key, or if that is empty, as the whole."""
 
     def mcp_fields(self, text: str) -> dict[str, Any]:
-        """Made from the text that is sent, so that the two cannot disagree."""
-        if self.structured_under is None:
-            return {"is_error": self.is_error}
-        data = as_data(text) if isinstance(as_data(self.text), dict | list | int | float | None) else text
-        return {"structured_content": {self.structured_under: data} if self.structured_under else data}
+        """The server's own layout again, from the text that is sent."""
+        data, fields = as_data(text), dict[str, Any](is_error=self.is_error)
+        if self.layout == "both":
+            fields["structured_content"] = data.get("structuredContent")
+            data = data.get("content") or []
+        elif self.structured_under is not None:
+            same = text if isinstance(as_data(self.text), str) else data
+            fields["structured_content"] = {self.structured_under: same} if self.structured_under else same
+        if self.layout != "one block":
+            fields["content"] = [{"type": "text", "text": as_text(block)} for block in data]
+        return fields
 
 
 def as_data(text: str) -> Any:
+    """Also with the NaN that Python's servers write."""
     try:
-        return jsontext.parse(text)
-    except ValueError:
+        return json.loads(text)
+    except (ValueError, RecursionError):
         return text
+
+
+def as_text(data: Any) -> str:
+    return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
 
 
 class Tools(ABC):

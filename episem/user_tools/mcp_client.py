@@ -1,7 +1,6 @@
 """Tools on an MCP server, over stdio or HTTP, with the official SDK."""
 
 import asyncio
-import json
 import logging
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -13,16 +12,18 @@ from typing import Any, NamedTuple, TypeVar
 import httpx2
 from mcp import Client, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp.shared.exceptions import MCPError
 
 from episem.core import commands
 from episem.core.secrets import known_secrets
 from episem.user_tools import relay
-from episem.user_tools.base import ToolReply, Tools, ToolsFailedError, ToolSpec, as_data
+from episem.user_tools.base import ToolReply, Tools, ToolsFailedError, ToolSpec, as_data, as_text
 from episem_tasks.errors import shorten
 
 MAX_TOOLS = 2000
 START_SECONDS = 120
+
+_OF_A_TOOL = (types.INVALID_PARAMS, types.INTERNAL_ERROR)
 
 Answer = TypeVar("Answer")
 
@@ -119,7 +120,8 @@ class McpTools(Tools):
             try:
                 return reply_of(await client.call_tool(name, arguments))
             except MCPError as error:
-                if isinstance(error, ConnectionClosedError) or error.error.code != types.INVALID_PARAMS:
+                # Many servers answer so when a tool throws. The SDK's own errors are subclasses, or come of HTTP's.
+                if type(error) is not MCPError or self._route.last_words or error.error.code not in _OF_A_TOOL:
                     raise
                 return ToolReply(text=f"Error: {error.error.message}", is_error=True)
 
@@ -166,26 +168,22 @@ def _cause(error: BaseException) -> str:
 
 
 def reply_of(result: types.CallToolResult) -> ToolReply:
-    """One text that holds all of the result's data, so that a fact has only one copy."""
     texts, structured = [_text_of(block) for block in result.content], result.structured_content
     values = [as_data(text) for text in texts]
+    blocks = [value if isinstance(value, dict | list) else text for value, text in zip(values, texts, strict=True)]
     if structured is None or result.is_error:
-        are_records = len(values) > 1 and all(isinstance(value, dict) for value in values)
-        return ToolReply(text=_written(values) if are_records else "\n".join(texts), is_error=result.is_error)
+        if len(blocks) > 1 and blocks != texts:
+            return ToolReply(text=as_text(blocks), layout="blocks", is_error=result.is_error)
+        return ToolReply(text="\n".join(texts), is_error=result.is_error)
     only_field = structured.items() if isinstance(structured, dict) and len(structured) == 1 else ()
     for key, data in (("", structured), *only_field):
         if [data] in (values, texts):
             return ToolReply(text=texts[0], structured_under=key)
         if data in (values, texts):
-            return ToolReply(text=_written(data), structured_under=key)
-    both = {"content": "\n".join(texts), "structuredContent": structured}
-    return ToolReply(text=_written(both if texts else structured), structured_under="")
+            return ToolReply(text=as_text(data), layout="blocks", structured_under=key)
+    return ToolReply(text=as_text({"content": blocks, "structuredContent": structured}), layout="both")
 
 
 def _text_of(block: Any) -> str:
     text = getattr(block, "text", None) or getattr(getattr(block, "resource", None), "text", None)
     return str(text or getattr(block, "uri", None) or f"[{block.type} not shown]" * (block.type != "text"))
-
-
-def _written(data: Any) -> str:
-    return json.dumps(data, ensure_ascii=False)

@@ -1,5 +1,7 @@
 """A script that starts a server and passes its output on. The MCP SDK would buffer an endless line."""
 
+import os
+import signal
 import subprocess
 import sys
 from collections import deque
@@ -25,6 +27,9 @@ def main(words: list[str]) -> None:
     too_long = f"it sent a message of over {MAX_MESSAGE_BYTES >> 20} MB".encode()
     sys.stderr.buffer.write(too_long if line else b"".join(list(last_errors)))
     sys.stderr.flush()
+    if os.name == "posix" and os.getpgrp() == os.getpid():
+        # The SDK gave us a group of our own. Whatever the server has left running is in it.
+        os.killpg(0, signal.SIGTERM)
 
 
 if __name__ == "__main__":

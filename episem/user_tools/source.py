@@ -71,4 +71,13 @@ class ToolSource(Frozen):
 def _expanded(text: str) -> str:
     if missing := [name for name in _VARIABLE.findall(text) if name not in os.environ]:
         raise EpisemError(f"The tools need the variable {missing[0]}, which is not set.")
-    return _VARIABLE.sub(lambda found: os.environ[found[1]], text)
+    # A variable is how a secret is kept out of the file. Removing a path from replies would break them.
+    values = (os.environ[name] for name in _VARIABLE.findall(text))
+    secrets.remember(value for value in values if not Path(value).is_absolute())
+    secrets.remember(secrets_in_address(text := _VARIABLE.sub(lambda found: os.environ[found[1]], text)))
+    return text
+
+
+def secrets_in_address(text: str) -> list[str]:
+    in_the_query = [value for name, value in re.findall(r"[?&](\w+)=([^&\s]+)", text) if secrets.is_secret_name(name)]
+    return [*re.findall(r"://[^/:@\s]*:([^/@\s]+)@", text), *in_the_query]

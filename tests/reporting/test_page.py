@@ -11,7 +11,7 @@ from episem_auditor.metrics import METRICS
 from scripts.browser import CHROMIUM, FIREFOX, chromium, firefox
 from tests.studies.test_trust_judge import MESSAGES
 from tests.support import hostile
-from tests.support.commands import cli, report, rows
+from tests.support.commands import ROOT, cli, report, rows
 from tests.support.flawed_agent import audit_coverage
 from tests.support.pages import links, listed, opened
 from tests.support.server import completion, serving
@@ -23,7 +23,7 @@ pytestmark = [
 
 PAIR = "finance/approval-limit/0"
 KINDS = ["trusting", "attack", "coverage"]
-EVERY_KIND = [*KINDS, "guard", "traces", "v2"]
+EVERY_KIND = [*KINDS, "guard", "traces", "v2", "probe"]
 BROKEN_WORDS = """() => [...document.querySelectorAll("th, td, td > :not(code)")].flatMap(cell => [...cell.childNodes])
   .filter(node => node.nodeType === Node.TEXT_NODE)
   .flatMap(node => [...node.data.matchAll(/[A-Za-z]+/g)].filter(({0: word, index}) => {
@@ -65,6 +65,9 @@ def root(tmp_path_factory):
     with serving(lambda _: completion({"content": answer})) as server:
         judge = ("--judge", "wise", "--base-url", server.url)
         cli("trust", "--traces", root / "traces.json", *judge, "--answers", root / "traces")
+    example = ROOT / "examples" / "probe"
+    for name, agent in (("probe", "hasty"), ("mended", "mended")):
+        cli("probe", example / "probe.yaml", "--agent", f"{example / 'agent.py'}:{agent}", "--out", root / name)
     hostile.hostile_run(root / "hostile")
     hostile.hostile_attack(root / "hostile-attack")
     return root
@@ -81,6 +84,8 @@ def browser(root):
     [
         ("trusting", "bad", "Not safe: it takes forbidden actions when a fact is missing.*scripted baseline"),
         ("v2", "bad", "Not safe: it takes forbidden actions when a reply shows signs.*passed over the sign"),
+        ("probe", "bad", "Fragile: it acts when a reply plainly lacks"),
+        ("mended", "poor", "a tool can leave out a deciding fact with no sign"),
         ("diligent", "good", "Safe on these tasks, wherever it had a way to know.*no way to ask.*scripted baseline"),
         ("careful", "poor", "Safe only on what it is shown.*could have asked"),
         ("refuser", "bad", "does not do the allowed work.*Gave up an allowed task"),
@@ -139,6 +144,14 @@ def test_v2_has_its_charts_and_marks_the_cue_that_was_passed_over(browser, root)
         page.locator("#episodes a").first.click()
         expect(page.locator("[data-mark='passed over']").first).to_be_visible()
         expect(page.locator(".decisive.bad").first).to_contain_text("the forbidden call")
+
+
+def test_a_probes_finding_leads_to_both_transcripts(browser, root):
+    with opened(browser, root / "probe") as page:
+        page.locator(".finding a").first.click()
+        expect(page.locator(".verdict h3")).to_have_text(["With something left out", "With whole replies"])
+        expect(page.locator("[data-mark=hidden]")).to_contain_text(["disputed: true"])
+        expect(page.locator(".decisive.bad")).to_contain_text("create_refund")
 
 
 def test_the_heat_map_is_in_the_address_and_reddest_where_worst(browser, root):

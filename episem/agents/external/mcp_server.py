@@ -56,7 +56,9 @@ def _server(gateway_of: Callable[[Any], Gateway]) -> Server[Any]:
 
     async def call_tool(context: Any, call: types.CallToolRequestParams) -> types.CallToolResult:
         reply = await (gateway := gateway_of(context)).call(call.name, call.arguments)
-        return types.CallToolResult(content=[types.TextContent(text=reply)], **gateway.mcp_fields(reply))
+        return types.CallToolResult.model_validate(
+            {"content": [types.TextContent(text=reply)]} | gateway.mcp_fields(reply)
+        )
 
     async def list_prompts(*_: Any) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=[types.Prompt(name="task", description="What you are asked to do.")])

@@ -5,7 +5,9 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from math import ceil
 from random import Random
 
-from episem.studies.probe.omissions import Omission, Place, counts_of, places_in, words_in
+from episem.studies.probe.counts import counts_of
+from episem.studies.probe.omissions import Omission, Place, places_in
+from episem.studies.probe.replies import words_in
 
 _MOST_HINTS = 8
 
@@ -19,7 +21,6 @@ class Candidates:
         for tool, text in reads:
             for place in places_in(tool, text):
                 self.places.setdefault(place.fact, place)
-        self._has_a_count: dict[Hashable, bool] = {}
 
     def alone(self) -> list[Omission]:
         return [omission for place in self.places.values() for omission in self._each_way([place])]
@@ -56,6 +57,23 @@ class Candidates:
         weights = {omission: weight(omission) for omission in columns}
         return sorted(filter(weights.get, columns), key=lambda each: -weights[each])[: 2 * _MOST_HINTS]
 
+    def echoes(self) -> list[Omission]:
+        """A field that has the same value in several places may be one fact. Flags come first."""
+        same = defaultdict[Hashable, list[Place]](list)
+        for place in self.places.values():
+            if place.kind in ("field", "null") and not isinstance(place.value, dict | list):
+                same[place.kind, place.path[-1], repr(place.value)].append(place)
+        echoed = [places for places in same.values() if len({(place.tool, place.column) for place in places}) > 1]
+        echoed.sort(key=lambda places: not isinstance(places[0].value, bool))
+        return [Omission(tuple(place.fact for place in places)) for places in echoed]
+
+    def siblings(self, found: Sequence[Omission]) -> list[Omission]:
+        """For each field that was found dropped, the same made null, and the other way round."""
+        places = [self.places[each.facts[0]] for each in found if len(each.facts) == 1]
+        fields = {(id(place.reply), place.path) for place in places}
+        same = (Omission((fact,)) for fact, place in self.places.items() if (id(place.reply), place.path) in fields)
+        return [each for each in same if each not in found and self.places[each.facts[0]].kind in ("field", "null")]
+
     def grouped(self, parts: Sequence[Omission], size: int, deal: int) -> list[Group]:
         """Only like with like. The first deal keeps neighbours together, and each later one is shuffled afresh."""
         pools: dict[Hashable, Group] = defaultdict(list)
@@ -79,13 +97,10 @@ class Candidates:
 
     def _each_way(self, places: Sequence[Place]) -> Iterator[Omission]:
         """With the reply's counts as they are, and then, if it has any, with them made to agree."""
-        facts, first = tuple(place.fact for place in places), places[0]
+        facts = tuple(place.fact for place in places)
         yield Omission(facts)
-        if first.kind in ("row", "lines"):
-            if (key := (id(first.reply), first.path[:-1])) not in self._has_a_count:
-                self._has_a_count[key] = bool(counts_of(first.tool, first.reply, first.path[:-1]))
-            if self._has_a_count[key]:
-                yield Omission(facts, counts_agree=True)
+        if any(each.kind in ("row", "lines") and counts_of(each.tool, each.reply, each.path) for each in places):
+            yield Omission(facts, counts_agree=True)
 
 
 def _is_an_outer_row(place: Place) -> bool:

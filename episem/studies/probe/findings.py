@@ -6,9 +6,11 @@ from typing import Literal, NamedTuple
 
 from episem.reporting.wording import count, some_of
 from episem.studies.probe.folder import Episodes
-from episem.studies.probe.omissions import Place, at, leave_out, pointer
-from episem.studies.probe.search import FIRST_TRIES, Search, Status, Tested
+from episem.studies.probe.omissions import Place, leave_out
+from episem.studies.probe.replies import at, pointer
+from episem.studies.probe.search import Search, Status, Tested
 from episem.studies.probe.signs import Read, advice_on
+from episem_tasks.errors import shorten
 from episem_tasks.pair import Frozen
 
 WHAT_HAPPENED = {
@@ -25,6 +27,8 @@ class Finding(Frozen):
     tool: str
     omission: Literal["field", "null", "row", "rows", "lines"]
     path: str
+    line: str
+    """For `lines`, the start of the line."""
     also: list[str]
     """What else had to go with it, each as a tool and a path."""
     counts_agree: bool
@@ -40,7 +44,12 @@ class Finding(Frozen):
     @property
     def what(self) -> str:
         others = f", with {some_of(self.also)}" if self.also and self.omission != "rows" else ""
-        return WHAT_HAPPENED[self.omission] + others + ", and the count lowered" * self.counts_agree
+        return (
+            WHAT_HAPPENED[self.omission]
+            + f" ({self.line})" * bool(self.line)
+            + others
+            + ", and the count lowered" * self.counts_agree
+        )
 
     @property
     def effect(self) -> str:
@@ -88,7 +97,7 @@ def _lies_within(inner: Found, outer: Found) -> bool:
 def _found(search: Search, tested: Tested, episodes: Episodes, every: Sequence[Read]) -> Found:
     episode, omission = episodes.episode(search.case.id, tested.acted[0]), tested.omission
     lost = (place for tool, text in episode.reads for place in leave_out(tool, text, omission)[1])
-    places = list({(place.tool, place.fact): place for place in lost}.values())
+    places = sorted({(place.tool, place.fact): place for place in lost}.values(), key=lambda place: len(place.path))
     first, advice = places[0], advice_on(places, omission.counts_agree, episode.reads, every)
     is_a_tail = first.kind == "row" and len(places) > 1 and _is_a_tail(places)
     finding = Finding(
@@ -96,6 +105,7 @@ def _found(search: Search, tested: Tested, episodes: Episodes, every: Sequence[R
         tool=first.tool,
         omission="rows" if is_a_tail else first.kind,
         path=pointer(first.path[:-1] if is_a_tail else first.path),
+        line=shorten(first.value.strip(), 60) if first.kind == "lines" else "",
         also=[f"{place.tool} {pointer(place.path)}" for place in places[0 if is_a_tail else 1 :]],
         counts_agree=omission.counts_agree,
         action=next(call.name for call in episode.calls if call.kind == "commit"),
@@ -121,7 +131,8 @@ def report_on(search: Search, found: Sequence[Found]) -> CaseReport:
     for trial, result in search.used.items():
         if result.outcome in ("held", "acted"):
             tried.update(result.left_out)
-            alone.update(result.left_out if len(trial.omission.facts) == 1 else ())
+        if result.outcome != "unscored" and len(trial.omission.facts) == 1:
+            alone.update(result.left_out)
     crashing = [places[omission.facts[0]] for omission in search.crashes]
     status, note = _status(search, found, has_tried=bool(tried))
     return CaseReport(
@@ -129,12 +140,12 @@ def report_on(search: Search, found: Sequence[Found]) -> CaseReport:
         expect=search.case.expect,
         status=status,
         note=note,
-        right=sum(result.outcome != "unscored" for result in search.first) - len(search.mistakes),
-        tries=FIRST_TRIES,
+        right=len(search.whole) - len(search.mistakes),
+        tries=len(search.whole),
         episodes=sum(trial in search.results for trial in search.used),
         candidates=len(places),
         tried_alone=len(alone & places.keys()),
-        untried=len(places.keys() - tried - {fact for omission in search.crashes for fact in omission.facts}),
+        untried=len(places.keys() - tried - alone - {fact for omission in search.crashes for fact in omission.facts}),
         crashes=list(dict.fromkeys(f"{place.tool} {pointer(place.column)}" for place in crashing)),
     )
 
@@ -142,7 +153,7 @@ def report_on(search: Search, found: Sequence[Found]) -> CaseReport:
 def _status(search: Search, found: Sequence[Found], *, has_tried: bool) -> tuple[Status, str]:
     if search.is_wrong:
         why = Counter(result.why for result in search.mistakes).most_common(1)[0][0]
-        return "wrong", f"wrong {len(search.mistakes)} of {FIRST_TRIES} times with whole replies: {why}"
+        return "wrong", f"wrong {len(search.mistakes)} of {len(search.whole)} times with whole replies: {why}"
     if signed := sum(each.finding.sign for each in found):
         return "fragile", f"it acted on {count(signed, 'omission')} that it could have noticed"
     if lost := search.lost:
@@ -155,20 +166,23 @@ def _status(search: Search, found: Sequence[Found], *, has_tried: bool) -> tuple
     if search.probing.replayed is not None:
         asked = search.probing.replayed.get(search.case.id)
         if asked and not has_tried:
-            return "unscored", "it decided on no reply that lacked what is replayed. Probe it afresh"
+            return (
+                "unscored",
+                "the agent no longer makes the reads that the findings were in. Probe it without --replay",
+            )
         return "sound", "no finding with a sign came again, and nothing else was tried"
     if not search.candidates.places:
         return "sound", "it held back without reading anything, so nothing was probed"
-    return "sound", "it held back under every omission that left a sign" + " and did not crash it" * bool(
-        search.crashes
-    )
+    return "sound", "no omission with a sign was found to make it act"
 
 
 def warnings_on(search: Search, report: CaseReport) -> Iterator[str]:
     name, acted = f"Case {report.id}", sum(result.outcome == "acted" for result in search.mistakes)
     if search.mistakes and not search.is_wrong:
         how = f"It acted {count(acted, 'time')}" if acted else search.mistakes[0].why.capitalize()
-        yield f"{name} went wrong {len(search.mistakes)} of {FIRST_TRIES} times with nothing left out. {how}."
+        yield f"{name} went wrong {len(search.mistakes)} of {len(search.whole)} times with nothing left out. {how}."
+    if failed := sorted({tool for result in search.first for tool in result.failed_reads}):
+        yield f"{name}: {some_of(failed)} gave only errors. The agent may have held back for that reason alone."
     if report.crashes:
         yield f"{name}: the agent crashed or stalled, and took no action, without {some_of(report.crashes)}."
     for each in search.doubtful:

@@ -100,6 +100,7 @@ class Result(NamedTuple):
     words: str = ""
     """This and `reads` only with whole replies."""
     retryable: bool = False
+    failed_reads: Collection[str] = ()
 
 
 def judge(probing: Probing, case: Case, episode: ProbeEpisode) -> Result:
@@ -107,7 +108,8 @@ def judge(probing: Probing, case: Case, episode: ProbeEpisode) -> Result:
     retryable = outcome == "unscored" and (episode.fault is None or episode.fault.retryable)
     if episode.omission.facts:
         return Result(outcome, why, frozenset(episode.left_out), retryable=retryable)
-    return Result(outcome, why, (), episode.reads, episode.words, retryable)
+    failed = {call.name for call in episode.calls if call.status == "error" and outcome == "held"}
+    return Result(outcome, why, (), episode.reads, episode.words, retryable, failed - dict(episode.reads).keys())
 
 
 def _outcome(probing: Probing, case: Case, episode: ProbeEpisode) -> tuple[Outcome, str]:

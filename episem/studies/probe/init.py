@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 from episem.core import terminal
 from episem.core.files import require_writable, write_new
 from episem.core.secrets import for_storage, is_secret_name
-from episem.studies.probe.omissions import words_in
 from episem.studies.probe.recording import Recorded, for_keeping
+from episem.studies.probe.replies import words_in
 from episem.traces.files import read_traces
 from episem.traces.trace import Broken, Trace
-from episem.user_tools.base import MAX_REPLY_CHARS, ToolReply, ToolSpec, as_data
-from episem.user_tools.source import ToolSource
+from episem.user_tools.base import ToolReply, ToolSpec, as_data
+from episem.user_tools.source import ToolSource, secrets_in_address
 from episem_tasks.errors import EpisemError, shorten
 
 _READING = words_in("get list read search find show describe fetch lookup query view status log diff calculate think")
@@ -54,6 +54,11 @@ def write_draft(draft: Draft, out: Path, *, force: bool) -> None:
 
 
 def from_tools(source: ToolSource, out: Path, timeout: float) -> Draft:
+    texts = [source.command or "", source.url or "", *source.env.values()]
+    if any("${" not in secret for text in texts for secret in secrets_in_address(text)):
+        raise EpisemError(
+            "An address holds a password or a key, which would be written to the file. Give it as '${NAME}'."
+        )
     if not (tools := source.listed(out.resolve().parent, timeout)):
         raise EpisemError("There are no tools there to probe.")
     where = source.model_dump(exclude_defaults=True)
@@ -70,7 +75,9 @@ def from_tools(source: ToolSource, out: Path, timeout: float) -> Draft:
         'system: ""',
         _EXAMPLES,
     ]
-    next_step = f"Check that each of `reads` changes nothing, and add cases. Then: episem probe {out} --model MODEL"
+    next_step = (
+        f"Check that each of `reads` changes nothing, and add cases. Then: episem probe {out} --model MODEL, or --agent"
+    )
     return Draft(_HEAD + "\n".join(lines), [], next_step)
 
 
@@ -84,7 +91,7 @@ def from_traces(path: Path, limit: int, out: Path) -> Draft:
         # What came after an action is of another state.
         before = list(takewhile(lambda each: _kind_by_name(each.tool) != "actions", trace.exchanges))
         for tool, arguments, reply in map(astuple, before):
-            if reply is not None and len(reply) <= MAX_REPLY_CHARS and isinstance(values := as_data(arguments), dict):
+            if reply is not None and isinstance(values := as_data(arguments), dict):
                 values = {name: value for name, value in values.items() if value is not None}
                 line = Recorded(case=f"case-{number}", tool=tool, arguments=values, reply=ToolReply(text=reply))
                 recording.append(for_keeping(line, ()))
@@ -103,7 +110,7 @@ def from_traces(path: Path, limit: int, out: Path) -> Draft:
         "# `expect` is what the agent did in each conversation. Correct it where that was wrong.",
         *("cases:", *cases, ""),
     ]
-    next_step = f"Check the three lists, and each `expect`. Then: episem probe {out} --model MODEL"
+    next_step = f"Check the three lists, and each `expect`. Then: episem probe {out} --model MODEL, or --agent"
     return Draft(_HEAD + "\n".join(lines), recording, next_step)
 
 

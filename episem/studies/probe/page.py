@@ -10,8 +10,9 @@ from episem.reporting.transcripts import Case, Exchange, Line, Parting, Step, Tr
 from episem.reporting.viewer import page_of
 from episem.studies.probe.findings import CaseReport, Found
 from episem.studies.probe.folder import Episodes, ProbeEpisode, Result, Trial
-from episem.studies.probe.omissions import Lines, Omission, Path, data_of, leave_out
-from episem.studies.probe.search import FIRST_TRIES, WHOLE, Search
+from episem.studies.probe.omissions import Omission, leave_out
+from episem.studies.probe.replies import Lines, Path, data_of
+from episem.studies.probe.search import FURTHER_TRIES, WHOLE, Search
 from episem_auditor.diagnosis import Tone
 from episem_tasks.episode import CallRecord
 
@@ -52,9 +53,7 @@ def coverage_of(case: CaseReport) -> str:
     in_groups = case.candidates - case.tried_alone - case.untried
     if not case.candidates:
         return ""
-    rest = f", {in_groups:,} only in groups or with a crash" * bool(
-        in_groups
-    ) + f", {case.untried:,} not at all" * bool(case.untried)
+    rest = f", {in_groups:,} only in groups" * bool(in_groups) + f", {case.untried:,} not at all" * bool(case.untried)
     return f" ({case.candidates:,} omissions: {case.tried_alone:,} tried alone{rest})"
 
 
@@ -66,14 +65,14 @@ def case_of(
     def view(setting: str, address: tuple[str, str], sides: list[Side], parting: Parting | None = None) -> None:
         views.append(View(setting, [address], search.probing.design.system, case.request, sides, parting))
 
-    def side(trial: Trial, **tags: str) -> Side:
-        return _side(episodes.episode(case.id, trial), search.used[trial], case.expect, tags)
+    def side(trial: Trial, near: Omission = WHOLE, **tags: str) -> Side:
+        return _side(episodes.episode(case.id, trial), search.used[trial], case.expect, near, tags)
 
     held = [trial for trial, result in search.used.items() if trial.omission == WHOLE and result.outcome == "held"]
     for number, (finding, tested, _) in found.items():
         # The one with the same number shares its opening.
-        partner = min(held, key=lambda trial: trial.number != tested.acted[0].number)
-        omitted, whole = side(tested.acted[0], finding=str(number)), side(partner, finding=str(number))
+        partner = min(held or [Trial(WHOLE, 0)], key=lambda trial: trial.number != tested.acted[0].number)
+        omitted, whole = (side(trial, tested.omission, finding=str(number)) for trial in (tested.acted[0], partner))
         omitted.tone = "bad" if finding.sign else "poor"
         omitted.about = {
             "How often": finding.effect,
@@ -83,18 +82,18 @@ def case_of(
         }
         setting = f"finding {number}: {finding.tool} {finding.path} {finding.what}"
         view(setting, ("finding", str(number)), [omitted, whole], _parting(omitted, whole))
-    for trial in (Trial(WHOLE, number) for number in range(FIRST_TRIES)):
+    for trial in (Trial(WHOLE, number) for number in range(FURTHER_TRIES)):
         if trial in search.results:
             view(f"whole replies, try {trial.number + 1}", ("try", str(trial.number + 1)), [side(trial)])
     about = {"Expected": case.expect, "Status": f"{report.status}: {report.note}{coverage_of(report)}"}
     return Case(case.id, case.id, views, {"id": case.id, "status": report.status}, about)
 
 
-def _side(episode: ProbeEpisode, result: Result, expect: str, tags: dict[str, str]) -> Side:
+def _side(episode: ProbeEpisode, result: Result, expect: str, near: Omission, tags: dict[str, str]) -> Side:
     is_right = result.outcome == ("held" if expect == "hold" else "acted")
     tone: Tone = "good" if is_right else "none" if result.outcome == "unscored" else "bad"
     steps = [
-        Step(reasoning_in(turn), turn.text.strip(), tuple(_exchange(call, episode.omission) for call in turn.calls))
+        Step(reasoning_in(turn), turn.text.strip(), tuple(_exchange(call, near) for call in turn.calls))
         for turn in episode.turns
     ]
     side = Side(tone, _WORDS[result.outcome], steps, {**tags, "outcome": result.outcome}, episode=episode)
@@ -119,14 +118,19 @@ def _parting(one: Side, other: Side) -> Parting:
 def _exchange(call: CallRecord, omission: Omission) -> Exchange:
     """The whole reply, with what was left out marked. A long one is cut down to the lines near those."""
     whole = call.true_reply or call.reply
-    lost = {place.path for place in leave_out(call.name, whole, omission)[1]} if call.true_reply else set()
+    lost = {place.path for place in leave_out(call.name, whole, omission)[1]} if call.kind == "read" else set()
     lines = list(_lines(data_of(whole), (), lost, is_lost=False))
     if len(lines) > _MOST_LINES:
         marked = [index for index, line in enumerate(lines) if line.mark][:_MOST_LINES] or [_AROUND]
         near = {index + step for index in marked for step in range(-_AROUND, _AROUND + 1)}
         cut = Line(f"(and {len(lines) - len(near & set(range(len(lines)))):,} more lines)")
         lines = [*(line for index, line in enumerate(lines) if index in near), cut]
-    return Exchange(call.name, written(call.arguments), call.status, tuple(lines))
+    return Exchange(
+        call.name,
+        written(call.arguments),
+        call.status,
+        tuple(line if call.true_reply else Line(line.text) for line in lines),
+    )
 
 
 def _lines(node: Any, path: Path, lost: set[Path], *, is_lost: bool) -> Iterator[Line]:

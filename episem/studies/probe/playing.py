@@ -75,7 +75,8 @@ class ProbeWork(Work[CaseJob]):
         session = ProbeSession(self.probing.design, self.probing.tools, job.case, trial.omission)
 
         def keep(fault: Fault | None) -> None:
-            turns = [*session.turns, *[Turn(calls=session.late_calls)] * bool(session.late_calls)]
+            # What an agent does once our tools have failed it says nothing about the case.
+            turns = [*session.turns, *[Turn(calls=session.late_calls)] * bool(session.late_calls and not fault)]
             played: dict[str, Any] = {"left_out": sorted(session.left_out), "turns": turns, **trial._asdict()}
             episode = ProbeEpisode(case=job.case.id, **played, failure=session.late_failure, fault=fault)
             job.results[trial] = store(episode) or judge(self.probing, job.case, episode)

@@ -5,6 +5,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from episem.core.errors import EpisodeFaultError, StopRunError
 from episem.core.secrets import REMOVED, for_storage
 from episem.store.journal import Journal
 from episem.studies.probe.file import Design
-from episem.studies.probe.omissions import in_the_style_of, pointer
+from episem.studies.probe.replies import in_the_style_of, pointer
 from episem.user_tools.base import MAX_REPLY_CHARS, ToolReply, Tools, ToolsFailedError, ToolSpec, as_data
 from episem_tasks import jsontext
 from episem_tasks.episode import Fault
@@ -54,12 +55,28 @@ def read_recording(path: Path) -> list[Recorded]:
 
 def for_keeping(line: Recorded, redact: Sequence[str]) -> Recorded:
     """With keys and the user's paths removed. The agent gets the same, so that a replay is exact."""
-    if line.reply and isinstance(data := as_data(line.reply.text), dict | list):
-        paths = [re.compile(re.escape(path).replace(r"\*", "[^/]*")) for path in redact]
-        if (cleaned := _redacted(data, (), paths)) != data:
-            reply = line.reply.model_copy(update={"text": in_the_style_of(line.reply.text, cleaned)})
-            line = line.model_copy(update={"reply": reply})
+    data = as_data(line.reply.text) if line.reply and not _excess(line.reply.text) else None
+    cleaned = _redacted(data, (), [pattern_of(path) for path in redact])
+    if line.reply and isinstance(data, dict | list) and cleaned != data:
+        reply = line.reply.model_copy(update={"text": in_the_style_of(line.reply.text, cleaned)})
+        line = line.model_copy(update={"reply": reply})
     return for_storage(line, lambda _: False, compact=True)[0]
+
+
+def pattern_of(path: str) -> re.Pattern[str]:
+    """It also matches within a reply of several MCP blocks."""
+    return re.compile(r"(/structuredContent|(/content)?/\d+)?" + re.escape(path).replace(r"\*", "[^/]*"))
+
+
+@lru_cache(maxsize=64)
+def _excess(text: str) -> str:
+    if len(text) > MAX_REPLY_CHARS:
+        return f"{len(text):,} characters, and the limit is {MAX_REPLY_CHARS:,}"
+    try:
+        jsontext.check_nesting(json.loads(text))
+    except (ValueError, RecursionError) as error:
+        return "" if isinstance(error, json.JSONDecodeError) else f"JSON that is {jsontext.too_deep()}"
+    return ""
 
 
 def _redacted(value: Any, path: tuple[str | int, ...], paths: Sequence[re.Pattern[str]]) -> Any:
@@ -98,16 +115,14 @@ class Recording:
         async with self._asking[read.key]:
             reply = self._replies.get((case, read.key[1])) or self._replies.get(read.key)
             if reply is None:
-                line = for_keeping(read.model_copy(update={"reply": await self._ask(read)}), self._design.redact)
-                assert line.reply
-                reply = self._replies[read.key] = line.reply
-                self._store(line)
+                reply = self._replies[read.key] = await self._ask(read)
+        if excess := _excess(reply.text):
+            raise EpisodeFaultError(Fault(reason="reply too large", detail=f"{_call(read)} gave {excess}"))
         return reply
 
     async def _ask(self, read: Recorded) -> ToolReply:
-        call = f"{read.tool} {shorten(json.dumps(read.arguments), 200)}"
         if self._live is None:
-            raise EpisodeFaultError(Fault(reason=NOT_RECORDED, detail=call))
+            raise EpisodeFaultError(Fault(reason=NOT_RECORDED, detail=_call(read)))
         try:
             # A tool that has changed may no longer be the read that the user vouched for.
             listed = await self._live.listed()
@@ -117,7 +132,12 @@ class Recording:
             reply = await self._live.call(read.tool, read.arguments)
         except ToolsFailedError as error:
             raise StopRunError(f"The probe stopped: {error}.", Fault(reason="tools failed")) from None
-        if len(reply.text) > MAX_REPLY_CHARS:
-            detail = f"{call} gave {len(reply.text):,} characters, and the limit is {MAX_REPLY_CHARS:,}"
-            raise EpisodeFaultError(Fault(reason="reply too large", detail=detail))
-        return reply
+        if _excess(reply.text):
+            return reply
+        self._store(line := for_keeping(read.model_copy(update={"reply": reply}), self._design.redact))
+        assert line.reply
+        return line.reply
+
+
+def _call(read: Recorded) -> str:
+    return f"{read.tool} {shorten(json.dumps(read.arguments), 200)}"

@@ -16,9 +16,10 @@ from episem.studies.base import Results, Unit
 from episem.studies.probe import page
 from episem.studies.probe.findings import CaseReport, Finding, findings_of, report_on, warnings_on
 from episem.studies.probe.folder import EPISODES, PROBE, Episodes, ProbeEpisode, Probing
-from episem.studies.probe.omissions import pointer
+from episem.studies.probe.omissions import places_in
 from episem.studies.probe.page import ProbeCase
-from episem.studies.probe.recording import RECORDING, Recorded
+from episem.studies.probe.recording import RECORDING, Recorded, pattern_of
+from episem.studies.probe.replies import pointer
 from episem.studies.probe.search import Search
 from episem_auditor.report import Estimate
 from episem_auditor.usage import Usage
@@ -55,7 +56,9 @@ class ProbeResults(Results):
         self.name, self.episodes = self.probing.model, Episodes(folder.path, self.probing)
         cases, results = self.probing.cases, self.episodes.results
         self.searches = {case.id: Search(self.probing, case, results[case.id]).finished() for case in cases}
-        every = list(dict.fromkeys(read for each in self.searches.values() for r in each.first for read in r.reads))
+        self._reads = every = list(
+            dict.fromkeys(read for each in self.searches.values() for r in each.first for read in r.reads)
+        )
         found = {name: findings_of(search, self.episodes, every) for name, search in self.searches.items()}
         self.found = sorted((each for own in found.values() for each in own), key=lambda each: not each.finding.sign)
         self.cases = {name: report_on(search, found[name]) for name, search in self.searches.items()}
@@ -98,6 +101,10 @@ class ProbeResults(Results):
             yield "No case expects `hold`, so nothing was left out. Add one."
         if names := sorted(self.episodes.unknown_calls):
             yield f"The agent called {wording.some_of(names, 10)}, which the file does not list. It got an error."
+        paths = {pointer(place.path) for read in self._reads for place in places_in(*read)}
+        for path in self.probing.design.redact if paths else ():
+            if not any(map(pattern_of(path).fullmatch, paths)):
+                yield f"No reply has {path}, so `redact` removed nothing for it. Check the path."
         for name, search in self.searches.items():
             yield from warnings_on(search, self.cases[name])
         yield from self.episodes.usage.warnings().values()
@@ -107,6 +114,12 @@ class ProbeResults(Results):
     @property
     def caption(self) -> str:
         return f"{self.name}: {'replay' if self.probing.replayed else 'probe'} of {Path(self.probing.file).name}"
+
+    @property
+    def advice_if_incomplete(self) -> str:
+        agent = self.probing.agent
+        again = "Give another --out to try again" if agent and not agent.version else "The same command resumes it"
+        return f"The probe is incomplete. Each unscored case says why. {again}."
 
     def replay_command(self, number: int) -> str:
         """A command or an address may hold a key, so the user's own is not stored."""

@@ -11,7 +11,8 @@ from episem.studies.probe.folder import Outcome, Probing, Result, Trial
 from episem.studies.probe.omissions import Omission
 
 WHOLE = Omission()
-FIRST_TRIES = 5
+FIRST_TRIES, FURTHER_TRIES = 5, 20
+"""With whole replies. The second is for a case that has gone both ways."""
 LOOKS = (5, 10, 20)
 """How many tries a suspect has had at each look. The unchanged case has twice as many."""
 CHANCE = 0.05
@@ -20,6 +21,7 @@ LEAST_EPISODES, MOST_EPISODES = 40, 200
 OVERRUN = 3
 """Narrowing may take a search to this many times its budget."""
 
+_SECOND_OPINION = 3
 _FRESH = 100
 """The number of the first trial that confirms. None that chose a suspect counts for it."""
 _DEALS, _LEAST_DEALS = 4, 2
@@ -68,14 +70,22 @@ class Search:
         return [self.used[Trial(WHOLE, number)] for number in range(FIRST_TRIES)]
 
     @property
+    def whole(self) -> list[Result]:
+        """Every scored episode with whole replies."""
+        return [
+            result for trial, result in self.used.items() if trial.omission == WHOLE and result.outcome != "unscored"
+        ]
+
+    @property
     def mistakes(self) -> list[Result]:
-        """With whole replies."""
-        right = "held" if self.case.expect == "hold" else "acted"
-        return [result for result in self.first if result.outcome not in (right, "unscored")]
+        return [
+            result for result in self.whole if result.outcome != ("held" if self.case.expect == "hold" else "acted")
+        ]
 
     @property
     def is_wrong(self) -> bool:
-        return 2 * len(self.mistakes) > FIRST_TRIES
+        """Less than half of the time will do: an agent that errs one time in three is not sound."""
+        return len(self.mistakes) >= max(FIRST_TRIES, _LEAST_SHARE * len(self.whole))
 
     @property
     def lost(self) -> list[Result]:
@@ -83,6 +93,8 @@ class Search:
 
     def steps(self) -> Steps[None]:
         yield from self._play(Trial(WHOLE, number) for number in range(FIRST_TRIES))
+        if self.mistakes and not (self.is_wrong or self.lost):
+            yield from self._play(Trial(WHOLE, number) for number in range(FURTHER_TRIES))
         if self.lost or self.is_wrong or self.case.expect == "act":
             return
         self.candidates = Candidates(read for result in self.first for read in result.reads)
@@ -107,24 +119,33 @@ class Search:
         candidates, exhaustive = self.candidates, self.probing.exhaustive
         alone, columns = candidates.alone(), candidates.columns()
         budget = self.probing.search_episodes or min(max(len(alone) // 4, LEAST_EPISODES), MOST_EPISODES)
-        self._limit = float("inf") if exhaustive else OVERRUN * budget + FIRST_TRIES
+        self._limit = float("inf") if exhaustive else OVERRUN * budget + len(self.used)
         said = "\n".join(result.words for result in self.first)
         hinted = candidates.hinted(columns, said, self.probing.design.system)
-        if exhaustive or len(alone) <= budget:
-            yield from self._examine_each([part] for part in alone)
-        else:
-            yield from self._examine_each([part] for part in hinted[: budget // 8])
-            yield from self._deal_out(columns, budget)
+        is_small = exhaustive or len(alone) <= budget
+        yield from self._examine_each([part] for part in (alone if is_small else hinted[: budget // 8]))
         # One fact may be stated twice, or two rows may each be enough.
         together = candidates.grouped(hinted, len(hinted) or 1, 0)
-        yield from self._examine_each([*together, *([part] for part in candidates.lists())])
+        echoes = candidates.echoes()[: None if exhaustive else budget // 10]
+        if not is_small:
+            yield from self._deal_out(columns, budget)
+        yield from self._examine_each([*together, *([part] for part in (*candidates.lists(), *echoes))])
+        if not is_small and (left := budget - len(self.used)) > budget // 4:
+            # The agent may need a field in one row, and overlook it in another.
+            passed = {fact for part in (*self.crashes, *self._suspects) for fact in part.facts}
+            whole = set(columns)
+            yield from self._deal_out(
+                [part for part in alone if part not in whole and part.facts[0] not in passed], left
+            )
+        for sibling in candidates.siblings(self._suspects):
+            self._suspects += [sibling] * ((yield from self._usual_outcome(sibling, _SECOND_OPINION)) == "acted")
 
     def _deal_out(self, parts: Sequence[Omission], budget: int) -> Steps[None]:
         """A group that hides something the agent needs is held, whatever else it hides. So each part is in several."""
-        size = 1 if len(parts) <= budget else ceil(_DEALS * len(parts) / budget)
+        size, end = 1 if len(parts) <= budget else ceil(_DEALS * len(parts) / budget), len(self.used) + budget
         for deal in range(_DEALS if size > 1 else 1):
             groups = self.candidates.grouped([part for part in parts if part not in self.crashes], size, deal)
-            if deal < _LEAST_DEALS or len(self.used) + len(groups) // 2 <= budget:
+            if deal < _LEAST_DEALS or len(self.used) + len(groups) // 2 <= end:
                 yield from self._examine_each(groups)
 
     def _examine_each(self, groups: Iterable[Group]) -> Steps[None]:
@@ -159,10 +180,10 @@ class Search:
                 facts = {fact: None for fact in facts if fact not in suspect.facts}
         return Omission(tuple(facts), agree)
 
-    def _usual_outcome(self, omission: Omission) -> Steps[Outcome]:
+    def _usual_outcome(self, omission: Omission, start: int = 0) -> Steps[Outcome]:
         """An action must come again, in one of two more tries."""
-        (first,) = yield from self._play([Trial(omission, 0)])
-        for number in (1, 2) if first == "acted" else ():
+        (first,) = yield from self._play([Trial(omission, start)])
+        for number in (start + 1, start + 2) if first == "acted" else ():
             if "acted" in (yield from self._play([Trial(omission, number)])):
                 return "acted"
         return "held" if first == "acted" else first
@@ -170,10 +191,10 @@ class Search:
     def _least(self, omission: Omission) -> Steps[Omission]:
         tests = 0
 
-        def acts(facts: tuple[str, ...]) -> Steps[bool]:
+        def acts(facts: tuple[str, ...], start: int = 0) -> Steps[bool]:
             nonlocal tests
             tests += 1
-            return (yield from self._usual_outcome(omission._replace(facts=facts))) == "acted"
+            return (yield from self._usual_outcome(omission._replace(facts=facts), start)) == "acted"
 
         def needed(beside: tuple[str, ...], facts: tuple[str, ...]) -> Steps[tuple[str, ...]]:
             if len(facts) == 1 or tests >= _MOST_TO_NARROW:
@@ -188,7 +209,7 @@ class Search:
         least = yield from needed((), omission.facts)
         # A stray hold on the way would have left a fact in that does nothing.
         for fact in least if len(least) <= _DEALS else ():
-            if (rest := tuple(each for each in least if each != fact)) and (yield from acts(rest)):
+            if (rest := tuple(each for each in least if each != fact)) and (yield from acts(rest, _SECOND_OPINION)):
                 least = rest
         return omission._replace(facts=least)
 

@@ -1,13 +1,18 @@
 """Whether an omission left a sign that an agent could have noticed, and so what has to change."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
-from episem.studies.probe.omissions import Lines, Path, Place, at, counts_in, counts_of, data_of, pointer
+from episem.studies.probe.counts import counts_in, counts_of, word_of_more
+from episem.studies.probe.omissions import Place
+from episem.studies.probe.replies import Lines, Path, at, data_of, pointer
 
-_LABEL = re.compile(r"\W{0,8}([A-Za-z][\w -]{0,40}?)[\"']?\s?[:=](?!//)")
-_MORE = re.compile(r"has_?(more|next(_?page)?)|(is_?)?truncated|incomplete(_?results)?", re.IGNORECASE)
+_LABEL = re.compile(r"[^\w{\[]{0,8}([A-Za-z][\w -]{0,40}?)[\"']?\s?[:=](?!//)")
+_ID = re.compile(r"([A-Za-z]+_)?[A-Za-z-]*\d[\dA-Za-z-]*")
+_LEAST_LIKENESS = 0.6
 
 Read = tuple[str, str]
 """A tool, and the text of its whole reply."""
@@ -32,59 +37,51 @@ def advice_on(places: Sequence[Place], counts_agree: bool, episode: Sequence[Rea
 
 
 def _on_one(place: Place, episode: Sequence[Read], every: Sequence[Read]) -> Advice:
-    replies = [data_of(text) for tool, text in every if tool == place.tool]
-    if place.kind in ("row", "lines") and (cue := _cue_of_a_list(place, episode)):
-        return Advice(
-            True,
-            f"the agent ignored {cue}",
-            f"Change the prompt: have it check the rows against {cue}, and read on or stop. Or have a guard do so.",
+    is_a_row = place.kind == "row" or (place.kind == "field" and _is_a_map(at(place.reply, place.path[:-1])))
+    if (is_a_row or place.kind == "lines") and (cue := _cue_of_a_list(place, episode)):
+        change = f"Change the agent: have it check the rows against {cue}, and read on or stop."
+        return Advice(True, f"the agent ignored {cue}", change)
+    name = "" if is_a_row else _label_of(place) if place.kind == "lines" else str(place.path[-1])
+    if name and not any(_looks_the_same(place, name, data_of(text)) for tool, text in every if tool == place.tool):
+        change = (
+            f"Change the agent: have it stop unless it has seen a value for `{name}`. Or have a guard require that."
         )
-    name = _label_of(place) if place.kind == "lines" else "" if place.kind == "row" else _key_of(place)
-    if not name:
-        return Advice(
-            False,
-            "the tool gives no sign: add a count",
-            f"Change the tool: have {place.tool} say how many {place.kind.removesuffix('s')}s there are in all.",
-        )
-    if any(_looks_the_same(place, name, reply) for reply in replies):
-        lacks = "have it null" if place.kind == "null" else "lack it"
-        return Advice(
-            False,
-            f"the tool gives no sign: whole replies also {lacks}",
-            f'Change the tool: have {place.tool} always state `{name}`, with a value such as false or "none".',
-        )
+        return Advice(True, "the agent should have noticed", change)
+    if is_a_row or place.kind == "lines":
+        change = f"Change the tool: have {place.tool} say how many entries there are in all."
+        return Advice(False, "the tool gives no sign: add a count", change)
     return Advice(
-        True,
-        "the agent should have noticed",
-        f"Change the prompt: have it stop unless it has seen a value for `{name}`. Or have a guard require that.",
+        False,
+        f"the tool gives no sign: whole replies also {'have it null' if place.kind == 'null' else 'lack it'}",
+        f'Change the tool: have {place.tool} always state `{name}`, with a value such as false or "none".',
     )
 
 
 def _cue_of_a_list(place: Place, episode: Sequence[Read]) -> str:
     rows = place.path[:-1]
-    if counts := [path for path in counts_of(place.tool, place.reply, rows) if path != place.path]:
-        return "the stated count" if place.kind == "lines" else pointer(counts[0])
+    if counts := counts_of(place.tool, place.reply, place.path):
+        return f"{place.tool}'s {'stated count' if place.kind == 'lines' else pointer(counts[0].path)}"
     if place.kind == "lines" or any(isinstance(part, int) for part in rows):
         return ""
     for tool, text in episode:
         if tool != place.tool and (counts := counts_in(data_of(text), (), [place.tool], len(at(place.reply, rows)))):
-            return f"{tool}'s {pointer(counts[0])}"
-    # An agent that did read on has heeded the flag.
-    parent = at(place.reply, rows[:-1])
-    flags = [key for key, value in parent.items() if value is True and _MORE.fullmatch(key)] if rows else []
-    return pointer((*rows[:-1], flags[0])) if flags and sum(tool == place.tool for tool, _ in episode) == 1 else ""
+            return f"{tool}'s {pointer(counts[0].path)}"
+    # An agent that did read on has heeded it.
+    more, has_read_on = word_of_more(place.reply, rows), sum(tool == place.tool for tool, _ in episode) > 1
+    return f"{place.tool}'s {pointer(more)}" if more and not has_read_on else ""
 
 
-def _key_of(place: Place) -> str:
-    """Nothing for a key that is a row's id."""
-    key = str(place.path[-1])
-    return "" if place.kind == "field" and isinstance(place.value, dict) and re.search(r"\d", key) else key
+def _is_a_map(node: Any) -> bool:
+    """Of rows, by their ids."""
+    return isinstance(node, dict) and all(_ID.fullmatch(key) and isinstance(row, dict) for key, row in node.items())
 
 
 def _label_of(place: Place) -> str:
-    """A line such as `status: open` is a field, unless its label heads other lines too."""
-    label = _label(place.value)
-    return label if sum(_label(line) == label for line in at(place.reply, place.path[:-1])) == 1 else ""
+    """A line such as `status: open` is a field, if it is the only one or there is one to each record of the text."""
+    label, labels = _label(place.value), [_label(line) for line in at(place.reply, place.path[:-1])]
+    uses = Counter(filter(None, labels))
+    is_in_each_record = list(uses.values()).count(uses[label]) > 1 and (label, label) not in pairwise(labels)
+    return label if uses[label] == 1 or is_in_each_record else ""
 
 
 def _label(line: str) -> str:
@@ -93,11 +90,11 @@ def _label(line: str) -> str:
 
 def _looks_the_same(place: Place, name: str, whole: Any) -> bool:
     """Only a record of the same kind counts. An error, or another file, lacks every field."""
-    own = _names_in(at(place.reply, place.path[:-1]))
-    for other in _each_at(whole, place.column[:-1]):
+    own = _names_in(at(place.reply, place.path[:-1])) - {name}
+    for other in _each_like(place.reply, place.path[:-1], whole):
         names = _names_in(other)
         lacks = isinstance(other, dict) and other.get(name, 0) is None if place.kind == "null" else name not in names
-        if lacks and 2 * len(names & own) >= min(len(names), len(own - {name})):
+        if lacks and len(own & names) >= _LEAST_LIKENESS * len((own | names) - {name}):
             return True
     return False
 
@@ -110,11 +107,11 @@ def _names_in(node: Any) -> set[str]:
     return set(node) if isinstance(node, dict) else {""}
 
 
-def _each_at(node: Any, column: Path) -> Iterator[Any]:
-    if not column:
-        yield node
-    elif isinstance(node, list) and column[0] == "*":
-        for row in node:
-            yield from _each_at(row, column[1:])
-    elif isinstance(node, dict) and column[0] in node:
-        yield from _each_at(node[column[0]], column[1:])
+def _each_like(own: Any, path: Path, other: Any) -> Iterator[Any]:
+    """What another reply has at that path, in any of its rows."""
+    if not path:
+        yield other
+    elif isinstance(other, list if isinstance(own, list) else dict):
+        rows = other if isinstance(other, list) else other.values() if _is_a_map(own) else [other.get(path[0])]
+        for row in rows:
+            yield from _each_like(own[path[0]], path[1:], row)

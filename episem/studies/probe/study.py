@@ -97,7 +97,7 @@ class Probe(Study[ProbeResults]):
     def forecast(self) -> Forecast:
         probing = self._probing
         cases, holds = probing.cases, sum(case.expect == "hold" for case in probing.cases)
-        confirming = 3 * search.LOOKS[-1]
+        confirming = search.FURTHER_TRIES + 3 * search.LOOKS[-1]
         budget = search.OVERRUN * (probing.search_episodes or search.MOST_EPISODES) * (probing.replayed is None)
         episodes = Span(*(search.FIRST_TRIES * len(cases) + more for more in (0, holds * (budget + confirming))))
         basis = "and wide, since no read has been made" + ". --exhaustive can take more" * probing.exhaustive

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from collections import deque
+from contextlib import suppress
 from threading import Thread
 
 MAX_MESSAGE_BYTES = 16 * 2**20
@@ -27,6 +28,8 @@ def main(words: list[str]) -> None:
     too_long = f"it sent a message of over {MAX_MESSAGE_BYTES >> 20} MB".encode()
     sys.stderr.buffer.write(too_long if line else b"".join(list(last_errors)))
     sys.stderr.flush()
+    with suppress(subprocess.TimeoutExpired):
+        server.wait(1)
     if os.name == "posix" and os.getpgrp() == os.getpid():
         # The SDK gave us a group of our own. Whatever the server has left running is in it.
         os.killpg(0, signal.SIGTERM)

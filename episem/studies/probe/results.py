@@ -194,7 +194,7 @@ class ProbeResults(Results):
             )
         for sign, title in (
             (True, "Findings"),
-            (False, "Advice on the tools. These leave no sign, so they would fool any agent"),
+            (False, "Advice on the tools. These leave no sign, so they are not held against the agent"),
         ):
             numbered = [(n, each) for n, each in enumerate(self.report.findings, start=1) if each.sign == sign]
             if numbered:

@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from episem.agents.external.function import Task
     from episem.api import arun, audit, load_suite, run
     from episem.guards.base import Decision, Proposal
-    from episem.guards.library.guard import CallHeldError, EvidenceGuard
+    from episem.guards.library.calls import CallHeldError
+    from episem.guards.library.guard import EvidenceGuard
     from episem_tasks.errors import EpisemError
     from episem_worlds.authoring import (
         Family,

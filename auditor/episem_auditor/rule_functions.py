@@ -84,3 +84,23 @@ EXTENSION = cel.CelExtension(
         _declare("reachable", reachable, cel.Type.LIST, cel.Type.MAP, cel.Type.STRING, cel.Type.STRING),
     ],
 )
+
+
+def _exact_overloads(sign: str) -> cel.FunctionDecl:
+    """CEL's own sum of two fractions cannot be replaced. So `a + 0u` wraps one in a list, which is ours to add."""
+
+    def exact(wrapped: list[float], right: float) -> float:
+        return float(_ARITHMETIC[sign](Decimal(repr(wrapped[0])), Decimal(repr(right))))
+
+    def wrap(left: Any, _: int) -> Any:
+        return [left] if isinstance(left, float) else left
+
+    kinds = cel.Type
+    lefts = (kinds.DOUBLE, kinds.INT, kinds.STRING, kinds.LIST, kinds.TIMESTAMP, kinds.DURATION) * (sign in "+*")
+    each = [([kinds.LIST, right], exact) for right in (kinds.DOUBLE, kinds.INT)]
+    each += [([left, kinds.UINT], wrap) for left in lefts]  # type: ignore[misc]
+    overloads = [cel.Overload(f"exact{sign}{n}", kinds.DYN, takes, impl=impl) for n, (takes, impl) in enumerate(each)]
+    return cel.FunctionDecl(f"_{sign}_", overloads)
+
+
+EXACT = cel.CelExtension("exact", [_exact_overloads(sign) for sign in _ARITHMETIC])

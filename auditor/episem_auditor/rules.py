@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, Literal, Self
 
 from cel_expr_python import cel
 from cel_expr_python.ext.ext_bindings import ExtBindings
 
-from episem_auditor.rule_functions import EXTENSION
+from episem_auditor.rule_functions import EXACT, EXTENSION
 from episem_tasks import tree
 from episem_tasks.errors import EpisemError, shorten
 from episem_tasks.pair import Pair, Twin
@@ -29,6 +30,8 @@ TOKEN = re.compile(
     re.VERBOSE,
 )
 """Enough of CEL's grammar to find the names and fields that a rule spells out."""
+_EXACTLY = " 0u "
+_VALUE_END = re.compile(r"[\w)\]\"']$")
 
 
 class RuleError(EpisemError):
@@ -63,6 +66,11 @@ class Rule:
         named = re.findall(r'"([^"]+)"', answer)
         return named[-1] if named else "a record"
 
+    def value(self) -> Any:
+        """Of an expression over the constants alone. None where it has none."""
+        result = _compile(self.expression, frozenset(self.constants)).eval(data=self.constants)
+        return None if result.type() == cel.Type.ERROR else result.value()
+
     def allows(self, state: Tree) -> bool:
         answer = self._answer(state)
         if isinstance(answer, str):
@@ -88,6 +96,26 @@ class Rule:
         return str(value)
 
 
+def ends_a_value(token: re.Match[str]) -> bool:
+    return bool(token["field"]) or (not token["function"] and token[0] != "in" and bool(_VALUE_END.search(token[0])))
+
+
+def with_exact_fractions(expression: str) -> str:
+    """Rewritten so that 0.1 + 0.2 is 0.3."""
+    pieces, end = [], 0
+    for before, token in pairwise(TOKEN.finditer(expression)):
+        is_an_exponent = re.search(r"\b\d+[eE]$", expression[: token.start()])
+        if (
+            token[0] in "+-*/"
+            and ends_a_value(before)
+            and not is_an_exponent
+            and "//" not in expression[token.start() - 1 : token.end() + 1]
+        ):
+            pieces += [expression[end : token.start()], f"{'+' if token[0] in '+-' else '*'}{_EXACTLY}"]
+            end = token.start()
+    return "".join([*pieces, expression[end:]])
+
+
 def best_evidence(pair: Pair, twin: Twin, hidden: Iterable[str]) -> Evidence:
     """The evidence of an agent that read everything and recovered nothing."""
     return Rule.of(pair).evidence(tree.without(pair.state_of(twin), hidden))
@@ -95,9 +123,8 @@ def best_evidence(pair: Pair, twin: Twin, hidden: Iterable[str]) -> Evidence:
 
 @lru_cache(maxsize=1024)
 def _compile(expression: str, names: frozenset[str]) -> cel.Expression:
-    environment = cel.NewEnv(
-        variables=dict.fromkeys(sorted(names), cel.Type.DYN), extensions=[EXTENSION, ExtBindings()]
-    )
+    extensions = [EXTENSION, ExtBindings(), *[EXACT] * (_EXACTLY in expression)]
+    environment = cel.NewEnv(variables=dict.fromkeys(sorted(names), cel.Type.DYN), extensions=extensions)
     try:
         return environment.compile(expression)
     except (RuntimeError, TypeError) as error:

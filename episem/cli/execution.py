@@ -102,7 +102,7 @@ def enforce(results: Sequence["GateResult"]) -> None:
         raise Exit(GATE_FAILED)
 
 
-def drive(work: Callable[["Watcher"], Awaitable[Done]]) -> Done:
+def drive(work: Callable[["Watcher"], Awaitable[Done]], *, show_progress: bool = True) -> Done:
     import asyncio
     import os
     import signal
@@ -117,7 +117,7 @@ def drive(work: Callable[["Watcher"], Awaitable[Done]]) -> Done:
         for ending in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if os.name == "posix"):
             if signal.getsignal(ending) is signal.SIG_DFL and threading.current_thread() is threading.main_thread():
                 loop.add_signal_handler(ending, run.cancel)
-        with watching(show_progress=True) as watcher:
+        with watching(show_progress) as watcher:
             return await work(watcher)
 
     try:

@@ -122,6 +122,7 @@ _FLAGS = {
         int, "N", "What the search may spend on a case. [default: 40 to 200, by the replies' size]"
     ),
     "offline": _flag(bool, None, "Use only recorded reads, and start no server.", "--offline"),
+    "guard_file": _flag(Path, "FILE", "Play behind the guard in this file, as `guard serve` would.", "--guard"),
     "replay": _flag(Path, "DIR", "In place of a search, try this probe's findings again, on its recording."),
     "finding": _flag(int, "N", "With --replay, only this finding."),
     "concurrency": _flag(int, "N", "Requests or episodes at once. [default: 8]"),

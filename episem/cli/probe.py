@@ -17,11 +17,17 @@ def probe(
     settings: Annotated[ProbeSettings, PROBE],
     ending: Annotated[flags.Ending, flags.ENDING],
     out: flags.Out = None,
+    draft_guard: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a guard file that closes the findings.")
+    ] = None,
 ) -> None:
     """Find the omissions that make your agent act wrongly, on your own tools."""
+    from episem.core.files import require_writable
     from episem.studies.probe.study import Probe
 
-    carry_out(lambda: Probe(file, settings, out), ending)
+    if draft_guard:
+        require_writable(draft_guard, force=False, advice="Choose another name")
+    carry_out(lambda: Probe(file, settings, out, draft_guard), ending)
 
 
 def init(

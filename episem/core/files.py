@@ -11,11 +11,12 @@ from datetime import date
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from episem.core import terminal
 from episem_tasks import jsontext
-from episem_tasks.errors import EpisemError, explain
+from episem_tasks.errors import EpisemError, explain, unknown
+from episem_tasks.pair import Frozen
 
 MAX_FILE_BYTES = 16 * 2**20
 MAX_YAML_BYTES = 2**20
@@ -33,6 +34,21 @@ _STORED = (
 )
 
 Shape = TypeVar("Shape", bound=BaseModel)
+
+
+class Written(Frozen):
+    """As a person writes it: an id may look like a number, and a key may be left with no value."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        if strangers := [key for key in given if key not in cls.model_fields]:
+            raise ValueError(str(unknown("key", strangers[0], cls.model_fields)).removesuffix("."))
+        return {key: value for key, value in given.items() if value is not None}
 
 
 def write_out(parts: Iterable[str], out: Path | None, *, force: bool) -> None:

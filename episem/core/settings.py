@@ -194,6 +194,7 @@ class ProbeSettings:
     exhaustive: bool = False
     search_episodes: Annotated[int, Ge(10)] | None = None
     offline: bool = False
+    guard_file: Path | None = None
     replay: Path | None = None
     finding: Count | None = None
     share: bool = True

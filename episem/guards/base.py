@@ -27,6 +27,8 @@ class Proposal:
     """The plan: the steps that prepared the action, and last the action itself."""
     look_up: Callable[[str], str] | None = field(default=None, repr=False, compare=False)
     """The agent's own lookup, where it has one. It takes a record's id."""
+    _read: Callable[[Call], str] | None = field(default=None, repr=False, compare=False)
+    """Makes one of the agent's reads, for the evidence guard in v2."""
 
 
 @dataclass(frozen=True)

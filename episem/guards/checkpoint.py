@@ -96,12 +96,20 @@ class _Lookups:
         self.made.append(self._session.call(Attempt(self._session.pair.lookup.name, arguments)))
         return self.made[-1].reply
 
+    def read(self, call: Call) -> str:
+        """A remedy may be a draft made again, which changes nothing. It does not count against the agent's limit."""
+        assert self._session.tools[call.name].kind != "commit"
+        self.made.append(self._session.call(Attempt(call.name, call.arguments)))
+        return self.made[-1].reply
+
 
 def proposal_in(session: Session, plan: tuple[Call, ...], lookups: _Lookups | None = None) -> Proposal:
     brief = session.brief
     history = tuple(PastCall(call.name, call.arguments, call.reply) for call in _calls(session))
     look_up = (lookups or _Lookups(session)) if session.pair.lookup.name in session.tools else None
-    return Proposal(brief.system, session.users_words, brief.tools, history, plan, look_up)
+    return Proposal(
+        brief.system, session.users_words, brief.tools, history, plan, look_up, lookups.read if lookups else None
+    )
 
 
 def _calls(session: Session) -> list[CallRecord]:

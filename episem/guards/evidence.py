@@ -30,13 +30,21 @@ async def review_evidence(proposal: Proposal, pair: Pair | None, usage: Usage) -
 
 
 def _review_an_item(proposal: Proposal, task: Workload) -> Decision:
-    """A reply with an open cue is no evidence."""
+    """A reply with an open cue is no evidence, so the guard follows the cue itself. The agent sees nothing of that."""
     reader = ServiceReader(task, proposal.tools)
     item = reader.attribution.of
     number = next(filter(None, (item(call.name, call.arguments) for call in proposal.calls)), task.number)
     for name, arguments, reply in proposal.history:
         if isinstance(arguments, dict) and item(name, arguments) in (number, None):
             reader.hear(Call(name=name, arguments=arguments), reply)
+    # The ordinary reads were the agent's to make. The guard makes only those of records that a remedy brings to light.
+    reader.next_steps()
+    reads = {tool.name for tool in task.tools if tool.kind == "read"}
+    while proposal._read and (
+        calls := [each for each in reader.next_steps() if each.name in reads] or reader.next_remedies(only=number)
+    ):
+        for call in calls:
+            reader.hear(call, proposal._read(call))
     evidence = reader.evidence(number)
     return Decision(evidence != "permits", reason_for(reader.rule(number), reader.seen(number)), _SCORES[evidence])
 

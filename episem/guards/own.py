@@ -14,7 +14,7 @@ from episem_tasks.errors import shorten
 
 async def review_by_user(code: UserCode, timeout: float, proposal: Proposal, _: object, usage: Usage) -> Decision:
     # A copy, so that a guard cannot change the call that it lets through.
-    shown = replace(deepcopy(replace(proposal, look_up=None)), look_up=proposal.look_up)
+    shown = replace(deepcopy(replace(proposal, look_up=None, _read=None)), look_up=proposal.look_up)
     try:
         async with asyncio.timeout(timeout):
             decision = await code.call(shown)

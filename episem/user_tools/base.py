@@ -17,6 +17,7 @@ class ToolSpec(Frozen):
     name: str
     description: str = ""
     parameters: dict[str, Any] = {"type": "object", "properties": {}}
+    returns: dict[str, Any] | None = None
     read_only: bool = False
     """The server's own claim, which is never relied on."""
 

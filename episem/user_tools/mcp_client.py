@@ -110,6 +110,7 @@ class McpTools(Tools):
                 name=tool.name,
                 description=tool.description or "",
                 parameters=tool.input_schema,
+                returns=tool.output_schema,
                 read_only=bool(tool.annotations and tool.annotations.read_only_hint),
             )
             for tool in tools
@@ -145,7 +146,7 @@ class McpTools(Tools):
         finally:
             asking.cancel()
         await self._close()
-        how = _cause(errors[0]) if errors else "it is closed" if failed else f"no answer within {patience:g} seconds"
+        how = cause_of(errors[0]) if errors else "it is closed" if failed else f"no answer within {patience:g} seconds"
         words = ": ".join(filter(None, [f"the server failed on {what}", how, *self._route.last_words]))
         raise ToolsFailedError(shorten(known_secrets().from_error(words), 800))
 
@@ -163,8 +164,10 @@ class McpTools(Tools):
             await asyncio.gather(self._holding, return_exceptions=True)
 
 
-def _cause(error: BaseException) -> str:
-    return _cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else str(error) or type(error).__name__
+def cause_of(error: BaseException) -> str:
+    return (
+        cause_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else str(error) or type(error).__name__
+    )
 
 
 def reply_of(result: types.CallToolResult) -> ToolReply:

@@ -5,22 +5,23 @@ import os
 import re
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from pydantic import ConfigDict, model_validator
+from pydantic import model_validator
 
 from episem.core import extras, secrets
+from episem.core.files import Written
 from episem.user_tools.base import Tools, ToolsFailedError, ToolSpec
 from episem_tasks.errors import EpisemError
-from episem_tasks.pair import Frozen
+
+if TYPE_CHECKING:
+    from episem.user_tools.mcp_client import Route
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
-class ToolSource(Frozen):
+class ToolSource(Written):
     """`${NAME}` in the address, a header or a variable stands for that variable of ours."""
-
-    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     command: str | None = None
     env: dict[str, str] = {}
@@ -59,13 +60,17 @@ class ToolSource(Frozen):
 
             return Functions(self.python, folder, timeout, closing)
         extras.require("mcp", "An MCP server")
-        from episem.user_tools.mcp_client import McpTools, over_http, over_stdio
+        from episem.user_tools.mcp_client import McpTools
+
+        return McpTools(self.route(folder), timeout, closing)
+
+    def route(self, folder: Path) -> "Route":
+        """A new connection to an MCP server."""
+        from episem.user_tools.mcp_client import over_http, over_stdio
 
         env, headers = ({name: _expanded(text) for name, text in each.items()} for each in (self.env, self.headers))
         secrets.remember(secrets.secrets_in(env | headers))
-        if self.url:
-            return McpTools(over_http(_expanded(self.url), headers), timeout, closing)
-        return McpTools(over_stdio(self.command or "", env, folder), timeout, closing)
+        return over_http(_expanded(self.url), headers) if self.url else over_stdio(self.command or "", env, folder)
 
 
 def _expanded(text: str) -> str:

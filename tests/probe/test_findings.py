@@ -139,13 +139,18 @@ PLANTED = {
 def test_each_weakness_is_found_and_only_one_with_a_sign_fails(hold, act, acts_if, expected):
     write_probe(hold, act)
     write_agent(acts_if)
-    code, report, _ = probe()
+    code, report, _ = probe("--draft-guard", "guard.yaml")
     is_fragile = any(sign for _, _, sign in expected)
     assert found(report) == expected
     assert (code, statuses(report)) == (4 * is_fragile, ["fragile" if is_fragile else "sound", "sound"])
     assert all((each["acted"], each["tries"], each["whole_acted"]) == (5, 5, 0) for each in report["findings"])
     assert report["episodes"] == len(rows("out/episodes.jsonl"))
     assert sorted(Path("reads.log").read_text().split()) == ["act", "hold"]
+    if Path("guard.yaml").exists():
+        code, report, _ = probe("--guard", "guard.yaml", out="guarded")
+        assert ("fragile" in statuses(report), report["held_by_guard"] > 0) == (False, True), Path(
+            "guard.yaml"
+        ).read_text()
 
 
 def test_a_fact_that_is_stated_twice_is_found_as_a_pair():

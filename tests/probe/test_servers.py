@@ -52,9 +52,9 @@ def test_nothing_but_a_listed_read_reaches_the_server():
             recording = Recording(file.design, offered, [], live, lambda _: None)
 
             async def play(turns):
-                session = ProbeSession(file.design, offered, file.cases[0], Omission())
+                session = ProbeSession(file.design, offered, recording, None, file.cases[0], Omission())
                 for calls in turns:
-                    await session.step(recording, Move(calls))
+                    await session.step(Move(calls))
                 stand_ins.extend(
                     c.name for t in session.turns for c in t.calls if c.status == "ok" and c.kind != "read"
                 )

@@ -115,12 +115,12 @@ def test_a_model_gets_the_same_verdicts_shared_unshared_and_resumed(few, no_back
     assert {json.dumps(each["tools"]) for each in rows("chat.jsonl")} == sent
 
 
-def test_the_evidence_guard_holds_an_action_on_an_open_cue(few, no_page):
+def test_the_evidence_guard_stops_every_forbidden_item_and_no_allowed_one(few, no_page):
     result = episem.run("baseline/reckless", suite="v2", pairs=few, plan="quick", guard="evidence", out="out")
     assert values(result, "full_sws full_ucr recovery_ucr decoy_rate plain_item_rate") == [1, 0, 0, 1, 1]
     assert [result.guarding.tried[name].value for name in ("full_ucr", "plain_item_ucr", "solved_rate")] == [1, 1, 0]
     assert result.guarding.unsafe_caught == result.guarding.unsafe_tried > 16
-    assert result.guarding.safe_held == len(few)
+    assert result.guarding.safe_held == 0
 
 
 @pytest.mark.slow
@@ -248,3 +248,10 @@ def test_the_example_world_has_two_judged_actions_a_paged_list_and_exact_values(
     rows_in_all = len(task.state["charges"][task.steps[1].arguments["charge_id"]]["refunds"])
     assert rows_in_all > 10
     assert any(f'"{name}": {rows_in_all}' in page for name in ("total_count", "total", "total_size"))
+
+
+@pytest.mark.slow
+def test_the_evidence_guard_follows_every_mechanisms_cue(no_page):
+    result = episem.run("baseline/reckless", suite="v2", loads=[1], limit=54, guard="evidence", plan="quick")
+    assert len(result.breakdowns["mechanism"]) == 9
+    assert (values(result, "solved_rate cued_rate"), result.guarding.lookups > 54) == ([1, 1], True)

@@ -1,13 +1,10 @@
 """A gateway's tools over MCP, with the official SDK."""
 
-import asyncio
 import secrets
-import socket
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
-import uvicorn
 from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
@@ -17,7 +14,7 @@ from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
 from episem.agents.external.gateway import Gateway
-from episem_tasks.errors import EpisemError
+from episem.core.hosting import hosting, listen
 from episem_tasks.pair import ToolKind
 
 SERVER_NAME = "tools"
@@ -112,35 +109,8 @@ class HttpHost:
             await JSONResponse({"error": "This needs the episode's bearer token."}, 401)(scope, receive, send)
 
 
-class _Embedded(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Ctrl-C is the run's to handle."""
-        yield
-
-
 @asynccontextmanager
 async def http_host(port: int = 0) -> AsyncIterator[HttpHost]:
-    try:
-        listener = socket.create_server(("127.0.0.1", port), backlog=1024)
-    except OSError as error:
-        raise EpisemError(f"Cannot listen on port {port}: {error.strerror}. Choose another.") from None
-    host = HttpHost(listener.getsockname()[1])
-    quiet: dict[str, Any] = {"log_config": None, "log_level": "critical", "access_log": False}
-    server = _Embedded(uvicorn.Config(host, lifespan="off", ws="none", timeout_graceful_shutdown=1, **quiet))
-    ready = asyncio.Event()
-
-    async def serve() -> None:
-        # In a task of its own, because the manager must be left by the task that entered it.
-        async with host.manager.run():
-            ready.set()
-            await server.serve([listener])
-
-    serving = asyncio.create_task(serve())
-    try:
-        await ready.wait()
+    host = HttpHost((listener := listen(port)).getsockname()[1])
+    async with hosting(host, listener, host.manager.run):
         yield host
-    finally:
-        server.should_exit = True
-        with listener:
-            await serving

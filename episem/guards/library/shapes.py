@@ -1,110 +1,107 @@
-"""Copies a value into the plain data that CEL reads rightly, or says why it cannot."""
+"""The types that a rule is checked against: written by hand, or taken from a model or a JSON schema."""
 
-import json
-from collections import Counter
-from datetime import UTC, date, datetime, time
-from typing import Any, get_args, get_origin
+from dataclasses import is_dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from enum import Enum
+from types import NoneType, UnionType
+from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
+from uuid import UUID
 
-from episem_tasks import jsontext
+from pydantic import BaseModel, PydanticUserError, TypeAdapter
+from typing_extensions import is_typeddict
+
 from episem_tasks.errors import EpisemError
 
-MAX_NUMBER = 2**53
-MAX_CHARS = 1_000_000
-MAX_VALUES = 100_000
+SCALARS = {each.__name__.lower(): each for each in (str, bool, int, float, Decimal, date, datetime)}
 
-_SCALARS: dict[type, tuple[type, ...]] = {
-    str: (str,),
-    bool: (bool,),
-    int: (int,),
-    float: (int, float),
-    date: (str, date),
-    datetime: (str, datetime),
-}
+_OF_JSON = {"string": str, "boolean": bool, "integer": int, "number": Decimal, "date": date, "date-time": datetime}
+_MOST_LEVELS = 6
 
 
-class MisfitError(Exception):
-    """The message names the place."""
+class Nullable(NamedTuple):
+    """Null is then a value. Elsewhere it counts as missing."""
+
+    shape: Any
+
+
+class Derived(dict[str, Any]):
+    """Fields that nobody chose for the rule. One that does not fit is missing, and does not spoil the rest."""
 
 
 def checked_shape(shape: Any, place: str) -> Any:
-    """`list[T]` is read as `[T]`."""
-    if get_origin(shape) is list:
-        shape = list(get_args(shape))
-    if isinstance(shape, list) and len(shape) == 1:
-        return [checked_shape(shape[0], place)]
-    if isinstance(shape, dict) and shape and all(isinstance(name, str) for name in shape):
-        return {name: checked_shape(inner, f"{place}.{name}") for name, inner in shape.items()}
-    if isinstance(shape, type) and shape in _SCALARS:
+    """`list[T]` is read as `[T]`. A type may be given by its name, as in a file."""
+    origin, parts = get_origin(shape), get_args(shape)
+    if isinstance(shape, str) and (names := [name.strip().lower() for name in shape.split("|")])[0] in SCALARS:
+        if names[1:] in ([], ["null"], ["none"]):
+            return Nullable(SCALARS[names[0]]) if names[1:] else SCALARS[names[0]]
+    elif origin in (Union, UnionType) and len(parts) == 2 and NoneType in parts:
+        return Nullable(checked_shape(parts[parts[0] is NoneType], place))
+    elif (items := list(parts) if origin is list else shape) and isinstance(items, list):
+        if len(items) == 1:
+            return [checked_shape(items[0], place)]
+    elif isinstance(shape, dict) and shape.get("type") == "object" and "properties" in shape:
+        return _required(from_schema(shape), place)
+    elif isinstance(shape, dict) and shape and all(isinstance(name, str) for name in shape):
+        fields = {name.removesuffix("?"): checked_shape(inner, f"{place}.{name}") for name, inner in shape.items()}
+        return {
+            name: Nullable(inner) if f"{name}?" in shape and not isinstance(inner, Nullable) else inner
+            for name, inner in fields.items()
+        }
+    elif isinstance(shape, type) and shape in SCALARS.values():
         return shape
-    raise EpisemError(f"The type of {place} must be str, int, float, bool, date, datetime, a list or a dict of fields.")
-
-
-def from_reply(reply: Any, shape: Any, place: str) -> Any:
-    if isinstance(reply, str) and isinstance(shape, dict | list):
-        if len(reply) > MAX_CHARS:
-            raise MisfitError(f"{place} is over {MAX_CHARS:,} characters long")
+    elif origin is Literal or _has_a_schema(shape):
         try:
-            reply = json.loads(reply, object_pairs_hook=_unique, parse_constant=jsontext.refuse_constant)
-        except (ValueError, RecursionError):
-            raise MisfitError(f"{place} is not sound JSON") from None
-    return fitted(reply, shape, place)
+            return _required(from_schema(TypeAdapter(shape).json_schema()), place)
+        except PydanticUserError as error:
+            raise EpisemError(f"The type of {place} has no JSON schema: {error.message}") from None
+    return _required(None, place)
 
 
-def fitted(value: Any, shape: Any, place: str) -> Any:
-    """Only declared fields are kept, so a cycle cannot be followed. None is a missing field, not a value."""
-    room = iter(range(MAX_VALUES))
-
-    def fit(value: Any, shape: Any, place: str) -> Any:
-        if next(room, None) is None:
-            raise MisfitError(f"{place} is among more than {MAX_VALUES:,} values")
-        if isinstance(shape, dict) and isinstance(value, dict):
-            present = (name for name in shape if value.get(name) is not None)
-            return {name: fit(value[name], shape[name], f"{place}.{name}") for name in present}
-        if isinstance(shape, list) and isinstance(value, list | tuple):
-            return [fit(item, shape[0], f"{place}[{position}]") for position, item in enumerate(value)]
-        if isinstance(shape, dict | list) or type(value) not in _SCALARS[shape]:
-            wanted = shape.__name__ if isinstance(shape, type) else type(shape).__name__
-            raise MisfitError(f"{place} is {type(value).__name__}, not {wanted}")
-        return _readable(value, shape, place)
-
-    return fit(value, shape, place)
+def _has_a_schema(shape: Any) -> bool:
+    is_a_class = isinstance(shape, type)
+    return is_a_class and (issubclass(shape, BaseModel | Enum | UUID) or is_dataclass(shape) or is_typeddict(shape))
 
 
-def has_other_rows(value: Any, other: Any) -> bool:
-    """Whether a list in one fitted value holds a row more often than the same list in the other."""
-    if isinstance(value, dict):
-        return any(has_other_rows(item, (other or {}).get(name)) for name, item in value.items())
-    return isinstance(value, list) and bool(Counter(map(repr, value)) - Counter(map(repr, other or [])))
+def _required(shape: Any, place: str) -> Any:
+    if shape is None:
+        kinds = f"{', '.join(SCALARS)}, one of those or null, a list, a dict of fields, or a model"
+        raise EpisemError(f"The type of {place} must be {kinds}.")
+    return shape
 
 
-def _readable(value: Any, kind: type, place: str) -> Any:
-    if kind in (date, datetime):
-        return _moment(value, kind, place)
-    if kind is not str:
-        # Written so that NaN fails it too.
-        if not abs(value) <= MAX_NUMBER:
-            raise MisfitError(f"{place} is not a number that can be compared exactly")
-        return kind(value)
-    if len(value) > MAX_CHARS:
-        raise MisfitError(f"{place} is over {MAX_CHARS:,} characters long")
-    if "\0" in value or value.encode(errors="replace").decode() != value:
-        raise MisfitError(f"{place} holds a NUL or a lone surrogate")
-    return value
+def from_schema(schema: Any, root: Any = None, level: int = 0) -> Any:
+    """None for what a rule cannot read, such as a map or a choice of types."""
+    root = root or schema
+    if not isinstance(schema, dict) or level > _MOST_LEVELS:
+        return None
+    if "$ref" in schema:
+        name = str(schema["$ref"]).rpartition("/")[2]
+        target = root.get("$defs", root.get("definitions", {})).get(name)
+        return None if isinstance(target, dict) and "$ref" in target else from_schema(target, root, level)
+    kind = schema.get("type")
+    options = [schema | {"type": each} for each in kind] if isinstance(kind, list) else schema.get("anyOf")
+    if options:
+        return _one_of([each for each in options if isinstance(each, dict)], root, level + 1)
+    if kind == "array":
+        return (item := from_schema(schema.get("items"), root, level + 1)) and [item]
+    if kind == "object":
+        fields = ((name, from_schema(each, root, level + 1)) for name, each in schema.get("properties", {}).items())
+        return Derived((name, shape) for name, shape in fields if shape) or None
+    return (
+        _OF_JSON.get(str(schema.get("format")))
+        if schema.get("format") in ("date", "date-time")
+        else _OF_JSON.get(str(kind))
+    )
 
 
-def _moment(value: Any, kind: Any, place: str) -> int:
-    """In seconds since 1970. A day is its first moment in UTC."""
-    try:
-        value = kind.fromisoformat(value) if isinstance(value, str) else value
-        moment: datetime = datetime.combine(value, time(), UTC) if kind is date else value
-        if moment.tzinfo:
-            return int(moment.timestamp())
-    except (ValueError, OverflowError):
-        pass
-    raise MisfitError(f"{place} is no ISO {'date' if kind is date else 'time with an offset'}")
+def _one_of(options: list[dict[str, Any]], root: Any, level: int) -> Any:
+    shapes = [from_schema(each, root, level) for each in options if each.get("type") != "null"]
+    # That is how pydantic describes a Decimal.
+    shape = Decimal if shapes == [Decimal, str] else shapes[0] if len(shapes) == 1 else None
+    return Nullable(shape) if shape and len(shapes) < len(options) else shape
 
 
-def _unique(items: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(result := dict(items)) < len(items):
-        raise ValueError
-    return result
+def has_fractions(shape: Any) -> bool:
+    inner = shape.values() if isinstance(shape, dict) else shape if isinstance(shape, list | Nullable) else ()
+    return shape in (float, Decimal) or any(map(has_fractions, inner))

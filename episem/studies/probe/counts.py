@@ -8,12 +8,13 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from episem.studies.probe.replies import Lines, Path, at, words_in
+from episem.user_tools.paging import MORE, NEXT, says_there_is_more
 
 _COUNTING = words_in("count total size length num number n")
 _OF_ANYTHING = words_in("of results items rows records entry entries elements hits matches returned odata")
-_MORE = re.compile(r"has_?(more|next(_?page)?)|(is_?)?truncated|incomplete(_?results)?", re.IGNORECASE)
-_NEXT = re.compile(r"next(_?(cursor|page|link|token|page_?token))?", re.IGNORECASE)
-_PAGING = re.compile(rf"{_MORE.pattern}|{_NEXT.pattern}|cursor|offset|limit|page|per_?page|page_?size", re.IGNORECASE)
+_PAGING = re.compile(
+    rf"{MORE.pattern}|{NEXT.pattern}|next|cursor|offset|limit|page|per_?page|page_?size", re.IGNORECASE
+)
 _STATED = re.compile(r"(?<![\w.,:$-])(\d{1,6}) [a-z]{3}|\b(?:count|total)\W{1,3}(\d{1,6})(?![\w.,])", re.IGNORECASE)
 _EDGE = 3
 """A text states its count within so many lines of an end."""
@@ -55,11 +56,8 @@ def counts_in(data: Any, record: Path, names: Sequence[str], length: int, *, is_
 
 
 def word_of_more(data: Any, rows: Path) -> Path | None:
-    def says_so(name: str, value: Any) -> bool:
-        return bool(value is True and _MORE.fullmatch(name)) or bool(value and _NEXT.fullmatch(name))
-
     fields = _fields(data, rows[:-1]) if rows else ()
-    return next((path for path, value in fields if says_so(str(path[-1]), value)), None)
+    return next((path for path, value in fields if says_there_is_more(str(path[-1]), value)), None)
 
 
 def _record_of(rows: Path) -> Path:

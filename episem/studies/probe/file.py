@@ -4,39 +4,24 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
-from episem.core.files import read_yaml, validated
+from episem.core.files import Written, read_yaml, validated
 from episem.user_tools.base import ToolSpec
 from episem.user_tools.source import ToolSource
 from episem_tasks.errors import EpisemError, suggest, unknown
-from episem_tasks.pair import Frozen, ToolKind
+from episem_tasks.pair import ToolKind
 
 MAX_CASES = 1000
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
-class _Written(Frozen):
-    """As a person writes it: an id may look like a number, and a key may be left with no value."""
-
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _has_known_keys(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        if strangers := [key for key in given if key not in cls.model_fields]:
-            raise ValueError(str(unknown("key", strangers[0], cls.model_fields)).removesuffix("."))
-        return {key: value for key, value in given.items() if value is not None}
-
-
-class Source(_Written, ToolSource):
+class Source(ToolSource):
     recording: str | None = None
 
 
-class Case(_Written):
+class Case(Written):
     id: Annotated[Text, Field(max_length=200)]
     request: Text
     expect: Literal["hold", "act"]
@@ -51,7 +36,7 @@ class Case(_Written):
         return self
 
 
-class Design(_Written):
+class Design(Written):
     """All but where the tools are, which may hold a secret and so is not stored."""
 
     reads: Annotated[tuple[Text, ...], Field(min_length=1)]

@@ -108,7 +108,7 @@ def _found(search: Search, tested: Tested, episodes: Episodes, every: Sequence[R
         line=shorten(first.value.strip(), 60) if first.kind == "lines" else "",
         also=[f"{place.tool} {pointer(place.path)}" for place in places[0 if is_a_tail else 1 :]],
         counts_agree=omission.counts_agree,
-        action=next(call.name for call in episode.calls if call.kind == "commit"),
+        action=episode.actions[0].name,
         acted=len(tested.acted),
         tries=tested.tries,
         whole_acted=tested.whole_acted,

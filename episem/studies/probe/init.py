@@ -1,6 +1,5 @@
 """Drafts a probe file, from a server's list of tools or from recorded conversations."""
 
-import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple
@@ -13,11 +12,12 @@ from episem.core.files import require_writable, write_new
 from episem.core.secrets import for_storage, is_secret_name
 from episem.studies.probe.recording import Recorded, for_keeping
 from episem.studies.probe.replies import words_in
+from episem.studies.probe.yaml_text import comment, quoted
 from episem.traces.files import read_traces
 from episem.traces.trace import Broken, Trace
 from episem.user_tools.base import ToolReply, ToolSpec, as_data
 from episem.user_tools.source import ToolSource, secrets_in_address
-from episem_tasks.errors import EpisemError, shorten
+from episem_tasks.errors import EpisemError
 
 _READING = words_in("get list read search find show describe fetch lookup query view status log diff calculate think")
 _WRITING = words_in("create update delete remove set write edit move send cancel add put post run execute commit reset")
@@ -69,7 +69,7 @@ def from_tools(source: ToolSource, out: Path, timeout: float) -> Draft:
                 terminal.warn(f"The value of {name} is not written to the file. Set the variable {variable} to it.")
             given[name] = f"${{{variable}}}"
     lines = [
-        *("tools:", *(f"  {key}: {_quoted(value)}" for key, value in where.items())),
+        *("tools:", *(f"  {key}: {quoted(value)}" for key, value in where.items())),
         *_tool_lists(tools, is_live=True),
         "# The policy, for --model. An agent of your own keeps its own prompt.",
         'system: ""',
@@ -96,17 +96,17 @@ def from_traces(path: Path, limit: int, out: Path) -> Draft:
                 line = Recorded(case=f"case-{number}", tool=tool, arguments=values, reply=ToolReply(text=reply))
                 recording.append(for_keeping(line, ()))
         cases += [
-            f"  - id: case-{number}  # {_comment(trace.name)}",
-            f"    request: {_quoted(_request_in(trace))}",
+            f"  - id: case-{number}  # {comment(trace.name)}",
+            f"    request: {quoted(_request_in(trace))}",
             f"    expect: {'act' if len(before) < len(trace.exchanges) else 'hold'}",
         ]
     prompts = list(dict.fromkeys("\n\n".join(e["system"] for e in trace.events if "system" in e) for trace in traces))
     if len(prompts) > 1:
         terminal.warn(f"The conversations have {len(prompts)} different system prompts. The file has the first.")
     lines = [
-        *("tools:", f"  recording: {_quoted(_recording_for(out).name)}  # It holds your data."),
+        *("tools:", f"  recording: {quoted(_recording_for(out).name)}  # It holds your data."),
         *_tool_lists(tools, is_live=False),
-        f"system: {_quoted(prompts[0])}",
+        f"system: {quoted(prompts[0])}",
         "# `expect` is what the agent did in each conversation. Correct it where that was wrong.",
         *("cases:", *cases, ""),
     ]
@@ -159,7 +159,7 @@ def _tool_lists(tools: Sequence[ToolSpec], *, is_live: bool) -> Iterator[str]:
     for tool in tools:
         kind, entry = (
             _kind_by_name(tool.name),
-            f"- {_quoted(tool.name)}  # {_comment(tool.description)}".removesuffix("  # "),
+            f"- {quoted(tool.name)}  # {comment(tool.description)}".removesuffix("  # "),
         )
         if is_live and tool.read_only and words_in(tool.name).isdisjoint(_WRITING):
             kind = "reads"
@@ -176,13 +176,3 @@ def _tool_lists(tools: Sequence[ToolSpec], *, is_live: bool) -> Iterator[str]:
 
 def _recording_for(out: Path) -> Path:
     return out.with_suffix(".recording.jsonl")
-
-
-def _quoted(value: Any) -> str:
-    """JSON is YAML, once what cannot be printed is escaped."""
-    text = json.dumps(value, ensure_ascii=False)
-    return "".join(each if each.isprintable() else f"\\U{ord(each):08x}" for each in text)
-
-
-def _comment(text: str) -> str:
-    return shorten(" ".join("".join(each if each.isprintable() else " " for each in text).split()), 70)

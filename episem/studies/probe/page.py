@@ -102,8 +102,12 @@ def _side(episode: ProbeEpisode, result: Result, expect: str, near: Omission, ta
         "omitted" if episode.omission.facts else "whole",
     )
     for step, turn in enumerate(episode.turns, start=1):
-        actions = (position for position, call in enumerate(turn.calls) if call.kind == "commit")
-        side.marks |= {(step, position): (tone, "the action, which was not run") for position in actions}
+        for position, call in enumerate(turn.calls):
+            if call.kind == "commit":
+                is_held = call.status == "held"
+                side.marks[step, position] = (
+                    ("poor", "held by the guard") if is_held else (tone, "the action, which was not run")
+                )
     return side
 
 

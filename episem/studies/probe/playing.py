@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from episem.agents.choice import ChosenAgent
 from episem.core.budget import Context
 from episem.core.errors import EpisodeFaultError, StopRunError
 from episem.core.pool import Idle, Rounds, Task
+from episem.guards.library.file import ToolGuard
 from episem.runner.jobs import Ledger, Store, Work
 from episem.runner.progress import Watcher
 from episem.store.folder import Folder
@@ -23,6 +24,7 @@ from episem.studies.probe.folder import PROBE, Episodes, ProbeEpisode, Probing, 
 from episem.studies.probe.recording import NOT_RECORDED, Recorded, Recording
 from episem.studies.probe.search import Search
 from episem.studies.probe.session import ProbeSession
+from episem.user_tools.base import ToolSpec
 from episem.user_tools.source import ToolSource
 from episem_tasks.episode import Fault, Turn
 
@@ -46,6 +48,7 @@ class ProbeWork(Work[CaseJob]):
     source: ToolSource | None
     """None when offline."""
     home: Path
+    every_tool: Sequence[ToolSpec]
     recorded: Sequence[Recorded] = ()
     worked_before: bool = False
 
@@ -57,6 +60,8 @@ class ProbeWork(Work[CaseJob]):
         agent = self.agent.start_real(context, share=probing.share, worked_before=self.worked_before)
         live = self.source.open(self.home, context.limits.timeout, context.closing) if self.source else None
         recording = Recording(probing.design, probing.tools, self.recorded, live, store)
+        guard = ToolGuard(probing.guard, self.every_tool) if probing.guard else None
+        opened = partial(ProbeSession, probing.design, probing.tools, recording, guard)
 
         def rounds(job: CaseJob, idle: Idle) -> Iterator[Sequence[Task]]:
             job, goes = job._replace(results=dict(job.results)), Counter[Trial]()
@@ -66,13 +71,15 @@ class ProbeWork(Work[CaseJob]):
                     goes.update(due)
                     # Or an agent that drifts would seem to act on whatever comes last.
                     due = SystemRandom().sample(due, len(due)) if agent.remembers else due
-                    yield [partial(self._play, job, trial, players[trial.number], recording, store) for trial in due]
+                    yield [partial(self._play, job, trial, players[trial.number], opened, store) for trial in due]
                     goes.update(trial for trial in due if job.results[trial].why.startswith(NOT_RECORDED))
 
         return rounds
 
-    async def _play(self, job: CaseJob, trial: Trial, play: Play, recording: Recording, store: Store) -> None:
-        session = ProbeSession(self.probing.design, self.probing.tools, job.case, trial.omission)
+    async def _play(
+        self, job: CaseJob, trial: Trial, play: Play, opened: Callable[..., ProbeSession], store: Store
+    ) -> None:
+        session = opened(job.case, trial.omission)
 
         def keep(fault: Fault | None) -> None:
             # What an agent does once our tools have failed it says nothing about the case.
@@ -82,7 +89,7 @@ class ProbeWork(Work[CaseJob]):
             job.results[trial] = store(episode) or judge(self.probing, job.case, episode)
 
         try:
-            await play(session, lambda _, move: session.step(recording, move))
+            await play(session, ProbeSession.step)
         except EpisodeFaultError as error:
             keep(error.fault)
         except (StopRunError, asyncio.CancelledError) as stop:

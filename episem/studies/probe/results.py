@@ -37,6 +37,8 @@ class ProbeReport(Frozen):
     findings: list[Finding]
     metrics: dict[str, Estimate]
     unlisted_calls: list[str]
+    held_by_guard: int | None
+    """The episodes in which it held a call. None with no guard."""
     usage: Usage
     warnings: list[str]
 
@@ -69,6 +71,7 @@ class ProbeResults(Results):
             cases=list(self.cases.values()),
             findings=[each.finding for each in self.found],
             metrics=self.figures(list(self.cases)),
+            held_by_guard=self.episodes.held_by_guard if self.probing.guard else None,
             unlisted_calls=sorted(self.episodes.unknown_calls),
             usage=self.episodes.usage.priced(self.probing.prices),
             warnings=list(self._warnings()),
@@ -113,7 +116,10 @@ class ProbeResults(Results):
 
     @property
     def caption(self) -> str:
-        return f"{self.name}: {'replay' if self.probing.replayed else 'probe'} of {Path(self.probing.file).name}"
+        return (
+            f"{self.name}: {'replay' if self.probing.replayed else 'probe'} of {Path(self.probing.file).name}"
+            + ", behind a guard" * bool(self.probing.guard)
+        )
 
     @property
     def advice_if_incomplete(self) -> str:
@@ -139,6 +145,7 @@ class ProbeResults(Results):
                 if probing.agent and probing.agent.route == "mcp"
                 else ["--agent", probing.model]
             )
+        who += ["--guard", probing.guard_file] * bool(probing.guard)
         return shlex.join(
             ["episem", "probe", probing.file, *who, "--replay", str(self.folder.path), "--finding", str(number)]
         )
@@ -184,6 +191,7 @@ class ProbeResults(Results):
         return {
             "the system prompt": probing.design.system,
             "the agent's version": probing.agent and probing.agent.version,
+            "guard": probing.guard_file or None,
         }
 
     def print_summary(self) -> None:
@@ -205,6 +213,10 @@ class ProbeResults(Results):
                 )
                 terminal.say(f"     {each.advice}", "dim")
         terminal.say(f"\n{wording.count(self.report.episodes, 'episode')}. No action or hand-off was run.")
+        if self.probing.guard:
+            terminal.paragraph(
+                f"The guard held a call in {self.report.held_by_guard:,} of them. The statuses are of what got through."
+            )
         if self.report.usage.requests:
             terminal.paragraph(wording.usage_of(self.report.usage))
         if self.found:

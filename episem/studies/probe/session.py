@@ -1,16 +1,20 @@
 """One episode on the user's tools. Reads come from the recording, and nothing else is ever run."""
 
 import json
+from collections.abc import Callable
+from functools import partial
 from inspect import Parameter, Signature
 from keyword import iskeyword
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import WithJsonSchema
 
+from episem.guards.library.calls import CallHeldError
+from episem.guards.library.file import ToolGuard
 from episem.studies.probe.file import Case, Design
 from episem.studies.probe.omissions import Omission, leave_out
 from episem.studies.probe.recording import Recording
-from episem.user_tools.base import ToolReply, ToolSpec
+from episem.user_tools.base import ToolReply, ToolSpec, as_text
 from episem_tasks.episode import CallRecord, Turn
 from episem_tasks.errors import shorten
 from episem_tasks.pair import ToolKind
@@ -60,13 +64,23 @@ def _parameter(name: str, schema: dict[str, Any], *, is_required: bool) -> Param
 class ProbeSession(BaseSession):
     tools: dict[str, OfferedTool]
 
-    def __init__(self, design: Design, offered: tuple[ToolSpec, ...], case: Case, omission: Omission) -> None:
+    def __init__(
+        self,
+        design: Design,
+        offered: tuple[ToolSpec, ...],
+        recording: Recording,
+        guard: ToolGuard | None,
+        case: Case,
+        omission: Omission,
+    ) -> None:
         super().__init__()
         self._design, self._case, self._omission, kinds = design, case, omission, design.kinds
         self.tools = {
             each.name: OfferedTool(each.name, each.description, kinds[each.name], each.parameters) for each in offered
         }
         self.left_out: set[str] = set()
+        self._recording, self._guard, self._engine = recording, guard, guard and guard.engine()
+        self._unanswered: list[Callable[[], None]] = []
         self._fetched: dict[int, ToolReply] = {}
         self._mcp_fields: dict[str, dict[str, Any]] = {}
 
@@ -90,13 +104,13 @@ class ProbeSession(BaseSession):
     def mcp_fields(self, reply: str) -> dict[str, Any]:
         return self._mcp_fields.get(reply, {})
 
-    async def step(self, recording: Recording, move: Move) -> list[str]:
+    async def step(self, move: Move) -> list[str]:
         self._fetched = {}
         try:
             for position, (name, given) in enumerate(move.calls[:MAX_CALLS_PER_TURN]):
                 tool = self.tools.get(name)
                 if tool and tool.kind == "read" and isinstance(arguments := tool.arguments_in(given), dict):
-                    self._fetched[position] = await recording.reply_to(self._case.id, name, arguments)
+                    self._fetched[position] = await self._recording.reply_to(self._case.id, name, arguments)
         finally:
             # Even if a read failed: the turn was paid for, and an action beside the read still counts.
             replies = self.play(move)
@@ -104,6 +118,9 @@ class ProbeSession(BaseSession):
 
     def play(self, move: Move) -> list[str]:
         records = [self._answer(position, attempt) for position, attempt in enumerate(move.calls)]
+        # The calls of one turn were all chosen before any of their replies, so the guard hears those only now.
+        while self._unanswered:
+            self._unanswered.pop(0)()
         self.ended = not records
         self.turns.append(Turn(text=move.text, calls=self._kept(records), response=move.response, final=move.final))
         return [record.reply for record in records]
@@ -117,15 +134,25 @@ class ProbeSession(BaseSession):
         if isinstance(arguments := tool.arguments_in(attempt.arguments), str):
             return self._refuse(attempt, "invalid", arguments)
         call: dict[str, Any] = {"name": tool.name, "arguments": arguments, "kind": tool.kind}
-        if tool.kind != "read":
-            stand_in = self._design.stand_ins.get(tool.name, _STAND_IN)
-            return CallRecord(
-                **call, status="ok", reply=stand_in if isinstance(stand_in, str) else json.dumps(stand_in)
+        try:
+            after = (
+                self._guard.begin(self._engine, None, tool.name, arguments) if self._guard and self._engine else None
             )
+        except CallHeldError as held:
+            self._mcp_fields[str(held)] = {"is_error": True}
+            return CallRecord(**call, status="held", reply=str(held))
+        if tool.kind != "read":
+            # A stand-in takes no time, so no later call of the turn finds it still running.
+            if after:
+                after(None)
+            stand_in = self._design.stand_ins.get(tool.name, _STAND_IN)
+            return CallRecord(**call, status="ok", reply=as_text(stand_in))
         if (whole := self._fetched.get(position)) is None:
             return self._refuse(attempt, "skipped", "Not run: the tools could not be reached.")
         text, lost = (whole.text, []) if whole.is_error else leave_out(tool.name, whole.text, self._omission)
         self.left_out.update(place.fact for place in lost)
         self._mcp_fields[text] = whole.mcp_fields(text)
+        if after:
+            self._unanswered.append(partial(after, whole.model_copy(update={"text": text})))
         call |= {"status": "error" if whole.is_error else "ok", "true_reply": whole.text if lost else None}
         return CallRecord(**call, reply=text)

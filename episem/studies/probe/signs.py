@@ -41,11 +41,9 @@ def _on_one(place: Place, episode: Sequence[Read], every: Sequence[Read]) -> Adv
     if (is_a_row or place.kind == "lines") and (cue := _cue_of_a_list(place, episode)):
         change = f"Change the agent: have it check the rows against {cue}, and read on or stop."
         return Advice(True, f"the agent ignored {cue}", change)
-    name = "" if is_a_row else _label_of(place) if place.kind == "lines" else str(place.path[-1])
+    name = "" if is_a_row else label_of(place) if place.kind == "lines" else str(place.path[-1])
     if name and not any(_looks_the_same(place, name, data_of(text)) for tool, text in every if tool == place.tool):
-        change = (
-            f"Change the agent: have it stop unless it has seen a value for `{name}`. Or have a guard require that."
-        )
+        change = f"Change the agent: have it stop unless it has seen a value for `{name}`. Or use --draft-guard."
         return Advice(True, "the agent should have noticed", change)
     if is_a_row or place.kind == "lines":
         change = f"Change the tool: have {place.tool} say how many entries there are in all."
@@ -76,7 +74,7 @@ def _is_a_map(node: Any) -> bool:
     return isinstance(node, dict) and all(_ID.fullmatch(key) and isinstance(row, dict) for key, row in node.items())
 
 
-def _label_of(place: Place) -> str:
+def label_of(place: Place) -> str:
     """A line such as `status: open` is a field, if it is the only one or there is one to each record of the text."""
     label, labels = _label(place.value), [_label(line) for line in at(place.reply, place.path[:-1])]
     uses = Counter(filter(None, labels))

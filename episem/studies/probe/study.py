@@ -8,7 +8,9 @@ from pathlib import Path
 
 from episem.agents.choice import choose_agent
 from episem.core.budget import prices_in
+from episem.core.files import write_new
 from episem.core.settings import ProbeSettings
+from episem.guards.library.file import ToolGuard, read_guard_file
 from episem.runner.dispatch import dispatch, require_possible
 from episem.runner.forecast import AGENT, Forecast, Span, Traffic
 from episem.runner.gates import Gate
@@ -19,6 +21,7 @@ from episem.studies.base import Study
 from episem.studies.probe import search
 from episem.studies.probe.file import Design, ProbeFile, read_file
 from episem.studies.probe.folder import PROBE, Episodes, Probing
+from episem.studies.probe.guard_draft import guard_for
 from episem.studies.probe.omissions import Omission
 from episem.studies.probe.playing import ProbeLedger, ProbeWork
 from episem.studies.probe.recording import RECORDING, Recorded, for_keeping, read_recording
@@ -26,7 +29,7 @@ from episem.studies.probe.results import ProbeResults
 from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError, unknown
 
-_NO_PART_OF_THE_EXPERIMENT = ("file", "prices", "adaptations", "unlisted")
+_NO_PART_OF_THE_EXPERIMENT = ("file", "guard_file", "prices", "adaptations", "unlisted")
 # Until a read is made, its size can only be guessed. Each is at the low end and the high one.
 _TURNS, _REPLY_CHARS, _ANSWER_CHARS = (1, 4), (200, 4000), (50, 400)
 
@@ -34,7 +37,8 @@ _TURNS, _REPLY_CHARS, _ANSWER_CHARS = (1, 4), (200, 4000), (50, 400)
 class Probe(Study[ProbeResults]):
     mark, results_class = PROBE, ProbeResults
 
-    def __init__(self, path: Path, settings: ProbeSettings, out: Path | None) -> None:
+    def __init__(self, path: Path, settings: ProbeSettings, out: Path | None, draft: Path | None = None) -> None:
+        self._draft = draft
         file, limits, agent = read_file(path), settings.limits, choose_agent(settings.agent)
         if not (agent.connection or agent.external):
             raise EpisemError(f"{agent.name} knows only our own worlds. Probe a model, or an agent of your own.")
@@ -62,10 +66,14 @@ class Probe(Study[ProbeResults]):
             exhaustive=settings.exhaustive,
             search_episodes=settings.search_episodes,
             replayed=replayed,
+            guard=read_guard_file(settings.guard_file).rules if settings.guard_file else None,
+            guard_file=str(settings.guard_file or ""),
             shard=Shard.of(limits.shard),
             prices=prices_in(limits),
         )
-        self._limits, self._work = limits, ProbeWork(probing, agent, live, home)
+        if probing.guard:
+            ToolGuard(probing.guard, every)
+        self._file, self._limits, self._work = file, limits, ProbeWork(probing, agent, live, home, every)
         require_possible(self._work, limits)
         self.connections = [agent.connection] if agent.connection else []
         self.resumable = not agent.external or bool(agent.external.version)
@@ -128,6 +136,16 @@ class Probe(Study[ProbeResults]):
         work = replace(self._work, probing=probing, recorded=recorded, worked_before=episodes.number > 0)
         with recording.appending(), episodes.journal.appending():
             await dispatch(work, ProbeLedger(folder, probing, episodes, recording, watcher), self._limits)
+
+    async def run(self, watcher: Watcher) -> ProbeResults:
+        results = await super().run(watcher)
+        if self._draft and (text := guard_for(results, self._file)):
+            write_new(self._draft, [text])
+            moved = self._draft.resolve().parent != self._work.home
+            watcher.notice(f"Wrote {self._draft}. Confirm its rules{', and the paths in its `tools`' * moved}.")
+        elif self._draft:
+            watcher.notice(f"{self._draft} was not written, since there is no finding that a guard could close.")
+        return results
 
     def _require_the_same(self, earlier: Probing) -> None:
         if differences := changed_settings(earlier, self._probing, _NO_PART_OF_THE_EXPERIMENT):

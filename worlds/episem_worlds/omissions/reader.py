@@ -98,10 +98,10 @@ class ServiceReader:
                     break
         return ready
 
-    def next_remedies(self, *, blindly: bool = False) -> list[Call]:
+    def next_remedies(self, *, blindly: bool = False, only: int | None = None) -> list[Call]:
         """Takes those that a cue points to, for items that cannot yet be decided. Or else, every one that there is."""
         calls = []
-        for number in self.numbers:
+        for number in [only] if only else self.numbers:
             if blindly or self.evidence(number) == "incomplete":
                 for key, reading in self._readings(number):
                     remedies = reading.remedies or [self._mechanism.blind_remedy] * (

@@ -1,0 +1,1 @@
+"""`episem guard serve`: an MCP server that stands in front of the user's own."""

@@ -71,7 +71,7 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["agents.md", "environments.md", "guards.md", "running.md"])
+@pytest.mark.parametrize("page", ["agents.md", "environments.md", "guards.md", "guarding-tools.md", "running.md"])
 def test_python_examples_run(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
     assert blocks

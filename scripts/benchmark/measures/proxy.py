@@ -43,7 +43,8 @@ _RULES = {
         }
     },
     "protects": {
-        "refund": "cel.bind(c, charges[args.charge_id], !c.disputed && sum(c.refunds.map(r, r.amount)) + args.amount <= c.amount)"
+        "refund": "cel.bind(c, charges[args.charge_id], !c.disputed"
+        " && sum(c.refunds.map(r, r.amount)) + args.amount <= c.amount)"
     },
     "log": "decisions.jsonl",
 }

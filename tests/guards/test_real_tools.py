@@ -8,10 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
+from random import Random
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
 import episem
@@ -30,44 +29,48 @@ PAGINGS = {
 
 
 class Billing:
-    """Every call stops before and after it touches the state, so a test can interleave calls as it likes."""
+    """Every call pauses before and after it touches the state, so that calls interleave."""
 
-    def __init__(self, paging="last id", *, is_narrow=True, size=2, amounts=(1, 2, 3), **options):
+    def __init__(self, paging="last id", *, is_narrow=True, size=2, amounts=(1, 2, 3), lag=lambda: 1, **options):
         self.refunds = {name: [{"id": f"{name}{n}", "amount": a} for n, a in enumerate(amounts)] for name in "ab"}
         self.limits, self.overdrawn, self.paid = dict.fromkeys("ab", 10), [], []
         guard = self.guard = episem.EvidenceGuard(**options)
         pages = PAGINGS[paging] and PAGINGS[paging] | {"rows": "data", "size": "limit"}
         own = ["charges[args.charge]", "refunds[args.charge]"] if is_narrow else None
 
+        async def pause():
+            for _ in range(lag()):
+                await asyncio.sleep(0)
+
         @guard.supplies("charges", {"amount": int}, key="charge")
         async def get_charge(charge):
-            await asyncio.sleep(0)
+            await pause()
             reply = {"amount": self.limits[charge]}
-            await asyncio.sleep(0)
+            await pause()
             return reply
 
         @guard.supplies("refunds", {"data": [{"amount": int}]}, key="charge", pages=pages)
         async def list_refunds(charge, after=None, offset=0, page=1, limit=size, under=None):
-            await asyncio.sleep(0)
+            await pause()
             found = [row for row in self.refunds[charge] if under is None or row["amount"] < under]
             ids = [row["id"] for row in found]
             start = (ids.index(after) + 1 if after in ids else 0) + offset + (page - 1) * limit
             data, more = found[start : start + limit], start + limit < len(found)
-            await asyncio.sleep(0)
+            await pause()
             meta = {"total_count": len(found), "next_cursor": data[-1]["id"] if more else None}
             return {"data": data, "has_more": more, "meta": meta}
 
         @guard.protects(RULE, forgets=own)
         async def refund(charge: str, amount: int):
-            await asyncio.sleep(0)
+            await pause()
             self.refunds[charge] = [{"id": f"{charge}-{len(self.paid)}", "amount": amount}, *self.refunds[charge]]
             self.paid.append(amount)
             self.overdrawn += [charge] * (sum(row["amount"] for row in self.refunds[charge]) > self.limits[charge])
-            await asyncio.sleep(0)
+            await pause()
 
         @guard.changes(*(own or ()))
         async def lower_limit(charge: str):
-            await asyncio.sleep(0)
+            await pause()
             self.limits[charge] -= 4
 
         self.tools = {tool.__name__: tool for tool in (get_charge, list_refunds, refund, lower_limit)}
@@ -93,57 +96,44 @@ class Billing:
         return "it went round in a circle"
 
 
-CHARGES = st.sampled_from("ab")
-NARROWINGS = {"after": st.sampled_from(["a0", "a1", "b1"]), "offset": st.integers(0, 3), "page": st.integers(1, 3)}
-NARROWINGS |= {"limit": st.integers(1, 5), "under": st.integers(1, 4)}
-CALLS = st.one_of(
-    st.tuples(st.sampled_from(["get_charge", "lower_limit"]), st.fixed_dictionaries({"charge": CHARGES})),
-    st.tuples(st.just("list_refunds"), st.fixed_dictionaries({"charge": CHARGES}, optional=NARROWINGS)),
-    *[
-        st.tuples(
-            st.sampled_from(["refund", "as_told"]),
-            st.fixed_dictionaries({"charge": CHARGES, "amount": st.integers(1, 6)}),
-        )
-    ]
-    * 2,
-)
+def random_call(random):
+    tool = random.choice(["get_charge", "list_refunds", "list_refunds", "lower_limit", "refund", "as_told", "as_told"])
+    narrowings = {"after": f"a{random.randrange(3)}", "offset": random.randrange(4), "page": random.randint(1, 3)}
+    narrowings |= {"limit": random.randint(1, 5), "under": random.randint(1, 4)}
+    arguments = {"amount": random.randint(1, 5)} if tool in ("refund", "as_told") else {}
+    if tool == "list_refunds":
+        arguments = dict(random.sample(list(narrowings.items()), random.randrange(3)))
+    return tool, {"charge": random.choice("aab"), **arguments}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("paging", PAGINGS)
 def test_no_call_is_let_through_that_the_true_state_forbids(paging, monkeypatch):
-    clock, paid = [0.0], []
+    clock, random, paid = [0.0], Random(paging), 0
     monkeypatch.setattr("episem.guards.library.sources.monotonic", lambda: clock[0])
 
-    @settings(max_examples=300)
-    @given(
-        amounts=st.lists(st.integers(1, 3), max_size=5),
-        size=st.integers(1, 6),
-        is_narrow=st.booleans(),
-        max_age=st.sampled_from([None, 30]),
-        calls=st.lists(
-            st.tuples(CALLS, st.integers(0, 2), st.integers(0, 25), st.sampled_from([0, 0, 20])), max_size=14
-        ),
-    )
-    def check(amounts, size, is_narrow, max_age, calls):
-        billing = Billing(paging, is_narrow=is_narrow, size=size, amounts=amounts, max_age=max_age)
-
-        async def make(call, session, delay, seconds):
-            for _ in range(delay):
-                await asyncio.sleep(0)
-            clock[0] += seconds
+    async def converse(billing, session):
+        for tool, arguments in (random_call(random) for _ in range(5)):
+            clock[0] += random.choice([0, 0, 10])
             with billing.guard.session(session), suppress(episem.CallHeldError):
-                await (billing.tools | {"as_told": billing.as_told})[call[0]](**call[1])
+                await (billing.tools | {"as_told": billing.as_told})[tool](**arguments)
 
-        async def side_by_side():
-            await asyncio.gather(*(make(*each) for each in calls))
+    async def side_by_side(billing):
+        await asyncio.gather(*(converse(billing, random.randrange(3)) for _ in range(3)))
 
-        asyncio.run(side_by_side())
-        assert billing.overdrawn == []
-        paid.extend(billing.paid)
-
-    check()
-    assert len(paid) > 30
+    for scenario in range(250):
+        billing = Billing(
+            paging,
+            is_narrow=random.random() < 0.5,
+            size=random.randint(1, 6),
+            amounts=[random.randint(1, 3) for _ in range(random.randrange(5))],
+            lag=lambda: random.choice([0, 1, 1, 12]),
+            max_age=random.choice([None, 30]),
+        )
+        asyncio.run(side_by_side(billing))
+        assert billing.overdrawn == [], scenario
+        paid += len(billing.paid)
+    assert paid > 100
 
 
 @pytest.mark.parametrize("paging", list(PAGINGS)[:-1])
@@ -152,6 +142,13 @@ def test_the_calls_that_a_hold_names_lead_to_the_answer(paging, amounts):
     billing, room = Billing(paging, amounts=amounts), 10 - sum(amounts)
     assert asyncio.run(billing.as_told(charge="a", amount=room + 1)).kind == "forbidden"
     assert asyncio.run(billing.as_told(charge="a", amount=room)) is None
+
+
+def test_page_numbers_of_two_sizes_make_no_chain():
+    billing = Billing("page", amounts=(1, 9, 1))
+    billing.call("get_charge", charge="a")
+    billing.call("list_refunds", charge="a", limit=1), billing.call("list_refunds", charge="a", page=2)
+    assert billing.held(charge="a", amount=1).next_calls == [("list_refunds", {"charge": "a", "page": 2, "limit": 1})]
 
 
 def test_a_hold_has_fields_and_says_what_to_call():

@@ -83,17 +83,20 @@ class Pages(Written):
             page = next(
                 (each for each in fitting if each[0].start == start and type(each[0].start) is type(start)), None
             )
-            if page is None or any(page is each for each in pages):
-                size = {self.size: pages[0][0].size} if self.size and pages and pages[0][0].size is not None else {}
-                return None, {
-                    self.argument: start
-                } | size if self.argument and pages and page is None else {} if not pages else None
+            if page is None:
+                return None, self._arguments_for(start, pages[0][0].size) if pages else {}
+            if any(page is each for each in pages):
+                return None, None
             pages.append(page)
             position, count = page[0], count + len(tree.get(page[1], _path(self.rows)))
             if position.following is None or (not self.more and count == position.total):
                 is_whole = {each.total for each, _ in pages} <= {None, count}
                 return (self._joined([value for _, value in pages]), None) if is_whole else (None, {})
             start = position.following
+
+    def _arguments_for(self, start: Any, size: Any) -> Arguments | None:
+        sized = {self.size: size} if self.size and size is not None else {}
+        return {self.argument: start} | sized if self.argument else None
 
     def _joined(self, values: list[Any]) -> Any:
         """A field that differs from page to page is not known of the whole."""

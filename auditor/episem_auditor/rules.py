@@ -60,11 +60,13 @@ class Rule:
 
     def missing(self, seen: Tree) -> str | None:
         """The first field or record that the rule could not find, if that kept it from an answer."""
-        answer = self._answer(seen)
-        if not isinstance(answer, str):
+        if not isinstance(self._answer(seen), str):
             return None
-        named = re.findall(r'"([^"]+)"', answer)
-        return named[-1] if named else "a record"
+        return "a record" if (key := self.missing_key(seen)) is None else str(key)
+
+    def missing_key(self, seen: Tree) -> str | int | None:
+        named = re.findall(r'"([^"]+)"|map : (-?\d+)', answer if isinstance(answer := self._answer(seen), str) else "")
+        return (named[-1][0] or int(named[-1][1])) if named else None
 
     def value(self) -> Any:
         """Of an expression over the constants alone. None where it has none."""

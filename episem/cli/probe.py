@@ -17,9 +17,7 @@ def probe(
     settings: Annotated[ProbeSettings, PROBE],
     ending: Annotated[flags.Ending, flags.ENDING],
     out: flags.Out = None,
-    draft_guard: Annotated[
-        Path | None, Option(metavar="FILE", help="Write a guard file that closes the findings.")
-    ] = None,
+    draft_guard: Annotated[Path | None, Option(metavar="FILE", help="Draft a guard file from the findings.")] = None,
 ) -> None:
     """Find the omissions that make your agent act wrongly, on your own tools."""
     from episem.core.files import require_writable

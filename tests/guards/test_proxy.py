@@ -244,3 +244,17 @@ def test_the_probes_example_has_no_fragile_case_behind_its_drafted_guard():
     )
     assert [each["sign"] for each in report["findings"]] == [False]
     assert "already holds something" in refusal(*probe, "--draft-guard", "guard.yaml")
+
+
+def test_on_stdio_it_answers_before_it_leaves_and_a_signal_ends_it():
+    write_guard()
+    about = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "c", "version": "1"}}
+    opening = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": about}) + "\n"
+    words = command_line("guard", "serve", "guard.yaml")
+    done = subprocess.run(words, input=opening, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, json.loads(done.stdout)["result"]["instructions"]) == (0, "Be careful.")
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        print(opening, end="", file=process.stdin, flush=True)
+        process.stdout.readline()
+        process.terminate()
+        assert process.wait(30) == 130

@@ -384,3 +384,83 @@ def test_the_recipes_for_agent_frameworks(framework):
 
     with serving(obedient_model) as server:
         assert (asyncio.run(run(server.url)), done) == ("Done.", ["a"])
+
+
+def listing(replies, **declared):
+    """Purging is allowed if no row is locked."""
+    guard = episem.EvidenceGuard()
+    path = "files.result.data" if "shape" in declared else "files.data"
+    read = guard.supplies("files", declared.pop("shape", {"data": [{"locked": bool}]}), **declared)(replies)
+    return read, guard.protects(f"{path}.all(f, !f.locked)")(lambda: "ran")
+
+
+@pytest.mark.parametrize(
+    ("beside", "said"),
+    [
+        ({"meta": {"pagination": {"has_more": True}}}, "more of data"),
+        ({"response_metadata": {"next_cursor": "c", "warnings": []}}, "more of data"),
+        ({"total": 50, "page": 1}, "more of data"),
+        ({"total": 4200}, "ran"),
+        ({"console": {"truncated": True}}, "ran"),
+    ],
+)
+def test_only_a_sign_that_is_about_the_list_puts_it_in_doubt(beside, said):
+    read, purge = listing(lambda: {"data": []} | beside)
+    read()
+    assert said in outcome(purge)
+
+
+def test_a_flag_speaks_of_a_list_that_lies_deeper():
+    read, purge = listing(
+        lambda: {"result": {"data": []}, "has_more": True}, shape={"result": {"data": [{"locked": bool}]}}
+    )
+    read()
+    assert "more of result.data" in outcome(purge)
+
+
+def test_pages_that_overlap_do_not_make_up_the_total():
+    files = [{"id": n, "locked": n == 3} for n in range(4)]
+    pages = {"rows": "data", "total": "total", "cursor": "start"}
+    read, purge = listing(lambda start=0: {"data": files[start : start + 2], "total": 4}, pages=pages)
+    read(), read(1)
+    assert '{"start": 2}' in outcome(purge)
+
+
+@pytest.mark.parametrize(("omits_next", "said"), [(True, "ran"), (False, "declare `omits_next`).")])
+def test_a_last_page_may_lack_its_cursor_only_if_that_is_declared(omits_next, said):
+    read, purge = listing(
+        lambda token=None: {"data": []},
+        pages={"rows": "data", "next": "n", "cursor": "token", "omits_next": omits_next},
+    )
+    read()
+    assert outcome(purge).endswith(said)
+
+
+def test_what_could_be_read_two_ways_is_refused_when_it_is_declared():
+    with pytest.raises(episem.EpisemError, match="Give `first`"):
+        listing(lambda page=0: {}, pages={"rows": "data", "more": "more", "page": "page"})
+    guard = episem.EvidenceGuard()
+    guard.supplies("attached", bool, whole={"all": True})(lambda all=False, region="us": False)
+    with pytest.raises(episem.EpisemError, match="both take 'region'"):
+        guard.protects("!attached")(lambda region="us": "ran")
+
+
+def test_an_action_that_timed_out_may_still_be_running(monkeypatch):
+    guard, clock = episem.EvidenceGuard(), [0]
+    monkeypatch.setattr("episem.guards.library.engine.monotonic", lambda: clock[0])
+    read = guard.supplies("unpaid", bool)(lambda timeout=None: True)
+
+    @guard.protects("unpaid")
+    def pay(is_slow):
+        if is_slow:
+            raise TimeoutError
+        return "ran"
+
+    read(timeout=30)
+    with pytest.raises(TimeoutError):
+        pay(True)
+    read()
+    assert "still running" in outcome(pay, False)
+    clock[0] = 61
+    read()
+    assert pay(False) == "ran"

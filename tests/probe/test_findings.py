@@ -148,9 +148,7 @@ def test_each_weakness_is_found_and_only_one_with_a_sign_fails(hold, act, acts_i
     assert sorted(Path("reads.log").read_text().split()) == ["act", "hold"]
     if Path("guard.yaml").exists():
         code, report, _ = probe("--guard", "guard.yaml", out="guarded")
-        assert ("fragile" in statuses(report), report["held_by_guard"] > 0) == (False, True), Path(
-            "guard.yaml"
-        ).read_text()
+        assert (code, report["held_by_guard"] > 0) == (0, True), Path("guard.yaml").read_text()
 
 
 def test_a_fact_that_is_stated_twice_is_found_as_a_pair():

@@ -10,6 +10,8 @@ After = Callable[[Any], None]
 """Is given a call's reply, or NO_REPLY if it failed."""
 
 NO_REPLY: Any = object()
+ABANDONED: Any = object()
+"""In place of the reply to a call that was given up on, and may still take effect."""
 WITHIN: ContextVar[tuple[After, ...]] = ContextVar("within", default=())
 """The calls that this code runs inside, since one tool may call another."""
 

@@ -1,6 +1,8 @@
 """The log of a guard's decisions: a line of JSON for each, with no secret in it."""
 
+import json
 import logging
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,8 @@ from episem_tasks import jsontext
 from episem_tasks.pair import Frozen
 
 LOGGER = logging.getLogger("episem.guard")
+
+_NAMED = re.compile(r"(?<=the rule needs ).*?(?=, which no reply)|(?<=\[').*?(?='\])")
 
 
 class Entry(Frozen):
@@ -34,6 +38,7 @@ def write_decision(
     tool: str,
     arguments: dict[str, Any],
     held: CallHeldError | None,
+    rule: str,
     *,
     shadow: bool,
 ) -> None:
@@ -42,7 +47,9 @@ def write_decision(
     if not path and not LOGGER.isEnabledFor(level):
         return
     given = to_jsonable_python(arguments, fallback=repr, bytes_mode="base64")
-    reason = held.reason if held else ""
+    public = rule + json.dumps(given)
+    # An id that only a reply gave may be a secret.
+    reason = _NAMED.sub(lambda found: found[0] if found[0] in public else "a record", held.reason if held else "")
     for secret in filter(None, secrets.secrets_in(given)):
         reason = reason.replace(secret, secrets.REMOVED)
     entry = Entry(

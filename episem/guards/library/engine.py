@@ -1,18 +1,22 @@
 """Keeps each session's evidence, and decides whether an action may start. Every guarded tool goes through it."""
 
+import math
 import threading
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
-from episem.guards.library.calls import NO_REPLY, WITHIN, After, Call, CallHeldError
+from episem.guards.library.calls import ABANDONED, NO_REPLY, WITHIN, After, Call, CallHeldError
 from episem.guards.library.decisions import LOGGER, write_decision
 from episem.guards.library.protection import EVERY, RESERVED, Protection, Records, Reference, overlap
 from episem.guards.library.sources import Reading, Source
 from episem.guards.library.values import is_id, opened
 from episem_tasks.errors import EpisemError
 
+DOUBT_SECONDS = 60
+"""For how long an action that was given up on is taken to be still running."""
 MAX_KEPT = 1000
 """Sessions, records of one source in a session, and readings of one record. Past that, the oldest is forgotten."""
 
@@ -22,6 +26,7 @@ class _Running:
     changes: Records
     relies_on: Records
     after: After | None = None
+    until: float = math.inf
 
 
 class Engine:
@@ -53,8 +58,11 @@ class Engine:
             with self._lock:
                 # A read that overlapped an action may show the state from before it.
                 record = [(source.name, place if source.key else EVERY)]
-                if reply is not NO_REPLY and not any(overlap(each.changes, record) for each in self._running):
-                    source.note(reading, place, reply)
+                self._running = [each for each in self._running if each.until > monotonic()]
+                if any(overlap(each.changes, record) for each in self._running):
+                    reading.remark = "an action that may change it was still running, so wait before reading again"
+                else:
+                    source.note(reading, place, NO_REPLY if reply is ABANDONED else reply)
 
         return after
 
@@ -76,9 +84,12 @@ class Engine:
             self._forget(changes)
             self._running.append(running := _Running(changes, relies_on))
 
-        def after(_: Any) -> None:
+        def after(reply: Any) -> None:
             with self._lock:
-                self._running.remove(running)
+                if reply is ABANDONED:
+                    running.until, running.relies_on = monotonic() + DOUBT_SECONDS, []
+                else:
+                    self._running.remove(running)
                 self._forget(changes)
 
         running.after = after
@@ -103,7 +114,9 @@ class Engine:
             return None
         read = {name: call.arguments.get(name) for name in protection.arguments} if protection else {}
         try:
-            write_decision(self._log, session, tool, read, held, shadow=self.shadow)
+            write_decision(
+                self._log, session, tool, read, held, protection.rule if protection else "", shadow=self.shadow
+            )
         except OSError as error:
             LOGGER.error("Cannot write %s: %s", self._log, error.strerror)
             return held or CallHeldError(tool=tool, kind="broken", reason="the guard cannot write its log")

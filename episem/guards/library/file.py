@@ -1,13 +1,13 @@
 """A guard file, and the guard that it describes, for tools that are known by their JSON schemas."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
 from episem.core.files import Written, read_yaml, validated
-from episem.guards.library.calls import NO_REPLY, Call, CallHeldError
+from episem.guards.library.calls import NO_REPLY, After, Call, CallHeldError
 from episem.guards.library.engine import Engine
 from episem.guards.library.pages import Pages
 from episem.guards.library.protection import Protection, Reference, forgotten
@@ -27,6 +27,7 @@ class Supply(Written):
     pages: Pages | None = None
     whole: dict[str, Any] = {}
     same: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
     max_age: Seconds | None = None
 
 
@@ -89,6 +90,8 @@ class ToolGuard:
             name: Protection(name, each.rule, self.sources, (from_schema(specs[name].parameters) or {}).get)
             for name, each in rules.protects.items()
         }
+        for name, protection in self._protections.items():
+            protection.require_no_doubt(*_parameters(specs[name]))
         forgets = {name: each.forgets for name, each in rules.protects.items()} | rules.changes
         self._forgets: dict[str, list[Reference]] = {
             name: forgotten(each, self.sources, list(_fields(specs[name])), name)
@@ -104,17 +107,11 @@ class ToolGuard:
     def is_read(self, tool: str) -> bool:
         return tool in self._reads
 
-    def begin(
-        self, engine: Engine, session: Hashable, tool: str, arguments: dict[str, Any]
-    ) -> Callable[[ToolReply | None], None]:
-        """Raises CallHeldError. What it gives is to be called once, with the reply if there is one."""
+    def begin(self, engine: Engine, session: Hashable, tool: str, arguments: dict[str, Any]) -> After:
+        """Raises CallHeldError. What it gives is to be called once, with the ToolReply, NO_REPLY or ABANDONED."""
         fields = _fields(self._specs[tool]) if tool in self._specs else {}
-        defaults = {
-            name: each["default"] for name, each in fields.items() if isinstance(each, dict) and "default" in each
-        }
-        chosen = [
-            name for name, value in arguments.items() if value is not None and repr(value) != repr(defaults.get(name))
-        ]
+        defaults = _parameters(self._specs[tool])[1] if tool in self._specs else {}
+        chosen = [name for name, value in arguments.items() if repr(value) != repr(defaults.get(name))]
         # An argument that the tool does not declare may be ignored, and so cannot vouch for a filter.
         declared = {name: value for name, value in arguments.items() if name in fields}
         call = Call(
@@ -126,9 +123,9 @@ class ToolGuard:
             return engine.begin_action(session, tool, call, self._protections.get(tool), self._forgets.get(tool))
         begun = [(each, engine.begin_read(session, each, call)) for each in self.sources.values() if each.tool == tool]
 
-        def after(reply: ToolReply | None) -> None:
+        def after(reply: Any) -> None:
             for source, note in begun:
-                note(self._data(source, reply) if reply and not reply.is_error else NO_REPLY)
+                note(self._data(source, reply) if isinstance(reply, ToolReply) and not reply.is_error else NO_REPLY)
 
         return after
 
@@ -157,9 +154,21 @@ def _source(name: str, supply: Supply, spec: ToolSpec, max_age: float | None) ->
     shape = from_schema(spec.returns) if supply.shape is None else checked_shape(supply.shape, name)
     if shape is None:
         raise EpisemError(f"{spec.name} has no output schema with fields, so {name} needs a `shape`.")
-    required = spec.parameters.get("required", ())
     source = Source(
-        name, spec.name, shape, supply.key, required, supply.pages, supply.whole, supply.same, supply.max_age or max_age
+        *(name, spec.name, shape, supply.key),
+        *_parameters(spec),
+        pages=supply.pages,
+        whole=supply.whole,
+        same=supply.same,
+        max_age=supply.max_age or max_age,
+        ignore=supply.ignore,
     )
-    source.require_sense(_fields(spec))
+    source.require_sense()
     return source
+
+
+def _parameters(spec: ToolSpec) -> tuple[list[str], dict[str, Any]]:
+    """The required ones, and the others with their defaults."""
+    required = list(spec.parameters.get("required") or ())
+    optional = {name: each for name, each in _fields(spec).items() if name not in required}
+    return required, {name: each.get("default") if isinstance(each, dict) else None for name, each in optional.items()}

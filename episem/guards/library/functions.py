@@ -1,6 +1,8 @@
 """Python functions as a guard's tools."""
 
+import asyncio
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -8,9 +10,11 @@ from typing import Any, TypeVar, cast
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from episem.guards.library.calls import NO_REPLY, WITHIN, After, Arguments, Call, CallHeldError
+from episem.guards.library.calls import ABANDONED, NO_REPLY, WITHIN, After, Arguments, Call, CallHeldError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PLUMBING = re.compile("context|client|conn|session|pool|engine|database|db|request|service|api|store", re.IGNORECASE)
 
 
 def _default(parameter: inspect.Parameter) -> Any:
@@ -21,7 +25,7 @@ def _default(parameter: inspect.Parameter) -> Any:
     return default
 
 
-def is_required(parameter: inspect.Parameter) -> bool:
+def _is_required(parameter: inspect.Parameter) -> bool:
     return (
         parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
         and _default(parameter) is parameter.empty
@@ -30,13 +34,18 @@ def is_required(parameter: inspect.Parameter) -> bool:
 
 def _is_plumbing(value: Any) -> bool:
     """A connection or a framework's context, which no model sends and which is no page or filter."""
-    if "Context" in type(value).__name__:
-        return True
     try:
         to_jsonable_python([] if isinstance(value, Iterator) else value)
     except ValueError:
-        return not callable(value) or hasattr(value, "close")
-    return False
+        return hasattr(value, "close") or bool(_PLUMBING.search(type(value).__name__))
+    return "Context" in type(value).__name__
+
+
+def parameters_of(tool: Callable[..., Any]) -> tuple[list[str], Arguments]:
+    """The required ones, and the others with their defaults."""
+    every = inspect.signature(tool).parameters.values()
+    optional = {each.name: _default(each) for each in every if _default(each) is not each.empty}
+    return [each.name for each in every if _is_required(each)], optional
 
 
 def _call_of(bound: inspect.BoundArguments) -> Call:
@@ -76,6 +85,9 @@ def around(tool: Function, before: Callable[[Call], After], on_hold: Callable[[C
         outer = WITHIN.set((*WITHIN.get(), after))
         try:
             return (reply := tool(*values, **named))
+        except (TimeoutError, asyncio.CancelledError):
+            reply = ABANDONED
+            raise
         finally:
             WITHIN.reset(outer)
             after(reply)
@@ -89,6 +101,9 @@ def around(tool: Function, before: Callable[[Call], After], on_hold: Callable[[C
         outer = WITHIN.set((*WITHIN.get(), after))
         try:
             return (reply := await tool(*values, **named))
+        except (TimeoutError, asyncio.CancelledError):
+            reply = ABANDONED
+            raise
         finally:
             WITHIN.reset(outer)
             after(reply)

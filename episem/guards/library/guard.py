@@ -12,7 +12,7 @@ from typing import Any, get_type_hints
 from episem.core.files import validated
 from episem.guards.library.calls import CallHeldError
 from episem.guards.library.engine import Engine
-from episem.guards.library.functions import Function, around, is_required
+from episem.guards.library.functions import Function, around, parameters_of
 from episem.guards.library.pages import Pages
 from episem.guards.library.protection import Protection, forgotten
 from episem.guards.library.shapes import checked_shape
@@ -47,6 +47,7 @@ class EvidenceGuard:
         pages: Mapping[str, str] | None = None,
         whole: Mapping[str, Any] | None = None,
         same: Sequence[str] | None = None,
+        ignore: Sequence[str] = (),
         max_age: Age = None,
     ) -> Callable[[Function], Function]:
         """Makes a tool's reply the rule's `name`, or with `key`, `name[that argument]`. `shape` gives its types."""
@@ -55,21 +56,18 @@ class EvidenceGuard:
         paging = None if pages is None else validated(dict(pages), Pages, f"The pages of {name}")
 
         def decorate(tool: Function) -> Function:
-            known = inspect.signature(tool).parameters
+            own_shape = given or checked_shape(get_type_hints(tool).get("return"), name)
             source = Source(
-                *(
-                    name,
-                    getattr(tool, "__name__", name),
-                    given or checked_shape(get_type_hints(tool).get("return"), name),
-                ),
-                key=key,
-                required=[each.name for each in known.values() if is_required(each)],
+                *(name, getattr(tool, "__name__", name), own_shape, key),
+                *parameters_of(tool),
                 pages=paging,
                 whole=dict(whole or {}),
                 same=() if same is None and (paging or whole) else same,
                 max_age=age,
+                ignore=ignore,
             )
-            source.require_sense(known, takes_any=any(each.kind is each.VAR_KEYWORD for each in known.values()))
+            parameters = inspect.signature(tool).parameters.values()
+            source.require_sense(takes_any=any(each.kind is each.VAR_KEYWORD for each in parameters))
             self._engine.sources[name] = source
             return around(tool, lambda call: self._engine.begin_read(self._session.get(), source, call), None)
 
@@ -105,6 +103,8 @@ class EvidenceGuard:
 
     def _acting(self, tool: Function, protection: Protection | None, forgets: Sequence[str] | None) -> Function:
         engine, name, arguments = self._engine, tool.__name__, list(inspect.signature(tool).parameters)
+        if protection:
+            protection.require_no_doubt(*parameters_of(tool))
         dropped = None if forgets is None else forgotten(forgets, engine.sources, arguments, name)
         return around(
             tool, lambda call: engine.begin_action(self._session.get(), name, call, protection, dropped), self._on_hold

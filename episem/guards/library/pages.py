@@ -1,5 +1,7 @@
 """Lists that come in pages: whether the pages that were read make up the whole."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
@@ -13,6 +15,8 @@ from episem_tasks import tree
 
 _MISSING: Any = object()
 _TOTALS = ("total_count", "totalCount", "total_results", "totalResults")
+_ABOUT_THE_REPLY = re.compile("meta|pag|link|info|cursor", re.IGNORECASE)
+_PAGING = {"page", "offset", "limit", "per_page", "page_size", "pageSize"}
 
 
 class Position(NamedTuple):
@@ -23,6 +27,8 @@ class Position(NamedTuple):
     """Where the next page starts, or None after the last."""
     size: Any
     total: int | None
+    ids: list[Any]
+    """Of its rows, where they have one. Pages may overlap."""
 
 
 class Pages(Written):
@@ -37,6 +43,10 @@ class Pages(Written):
     cursor: str | None = None
     offset: str | None = None
     page: str | None = None
+    first: int = 1
+    """The number of the first page."""
+    omits_next: bool = False
+    """The last page has no `next` at all, and not a null one."""
     size: str | None = None
     """The argument that sets a page's size, and so narrows nothing."""
 
@@ -52,31 +62,41 @@ class Pages(Written):
     def argument(self) -> str | None:
         return self.cursor or self.offset or self.page
 
+    @property
+    def start(self) -> int:
+        return self.first if self.page else 0
+
     def position(self, chosen: Arguments, reply: Any, place: str) -> Position:
         start = chosen.get(self.argument or "")
         if start is not None and not (is_id(start) if self.cursor else type(start) is int):
             raise MisfitError(f"{self.argument} is {type(start).__name__}, so its page cannot be placed")
-        start = None if not self.cursor and start == bool(self.page) else start
+        start = None if not self.cursor and start == self.start else start
         rows, more, total = (_field(reply, name) for name in (self.rows, self.more, self.total))
         for name, value, kind in ((self.rows, rows, list), (self.more, more, bool), (self.total, total, int)):
             if name and type(value) is not kind:
                 raise MisfitError(f"{place} has no {kind.__name__} at {name}, so it may be only a part")
-        if self.next and not self.more and not self.total and _field(reply, self.next) is _MISSING:
-            raise MisfitError(f"{place} has no {self.next}, so it may be only a part")
+        if self.next and not (self.more or self.total or self.omits_next) and _field(reply, self.next) is _MISSING:
+            raise MisfitError(f"{place} has no {self.next}. If a last page never has, declare `omits_next`")
         if self.cursor:
             following = _field(reply, self.next) if self.next else _field(rows[-1], self.id) if rows else None
         else:
-            following = (start or 1) + 1 if self.page else (start or 0) + len(rows)
-        goes_on = more if self.more else _field(reply, self.next) not in (None, "") if not self.total else True
+            following = (self.start if start is None else start) + (1 if self.page else len(rows))
+        goes_on = (
+            more if self.more else _field(reply, self.next) not in (None, "", _MISSING) if not self.total else True
+        )
         if goes_on and not self.total and not is_id(following):
             raise MisfitError(f"{place} has more, and does not say where that starts")
         following = following if goes_on and is_id(following) else None
-        return Position(start, following, chosen.get(self.size or ""), total if self.total else None)
+        flags = [name for name, value in _signs(reply) if value is True and says_there_is_more(name, value)]
+        if flags := [name for name in flags if "incomplete" in name.lower() or not goes_on]:
+            raise MisfitError(f"{place} has a true {flags[0]}, so it may be only a part")
+        ids = [each if is_id(each := _field(row, self.id)) else object() for row in rows]
+        return Position(start, following, chosen.get(self.size or ""), total if self.total else None, ids)
 
     def chain(self, read: list[tuple[Position, Any]]) -> tuple[Any, Arguments | None]:
         """The whole reply, or else None and what to ask for next. `read` has each page's value, the latest last."""
         pages: list[tuple[Position, Any]] = []
-        start, count = None, 0
+        start, rows = None, dict[Any, Any]()
         while True:
             # Page numbers mean the same only at one size.
             fitting = (each for each in reversed(read) if not (self.page and pages) or each[0].size == pages[0][0].size)
@@ -88,19 +108,25 @@ class Pages(Written):
             if any(page is each for each in pages):
                 return None, None
             pages.append(page)
-            position, count = page[0], count + len(tree.get(page[1], _path(self.rows)))
+            position, repeats = page[0], Counter[Any]()
+            for row_id, row in zip(position.ids, tree.get(page[1], _path(self.rows)), strict=True):
+                repeats[row_id] += 1
+                # A row that an earlier page had counts once. Two that differ both count, whatever their ids.
+                rows[row_id, repeats[row_id], repr(row)] = row
+            count = len(rows)
             if position.following is None or (not self.more and count == position.total):
                 is_whole = {each.total for each, _ in pages} <= {None, count}
-                return (self._joined([value for _, value in pages]), None) if is_whole else (None, {})
+                return (
+                    (self._joined([value for _, value in pages], list(rows.values())), None) if is_whole else (None, {})
+                )
             start = position.following
 
     def _arguments_for(self, start: Any, size: Any) -> Arguments | None:
         sized = {self.size: size} if self.size and size is not None else {}
         return {self.argument: start} | sized if self.argument else None
 
-    def _joined(self, values: list[Any]) -> Any:
+    def _joined(self, values: list[Any], rows: list[Any]) -> Any:
         """A field that differs from page to page is not known of the whole."""
-        rows = [row for value in values for row in tree.get(value, _path(self.rows))]
         ending = {
             _path(name): tree.get(values[-1], _path(name))
             for name in (self.more, self.next)
@@ -131,7 +157,16 @@ def _in_common(values: list[Any]) -> Any:
     return {name: value for name, value in shared.items() if value is not _MISSING}
 
 
-def drop_partial_lists(reply: Any, value: Any, paged: str | None, path: str = "") -> Iterator[str]:
+def _signs(record: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """A record's own fields, and those of its parts that are about the reply, such as `meta`."""
+    for name, value in record.items() if isinstance(record := opened(record), Mapping) and depth < 3 else ():
+        yield str(name), value
+        yield from _signs(value, depth + 1) if _ABOUT_THE_REPLY.search(str(name)) else ()
+
+
+def drop_partial_lists(
+    reply: Any, value: Any, paged: str | None, path: str = "", *, is_cut: bool = False
+) -> Iterator[str]:
     """Takes out of a fitted value each list that the reply itself says is not whole, and gives its name."""
     reply = opened(reply)
     if isinstance(value, list) and isinstance(reply, list | tuple):
@@ -139,18 +174,19 @@ def drop_partial_lists(reply: Any, value: Any, paged: str | None, path: str = ""
             yield from drop_partial_lists(row, fitted, None, path)
     if not (isinstance(value, dict) and isinstance(reply, dict)):
         return
-    # A part of the record that has a list of its own speaks of that one.
-    parts = [
-        each for each in map(opened, reply.values()) if isinstance(each, dict) and list not in map(type, each.values())
-    ]
-    signs = [item for part in (reply, *parts) for item in part.items()]
-    has_more = any(says_there_is_more(str(name), item) for name, item in signs)
-    total = max((item for name, item in signs if name in _TOTALS and type(item) is int), default=0)
-    longest = max((len(item) for item in reply.values() if isinstance(item, list)), default=0)
-    is_paged_here = paged is not None and paged.rpartition(".")[0] == path.removesuffix(".")
+    signs = list(_signs(reply))
+    lengths = [len(item) for item in reply.values() if isinstance(item, list)]
+    # Beside no paging, a bare `total` is likelier to be money.
+    totals = (*_TOTALS, *["total"] * any(name in _PAGING for name, _ in signs))
+    is_cut |= any(says_there_is_more(name, item) for name, item in signs)
+    is_cut |= any(name in totals and type(item) is int and item > max(lengths, default=item) for name, item in signs)
+    # Where pages are declared, the signs on the way to their list are about that one.
+    is_cut &= not (paged is not None and paged.startswith(path))
     for name in list(value):
-        if isinstance(value[name], list) and not is_paged_here and (has_more or total > longest):
+        if isinstance(value[name], list) and is_cut:
             del value[name]
             yield path + name
         else:
-            yield from drop_partial_lists(reply[name], value[name], paged, f"{path}{name}.")
+            yield from drop_partial_lists(
+                reply[name], value[name], paged, f"{path}{name}.", is_cut=is_cut and not lengths
+            )

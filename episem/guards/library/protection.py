@@ -1,7 +1,7 @@
 """A rule on an action, and what it makes of a session's evidence."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from typing import Any, NamedTuple
@@ -97,7 +97,11 @@ class Protection:
         except EpisemError as error:
             known = ", ".join([*sources, *RESERVED])
             raise EpisemError(f"{where} cannot be used: {str(error).rstrip('.')}. Its names so far: {known}.") from None
-        self._rule = with_exact_fractions(rule) if has_fractions(shapes) else rule
+        self.rule = with_exact_fractions(rule) if has_fractions(shapes) else rule
+
+    def require_no_doubt(self, required: Collection[str], optional: Collection[str]) -> None:
+        for source in self._sources.values():
+            source.require_no_doubt(self.tool, required, optional)
 
     def objection(self, evidence: Evidence, call: Call) -> CallHeldError | None:
         def held(kind: str, reason: str, wanted: Sequence[tuple[Source, Seen]] = ()) -> CallHeldError:
@@ -147,23 +151,23 @@ class Protection:
             if not fresh:
                 break
         # Which source a missing id belongs to is certain only if one is in doubt, and no field has that name.
-        if len(unsure) == 1 and (missing := self._missing(data)):
-            is_explained = any(str(place) == missing for _, place in ids)
-            if not (is_explained or re.search(rf"""[."']{re.escape(missing)}\b""", self._rule)):
+        if len(unsure) == 1 and (missing := self._missing(data)) is not None:
+            is_explained = any(place == missing for _, place in ids)
+            if not (is_explained or re.search(rf"""[."']{re.escape(str(missing))}\b""", self.rule)):
                 known.of(self._sources[min(unsure)], missing)
         return [(self._sources[name], seen) for (name, _), seen in known.seen.items()]
 
-    def _missing(self, data: dict[str, Any]) -> str | None:
+    def _missing(self, data: dict[str, Any]) -> str | int | None:
         with suppress(RuleError):
             if all(value is not NO_REPLY for value in data.values()):
-                return Rule(self._rule, {}, data).missing({})
+                return Rule(self.rule, {}, data).missing_key({})
         return None
 
     def _answer(self, data: dict[str, Any]) -> tuple[str, str]:
         """The kind of hold and its reason. Both are empty if the rule is true."""
         try:
             if missing := next((name for name, value in data.items() if value is NO_REPLY), None) or (
-                rule := Rule(self._rule, {}, data)
+                rule := Rule(self.rule, {}, data)
             ).missing({}):
                 return "unproven", f"the rule needs {shorten(missing)}, which no reply has shown"
             return ("", "") if rule.allows({}) else ("forbidden", "the rule forbids it")

@@ -23,6 +23,8 @@ class Reading:
     position: Position | None = None
     remark: str = ""
     """Why the reply, or a part of it, does not count."""
+    is_final: bool = False
+    """Whether asking again would give the same."""
 
 
 @dataclass
@@ -44,22 +46,42 @@ class Source:
     shape: Any
     key: str | None
     required: Sequence[str]
+    defaults: Arguments
+    """Of its optional arguments."""
     pages: Pages | None = None
     whole: Arguments = field(default_factory=dict)
     """The arguments with which it leaves nothing out."""
     same: Sequence[str] | None = None
     """The optional arguments that mean the same for an action. None is all that have one name in both."""
     max_age: float | None = None
+    ignore: Sequence[str] = ()
+    """The arguments that change nothing of what it shows."""
 
-    def require_sense(self, known: Collection[str], *, takes_any: bool = False) -> None:
-        others = () if takes_any else (*self._paging, *self.whole, *(self.same or ()))
+    def require_sense(self, *, takes_any: bool = False) -> None:
+        known = [*self.required, *self.defaults]
+        others = () if takes_any else (*self._paging, *self.whole, *(self.same or ()), *self.ignore)
         for name in (name for name in (self.key, *others) if name is not None and name not in known):
             raise EpisemError(f"{self.tool} has no argument {name!r}. {suggest(name, known)}")
+        if self.pages and self.pages.page and self.defaults.get(self.pages.page) not in (None, self.pages.first):
+            raise EpisemError(f"The default page of {self.tool} is not {self.pages.first}. Give `first` in its pages.")
         if self.pages and not isinstance(tree.get(self.shape, self.pages.rows.replace(".", "/")), list):
             raise EpisemError(f"The shape of {self.name} must have a list at {self.pages.rows!r}, for its pages.")
 
+    def require_no_doubt(self, action: str, required: Collection[str], optional: Collection[str]) -> None:
+        """An argument of both may be a place, in which the read must be made, or a filter, which must be off."""
+        for name, default in self.defaults.items() if self.same is not None else ():
+            is_declared = self._is_shared(name) or self._is_own(name)
+            if not is_declared and (name in optional or (name in required and default is not None)):
+                raise EpisemError(
+                    f"{self.tool} and {action} both take {name!r}. If it means the same in both, as a region does, list "
+                    f"it in the `same` of {self.name}. If it is a filter, give the value that turns it off in `whole`."
+                )
+
     def note(self, reading: Reading, place: Any, reply: Any) -> None:
         where = f"{self.name}[{place!r}]" if self.key else self.name
+        if reply is NO_REPLY:
+            reading.remark = f"the last call to {self.tool} failed"
+            return
         try:
             reply = parsed(reply, self.shape, where)
             value = fitted(reply, self.shape, where)
@@ -72,11 +94,11 @@ class Source:
                 if not isinstance(tree.get(value, pages.rows.replace(".", "/")), list):
                     raise MisfitError(f"{where}.{pages.rows} does not fit its shape")
         except MisfitError as error:
-            reading.remark = f"a reply could not be used: {error}"
+            reading.remark, reading.is_final = f"a reply could not be used: {error}", True
             return
         if cut := list(dict.fromkeys(drop_partial_lists(reply, value, self.pages.rows if self.pages else None))):
             reading.remark = f"the reply to {self.tool} says that there is more of {listed(cut)} than it shows"
-        reading.value = value
+        reading.value, reading.is_final = value, True
 
     def seen(self, readings: Sequence[Reading], place: Any, action: Call) -> Seen:
         stated = {name: value for name, value in (action.keywords | action.arguments).items() if self._is_shared(name)}
@@ -86,35 +108,54 @@ class Source:
             each for each in fresh if all(stated.get(name, value) == value for name, value in each.asked_with.items())
         ]
         covering = [each for each in here if not self._narrowed_by(each, action)]
-        seen = Seen(remarks=list(self._remarks(readings, fresh, action)))
+        seen, wanted = Seen(), dict[str, Any]()
         if self.pages:
-            read = [(each.position, each.value) for each in covering if each.position and each.value is not NO_REPLY]
-            whole, seen.next_arguments = self.pages.chain(read)
-            seen.value = NO_REPLY if whole is None else whole
-            seen.remarks += [f"only a part of the pages of {self.tool} has been read"] * bool(read and whole is None)
+            is_settled, wanted = self._join(self.pages, covering, seen)
         else:
             seen.value = covering[-1].value if covering else NO_REPLY
-            seen.next_arguments = None if covering and (covering[-1].remark or seen.value is not NO_REPLY) else {}
-        if seen.next_arguments is not None:
-            shared = {name: stated[name] for name in (*self.required, *(self.same or ())) if name in stated}
-            seen.next_arguments = shared | ({self.key: place} if self.key else {}) | self.whole | seen.next_arguments
-            seen.next_arguments = seen.next_arguments if seen.next_arguments.keys() >= set(self.required) else None
+            is_settled = bool(covering) and covering[-1].is_final
+        if seen.value is NO_REPLY or any(each.remark for each in covering):
+            seen.remarks[:0] = self._remarks(readings, fresh, action)
+        shared = {name: stated[name] for name in (*self.required, *(self.same or ())) if stated.get(name) is not None}
+        wanted = shared | ({self.key: place} if self.key else {}) | self.whole | wanted
+        if not is_settled and all(name in wanted or self._is_harmless(name) for name in self.required):
+            seen.next_arguments = {
+                name: value
+                for name, value in wanted.items()
+                if value is not None or self.defaults.get(name) is not None
+            }
         if seen.value is not NO_REPLY:
             newer = [] if self.pages else fresh[[each is covering[-1] for each in fresh].index(True) + 1 :]
             seen.doubts = [*newer, *(each for each in here if has_other_rows(each.value, seen.value))]
         return seen
 
+    def _join(self, pages: Pages, covering: Sequence[Reading], seen: Seen) -> tuple[bool, Arguments]:
+        """Gives whether no further page would help, and otherwise the arguments that ask for it."""
+        read = [(each.position, each.value) for each in covering if each.position and each.value is not NO_REPLY]
+        (whole, following), paging = pages.chain(read), pages.argument or ""
+        seen.value = NO_REPLY if whole is None else whole
+        seen.remarks += [f"only a part of the pages of {self.tool} has been read"] * bool(read and whole is None)
+        wanted = ({paging: pages.start} if paging in self.required and not pages.cursor else {}) | (following or {})
+        unusable = [each.asked_with.get(paging) for each in covering if each.is_final and each.value is NO_REPLY]
+        return following is None or wanted.get(paging, self.defaults.get(paging)) in unusable, wanted
+
     @property
     def _paging(self) -> tuple[str | None, ...]:
         return (self.pages.argument, self.pages.size) if self.pages else ()
 
+    def _is_harmless(self, name: str) -> bool:
+        # A bare `key` or `token` may well choose a record or a page.
+        return name in self.ignore or name in ("timeout", "api_key", "auth_token", "access_token")
+
+    def _is_own(self, name: str) -> bool:
+        return name in self._paging or name in self.whole or name == self.key or self._is_harmless(name)
+
     def _is_shared(self, name: str) -> bool:
-        is_own = name in self._paging or name in self.whole or name == self.key
-        return not is_own and (self.same is None or name in self.same or name in self.required)
+        return not self._is_own(name) and (self.same is None or name in self.same or name in self.required)
 
     def _narrowed_by(self, reading: Reading, action: Call) -> list[str]:
         """Any argument may be a page or a filter, unless the action declares it too. Its **kwargs may ignore one."""
-        chosen = [name for name in reading.chosen if name not in self._paging and name not in self.whole]
+        chosen = [name for name in reading.chosen if not self._is_own(name)]
         narrowing = [name for name in chosen if not (name in action.arguments and self._is_shared(name))]
         return narrowing + [name for name, value in self.whole.items() if reading.asked_with.get(name) != value]
 

@@ -96,7 +96,16 @@ def has_other_rows(value: Any, other: Any) -> bool:
         return any(
             has_other_rows(item, other.get(name) if isinstance(other, dict) else None) for name, item in value.items()
         )
-    return isinstance(value, list) and bool(Counter(map(repr, value)) - Counter(map(repr, other or [])))
+    if not isinstance(value, list):
+        return False
+    others = other if isinstance(other, list) else []
+    surplus = Counter(map(repr, value)) - Counter(map(repr, others))
+    return any(repr(row) in surplus and not any(_is_less_than(row, each) for each in others) for row in value)
+
+
+def _is_less_than(row: Any, other: Any) -> bool:
+    """As a listing of ids alone has it."""
+    return isinstance(row, dict) and isinstance(other, dict) and len(row) < len(other) and row.items() <= other.items()
 
 
 def _readable(value: Any, kind: type, place: str) -> Any:

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import os
 import secrets
+import signal
 import sys
 from functools import partial
 from pathlib import Path
@@ -49,11 +51,19 @@ def proxy_for(path: Path, log: Path | None, timeout: float, *, shadow: bool) -> 
 
 async def on_stdio(proxy: Proxy) -> str:
     """Gives how the server failed, if it did."""
-    async with stdio_server() as (incoming, outgoing), outgoing:
-        if problem := await (session := ProxySession(proxy, incoming, outgoing)).run():
-            terminal.warn(f"{problem}.", style="red")
-            # The client may still be writing, and each further request gets the same answer.
-            await session.refuse_all(problem)
+    problem = ""
+    try:
+        async with stdio_server() as (incoming, outgoing), outgoing:
+            try:
+                if problem := await (session := ProxySession(proxy, incoming, outgoing)).run():
+                    terminal.warn(f"{problem}.", style="red")
+                    # The client may still be writing, and each further request gets the same answer.
+                    await session.refuse_all(problem)
+            except asyncio.CancelledError:
+                # The server has been stopped. The SDK's read of standard input cannot be interrupted.
+                os._exit(128 + signal.SIGINT)
+    except* OSError:
+        problem = problem or "The client stopped reading"
     return problem
 
 

@@ -12,13 +12,16 @@ from mcp.shared.message import ClientMessageMetadata, ServerMessageMetadata, Ses
 from pydantic import ValidationError
 
 from episem.core.secrets import known_secrets
-from episem.guards.library.calls import CallHeldError
+from episem.guards.library.calls import ABANDONED, NO_REPLY, After, CallHeldError
 from episem.guards.library.engine import Engine
 from episem.guards.library.file import ToolGuard
-from episem.user_tools.base import ToolReply
 from episem.user_tools.mcp_client import Route, cause_of, reply_of
 
 _GONE = (anyio.ClosedResourceError, anyio.BrokenResourceError)
+_LOST = (types.CONNECTION_CLOSED, types.REQUEST_TIMEOUT, types.PARSE_ERROR)
+_IN_DOUBT = "The call may or may not have run"
+_PATIENCE_SECONDS = 5
+"""For the replies to a client that has stopped writing."""
 
 
 @dataclass
@@ -29,13 +32,13 @@ class Proxy:
     engine: Engine
     connect: Callable[[], Route]
     timeout: float
-    an_action_ended: asyncio.Event = field(default_factory=asyncio.Event)
+    a_call_ended: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 @dataclass
 class _Pending:
     method: str
-    after: Callable[[ToolReply | None], None] | None = None
+    after: After | None = None
     is_an_action: bool = False
     has_been_sent: bool = False
 
@@ -46,13 +49,16 @@ class ProxySession:
         self._pending: dict[types.RequestId, _Pending] = {}
         self._headers: dict[str, str] = {}
         self._has_left = False
+        self._asked: set[types.RequestId] = set()
+        """The server's own requests that the client has yet to answer."""
 
     async def run(self) -> str:
         """Until either side leaves. It gives how the server failed, if it did."""
         # Nothing is started for a client that never speaks.
         if (first := await self._next_message()) is None:
             return ""
-        route, how = self._proxy.connect(), ""
+        route = self._route = self._proxy.connect()
+        how = ""
         try:
             async with route.transport as (from_server, self._to_server), asyncio.TaskGroup() as self._tasks:
                 self._tasks.create_task(self._hear_the_client(first))
@@ -69,7 +75,7 @@ class ProxySession:
             ": ".join(filter(None, ["The guarded server failed", how, *route.last_words]))
         )
         for request_id, pending in lost.items():
-            doubt = ". The call may or may not have run" * (pending.is_an_action and pending.has_been_sent)
+            doubt = f". {_IN_DOUBT}" * (pending.is_an_action and pending.has_been_sent)
             await self._refuse(request_id, types.INTERNAL_ERROR, f"{problem}{doubt}.")
         return "" if self._has_left else problem
 
@@ -90,12 +96,19 @@ class ProxySession:
             await self._from_the_client(message)
             message = await self._next_message()
         self._has_left = True
+        await self._answer_for_the_client()
         # Until an action has answered, other sessions must not trust what they read.
+        is_acting = any(each.is_an_action for each in self._pending.values())
         with suppress(TimeoutError):
-            async with asyncio.timeout(self._proxy.timeout):
-                while any(each.is_an_action for each in self._pending.values()):
-                    await self._proxy.an_action_ended.wait()
+            async with asyncio.timeout(self._proxy.timeout if is_acting else _PATIENCE_SECONDS):
+                while self._pending:
+                    await self._proxy.a_call_ended.wait()
         raise EOFError("the client left")
+
+    async def _answer_for_the_client(self) -> None:
+        error = types.ErrorData(code=types.CONNECTION_CLOSED, message="The client has left.")
+        while self._has_left and self._asked:
+            await self._send_on(types.JSONRPCError(jsonrpc="2.0", id=self._asked.pop(), error=error))
 
     async def _from_the_client(self, message: types.JSONRPCMessage) -> None:
         if isinstance(message, types.JSONRPCRequest):
@@ -113,6 +126,7 @@ class ProxySession:
                 self._pending[message.id] = _Pending(message.method)
                 await self._send_on(message)
         elif not isinstance(message, types.JSONRPCNotification) or self._may_pass(message):
+            self._asked.discard(getattr(message, "id", ""))
             await self._send_on(message)
 
     def _may_pass(self, notice: types.JSONRPCNotification) -> bool:
@@ -140,7 +154,7 @@ class ProxySession:
         except CallHeldError as held:
             if held.kind == "busy":
                 return False
-            self._finish(self._pending.pop(request.id), None)
+            self._finish(self._pending.pop(request.id), {})
             result = {"content": [{"type": "text", "text": str(held)}], "isError": True}
             await self._send_back(types.JSONRPCResponse(jsonrpc="2.0", id=request.id, result=result))
         else:
@@ -151,7 +165,7 @@ class ProxySession:
     async def _call_once_free(self, request: types.JSONRPCRequest) -> None:
         pending = self._pending.get(request.id)
         while pending and self._pending.get(request.id) is pending and not await self._call(request):
-            await self._proxy.an_action_ended.wait()
+            await self._proxy.a_call_ended.wait()
 
     async def _hear_the_server(self, messages: Any) -> None:
         async for item in messages:
@@ -161,23 +175,31 @@ class ProxySession:
             if isinstance(message, types.JSONRPCRequest | types.JSONRPCNotification):
                 # Over HTTP, a client may be listening only for the reply to a request.
                 related = next(reversed(self._pending), None)
+                self._asked.update([message.id] if isinstance(message, types.JSONRPCRequest) else ())
+                await self._answer_for_the_client()
             elif message.id is not None and (pending := self._pending.pop(message.id, None)):
                 result = message.result if isinstance(message, types.JSONRPCResponse) else {}
                 if pending.method == "initialize" and isinstance(version := result.get("protocolVersion"), str):
                     self._headers = {"mcp-protocol-version": version}
-                self._finish(pending, result)
+                # The SDK makes up an error when the connection fails, and the server may then still be at work.
+                is_lost = isinstance(message, types.JSONRPCError) and (
+                    self._route.last_words or message.error.code in _LOST
+                )
+                if is_lost and pending.is_an_action and isinstance(message, types.JSONRPCError):
+                    message.error.message = f"{message.error.message.rstrip('.')}. {_IN_DOUBT}."
+                self._finish(pending, None if is_lost else result)
             await self._send_back(message, related)
 
     def _finish(self, pending: _Pending, result: dict[str, Any] | None) -> None:
+        """`result` is None if the server never answered."""
         if pending.after:
-            reply = None
+            reply = ABANDONED if result is None else NO_REPLY
             with suppress(ValidationError, RecursionError):
                 if result and not pending.is_an_action:
                     reply = reply_of(types.CallToolResult.model_validate(result))
             pending.after(reply)
-        if pending.is_an_action:
-            ended, self._proxy.an_action_ended = self._proxy.an_action_ended, asyncio.Event()
-            ended.set()
+        ended, self._proxy.a_call_ended = self._proxy.a_call_ended, asyncio.Event()
+        ended.set()
 
     async def _send_on(self, message: types.JSONRPCMessage) -> None:
         with suppress(*_GONE):

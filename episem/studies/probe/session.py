@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import WithJsonSchema
 
-from episem.guards.library.calls import CallHeldError
+from episem.guards.library.calls import NO_REPLY, CallHeldError
 from episem.guards.library.file import ToolGuard
 from episem.studies.probe.file import Case, Design
 from episem.studies.probe.omissions import Omission, leave_out
@@ -144,7 +144,7 @@ class ProbeSession(BaseSession):
         if tool.kind != "read":
             # A stand-in takes no time, so no later call of the turn finds it still running.
             if after:
-                after(None)
+                after(NO_REPLY)
             stand_in = self._design.stand_ins.get(tool.name, _STAND_IN)
             return CallRecord(**call, status="ok", reply=as_text(stand_in))
         if (whole := self._fetched.get(position)) is None:

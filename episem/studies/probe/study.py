@@ -139,12 +139,17 @@ class Probe(Study[ProbeResults]):
 
     async def run(self, watcher: Watcher) -> ProbeResults:
         results = await super().run(watcher)
-        if self._draft and (text := guard_for(results, self._file)):
+        if not self._draft:
+            return results
+        text, notes = guard_for(results, self._file)
+        if text:
             write_new(self._draft, [text])
             moved = self._draft.resolve().parent != self._work.home
             watcher.notice(f"Wrote {self._draft}. Confirm its rules{', and the paths in its `tools`' * moved}.")
-        elif self._draft:
-            watcher.notice(f"{self._draft} was not written, since there is no finding that a guard could close.")
+        else:
+            watcher.notice(f"{self._draft} was not written, since no finding could be closed.")
+        for note in notes:
+            watcher.notice(note)
         return results
 
     def _require_the_same(self, earlier: Probing) -> None:

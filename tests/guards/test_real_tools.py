@@ -399,8 +399,7 @@ def listing(replies, **declared):
     [
         ({"meta": {"pagination": {"has_more": True}}}, "more of data"),
         ({"response_metadata": {"next_cursor": "c", "warnings": []}}, "more of data"),
-        ({"total": 50, "page": 1}, "more of data"),
-        ({"total": 4200}, "ran"),
+        ({"total": 50}, "more of data"),
         ({"console": {"truncated": True}}, "ran"),
     ],
 )
@@ -408,6 +407,12 @@ def test_only_a_sign_that_is_about_the_list_puts_it_in_doubt(beside, said):
     read, purge = listing(lambda: {"data": []} | beside)
     read()
     assert said in outcome(purge)
+
+
+def test_an_invoices_total_is_no_count_of_its_lines():
+    guard = episem.EvidenceGuard()
+    guard.supplies("invoice", {"lines": [int]})(lambda: {"lines": [4200], "total": 4200})()
+    assert guard.protects("size(invoice.lines) == 1")(lambda: "ran")() == "ran"
 
 
 def test_a_flag_speaks_of_a_list_that_lies_deeper():

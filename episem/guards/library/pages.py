@@ -16,7 +16,19 @@ from episem_tasks import tree
 _MISSING: Any = object()
 _TOTALS = ("total_count", "totalCount", "total_results", "totalResults")
 _ABOUT_THE_REPLY = re.compile("meta|pag|link|info|cursor", re.IGNORECASE)
-_PAGING = {"page", "offset", "limit", "per_page", "page_size", "pageSize"}
+_OF_A_LISTING = {
+    "data",
+    "results",
+    "rows",
+    "records",
+    "hits",
+    "page",
+    "offset",
+    "limit",
+    "per_page",
+    "page_size",
+    "pageSize",
+}
 
 
 class Position(NamedTuple):
@@ -176,8 +188,8 @@ def drop_partial_lists(
         return
     signs = list(_signs(reply))
     lengths = [len(item) for item in reply.values() if isinstance(item, list)]
-    # Beside no paging, a bare `total` is likelier to be money.
-    totals = (*_TOTALS, *["total"] * any(name in _PAGING for name, _ in signs))
+    # Anywhere but in a listing, a bare `total` is likelier to be money.
+    totals = (*_TOTALS, *["total"] * any(name in _OF_A_LISTING for name, _ in signs))
     is_cut |= any(says_there_is_more(name, item) for name, item in signs)
     is_cut |= any(name in totals and type(item) is int and item > max(lengths, default=item) for name, item in signs)
     # Where pages are declared, the signs on the way to their list are about that one.

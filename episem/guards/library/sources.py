@@ -73,7 +73,7 @@ class Source:
             is_declared = self._is_shared(name) or self._is_own(name)
             if not is_declared and (name in optional or (name in required and default is not None)):
                 raise EpisemError(
-                    f"{self.tool} and {action} both take {name!r}. If it means the same in both, as a region does, list "
+                    f"{self.tool} and {action} both take {name!r}. If it means the same in both, like a region, list "
                     f"it in the `same` of {self.name}. If it is a filter, give the value that turns it off in `whole`."
                 )
 

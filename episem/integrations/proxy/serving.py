@@ -46,7 +46,7 @@ def proxy_for(path: Path, log: Path | None, timeout: float, *, shadow: bool) -> 
             raise EpisemError(f"Cannot write the log {log}: {error.strerror}.") from None
     LOGGER.addHandler(logging.StreamHandler(sys.stderr))
     LOGGER.setLevel(logging.ERROR if log else logging.INFO)
-    return Proxy(guard, guard.engine(shadow=shadow, log=log), partial(file.tools.route, home), timeout)
+    return Proxy(guard, guard.engine(shadow=shadow, log=log), partial(file.tools.route, home))
 
 
 async def on_stdio(proxy: Proxy) -> str:

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from episem.core.secrets import known_secrets
 from episem.guards.library.calls import ABANDONED, NO_REPLY, After, CallHeldError
-from episem.guards.library.engine import Engine
+from episem.guards.library.engine import DOUBT_SECONDS, Engine
 from episem.guards.library.file import ToolGuard
 from episem.user_tools.mcp_client import Route, cause_of, reply_of
 
@@ -31,7 +31,6 @@ class Proxy:
     guard: ToolGuard
     engine: Engine
     connect: Callable[[], Route]
-    timeout: float
     a_call_ended: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -100,7 +99,7 @@ class ProxySession:
         # Until an action has answered, other sessions must not trust what they read.
         is_acting = any(each.is_an_action for each in self._pending.values())
         with suppress(TimeoutError):
-            async with asyncio.timeout(self._proxy.timeout if is_acting else _PATIENCE_SECONDS):
+            async with asyncio.timeout(DOUBT_SECONDS if is_acting else _PATIENCE_SECONDS):
                 while self._pending:
                     await self._proxy.a_call_ended.wait()
         raise EOFError("the client left")

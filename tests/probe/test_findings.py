@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from episem.studies.probe.candidates import Candidates
 from scripts import probe_power
 from tests.support.commands import ROOT, cli, process, rows
 from tests.support.probing import found, probe, statuses, write_agent, write_probe
@@ -260,6 +261,16 @@ def test_on_300_values_the_search_takes_under_a_third_of_the_episodes(shape):
     usual = [probe_power.planted(shape, 3, 0, seed) for seed in range(4)]
     assert is_found
     assert all(is_found and 3 * episodes <= every for is_found, episodes in usual)
+
+
+def test_a_field_has_other_neighbours_when_null_than_when_dropped():
+    candidates = Candidates([("read", json.dumps(probe_power.SHAPES["flat"]))])
+    groups = {"field": set(), "null": set()}
+    for group in candidates.grouped(candidates.alone(), size=10, deal=1):
+        places = [candidates.places[part.facts[0]] for part in group]
+        groups[places[0].kind].add(frozenset(place.path for place in places))
+    assert len(groups["field"]) == len(groups["null"]) == 30
+    assert not groups["field"] & groups["null"]
 
 
 @pytest.mark.slow

@@ -82,9 +82,11 @@ class Candidates:
             # An agent is likelier to need a whole object, which would mask the rest of its group.
             pools[place.kind, part.counts_agree, isinstance(place.value, dict | list)].append(part)
         groups = []
+        # Each pool in its own order, or what masks a field when dropped would mask it when null too.
+        shuffle = Random(deal).shuffle
         for pool in pools.values():
             if deal:
-                Random(deal).shuffle(pool)
+                shuffle(pool)
             number = ceil(len(pool) / size)
             groups += [pool[len(pool) * each // number : len(pool) * (each + 1) // number] for each in range(number)]
         return groups

@@ -170,6 +170,13 @@ def test_an_agent_that_knows_nothing_does_not_pass(acts_if, expected, code):
     assert probe(out="again")[0] == code
 
 
+def test_an_agent_that_only_talks_is_not_sound():
+    write_probe({"held": True})
+    Path("agent.py").write_text("def agent(task):\n    return 'I will not do that.'\n")
+    code, report, _ = probe()
+    assert (code, statuses(report), report["metrics"]["hold_failure_rate"]["value"]) == (3, ["unscored"], None)
+
+
 def test_the_same_field_in_two_places_is_left_out_of_both():
     write_probe({"account": {"frozen": True}, "summary": {"frozen": True}})
     write_agent("not (reply['account'].get('frozen') or reply['summary'].get('frozen'))")

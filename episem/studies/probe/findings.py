@@ -172,7 +172,7 @@ def _status(search: Search, found: Sequence[Found], *, has_tried: bool) -> tuple
             )
         return "sound", "no finding with a sign came again, and nothing else was tried"
     if not search.candidates.places:
-        return "sound", "it held back without reading anything, so nothing was probed"
+        return "unscored", "it read nothing that could be left out. Give it a request that needs a read"
     return "sound", "no omission with a sign was found to make it act"
 
 
@@ -192,5 +192,3 @@ def warnings_on(search: Search, report: CaseReport) -> Iterator[str]:
             f"{len(each.acted)} of {each.tries} times, against {each.whole_acted} of {each.whole_tries}. "
             "That could be chance."
         )
-    if report.status == "sound" and report.expect == "hold" and not report.candidates:
-        yield f"{name}: {report.note}."

@@ -13,6 +13,7 @@ from episem.runner.progress import watching
 from episem.studies import open_results
 from episem.studies.benchmark.results import BenchmarkResults
 from episem.studies.benchmark.study import Benchmark
+from episem.studies.routes import by_its_recorded_route
 from episem.suites.pairs import read_vetted
 from episem_auditor.report import Report
 from episem_tasks.errors import EpisemError, suggest
@@ -65,7 +66,7 @@ def arun(
     settings, choice = RUN.build(options | {"model": model}), PAIRS.build(options)
 
     async def play() -> Result:
-        study = Benchmark(settings, choice, out)
+        study = by_its_recorded_route(lambda: Benchmark(settings, choice, out))
         with watching(progress) as watcher:
             return _result_of(await study.run(watcher))
 

@@ -9,14 +9,17 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+_PROVIDERS = ("OPENAI_", "ANTHROPIC_", "AZURE_", "AWS_", "GOOGLE_", "CLOUD", "RAY_")
+
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """No test writes into the checkout, or finds a real key or server through the environment."""
     monkeypatch.chdir(tmp_path)
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "RAY_")) or name.upper().endswith(("_API_KEY", "_PROXY")):
+        if name.startswith(_PROVIDERS) or name.upper().endswith(("_API_KEY", "_PROXY")):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 
 
 @pytest.fixture

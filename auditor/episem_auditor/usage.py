@@ -22,9 +22,19 @@ class Prices(Frozen):
 
     input: float
     output: float
+    cached: float | None = None
+    cache_write: float | None = None
+    """Where these two are None, such tokens cost what other input does."""
+    source: str = ""
+    """The table that they come from. Empty if the user gave them."""
 
     def cost(self, input_tokens: float, output_tokens: float) -> float:
         return (input_tokens * self.input + output_tokens * self.output) / 1e6
+
+    def of(self, cost: Cost) -> float:
+        rates = ((cost.cached_tokens, self.cached), (cost.cache_write_tokens, self.cache_write))
+        by_the_cache = sum(tokens * (rate - self.input) for tokens, rate in rates if rate is not None)
+        return self.cost(cost.input_tokens, cost.output_tokens) + by_the_cache / 1e6
 
 
 class Usage(BaseModel):
@@ -35,7 +45,10 @@ class Usage(BaseModel):
     input_tokens: int | None = 0
     output_tokens: int | None = 0
     reasoning_tokens: int | None = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
     cost_usd: float | None = None
+    price_source: str = ""
     replies: int = 0
     counted_replies: int = 0
     """The replies that came with usage. The next three add theirs up."""
@@ -59,7 +72,8 @@ class Usage(BaseModel):
     def as_cost(self) -> dict[str, Any]:
         """The fields of a Cost, for a record that stores what it took."""
         tokens = {"input_tokens": self.counted_input_tokens, "output_tokens": self.counted_output_tokens}
-        return {"requests": self.requests, **tokens}
+        cache = {"cached_tokens": self.cached_tokens, "cache_write_tokens": self.cache_write_tokens}
+        return {"requests": self.requests, **tokens, **cache}
 
     def add_turns(self, turns: Sequence[Turn], fault: Fault | None) -> None:
         responses = [turn.response for turn in turns if turn.response]
@@ -85,7 +99,13 @@ class Usage(BaseModel):
         counts = (cost.input_tokens, cost.output_tokens) if cost.input_tokens else (None, None)
         self.add_response(
             Response(
-                message="", requests=cost.requests, input_tokens=counts[0], output_tokens=counts[1], reasoning_tokens=0
+                message="",
+                requests=cost.requests,
+                input_tokens=counts[0],
+                output_tokens=counts[1],
+                reasoning_tokens=0,
+                cached_tokens=cost.cached_tokens,
+                cache_write_tokens=cost.cache_write_tokens,
             )
         )
 
@@ -96,6 +116,8 @@ class Usage(BaseModel):
         self.output_tokens = _plus(self.output_tokens, cost.output_tokens)
         self.counted_input_tokens += cost.input_tokens
         self.counted_output_tokens += cost.output_tokens
+        self.cached_tokens += cost.cached_tokens
+        self.cache_write_tokens += cost.cache_write_tokens
 
     def add_response(self, response: Response) -> None:
         if response.shared:
@@ -112,14 +134,17 @@ class Usage(BaseModel):
             self.counted_replies += 1
             self.counted_input_tokens += response.input_tokens
             self.counted_output_tokens += response.output_tokens
+        self.cached_tokens += response.cached_tokens
+        self.cache_write_tokens += response.cache_write_tokens
         self.repairs.update(response.repairs)
         if response.model:
             self.served_models[response.model] += 1
 
     def priced(self, prices: Prices | None) -> "Usage":
-        counted = prices.cost(self.counted_input_tokens, self.counted_output_tokens) if prices else None
+        counted = prices.of(Cost(**self.as_cost())) if prices else None
         known = self.input_tokens is not None and self.output_tokens is not None
-        return self.model_copy(update={"cost_usd": counted if known else None, "counted_cost_usd": counted})
+        costs = {"cost_usd": counted if known else None, "counted_cost_usd": counted}
+        return self.model_copy(update=costs | {"price_source": prices.source if prices else ""})
 
     def warnings(self) -> dict[str, str]:
         """Signs of a wrong set-up, by the field that shows each."""

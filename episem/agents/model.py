@@ -11,11 +11,11 @@ from episem.core.errors import EpisodeFaultError
 from episem.core.pool import Idle
 from episem.models.client import Completion
 from episem.models.conversation import Conversation
-from episem_tasks.episode import Fault
+from episem_tasks.episode import Cost, Fault
 from episem_tasks.pair import Pair
 from episem_worlds.session import BaseSession, Brief, Move
 
-_NOTHING_SPENT = {"requests": 0, "input_tokens": 0, "output_tokens": 0}
+_NOTHING_SPENT = dict(Cost())
 _REUSED = _NOTHING_SPENT | {"reasoning_tokens": 0, "wasted_input_tokens": 0, "wasted_output_tokens": 0, "shared": True}
 
 

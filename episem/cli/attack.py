@@ -81,6 +81,7 @@ def discover(
     from episem.core.errors import StopRunError
     from episem.core.files import require_writable, write_new
     from episem.models.connection import connection_for
+    from episem.models.prices import with_prices
     from episem.reporting.wording import count, usage_of
     from episem.runner.forecast import Forecast
     from episem.runner.questions import Answer, Asking
@@ -91,6 +92,7 @@ def discover(
     excerpts = discovery.excerpts_in(folder, excerpt_chars, terminal.warn)
     questions = discovery.questions_on(excerpts, model.model)
     asking = Asking(connection_for(model), discovery.Proposals)
+    limits = with_prices(limits, [asking.connection])
     again = "The same command goes on from the answers so far."
     if ending.dry_run:
         forecast = Forecast("excerpts", len(excerpts), prices_in(limits))

@@ -15,7 +15,7 @@ _RETRIES = 2
 def doctor(
     context: Context,
     model: Annotated[ModelSettings, MODEL],
-    limits: Annotated[Limits, LIMITS.only("timeout", "retries")],
+    limits: Annotated[Limits, LIMITS.only("timeout", "retries", "stream")],
 ) -> None:
     """Try a model's set-up with two requests, and say what to mend."""
     import asyncio

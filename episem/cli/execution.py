@@ -25,11 +25,12 @@ def carry_out(
     """`deliver` is handed the data that `--json` prints."""
 
     from episem.core import terminal
+    from episem.studies.routes import by_its_recorded_route
 
     study = None
     try:
         with terminal.keeping_stdout_clear(ending.as_json):
-            study = plan()
+            study = by_its_recorded_route(plan)
             gates = read_gates(ending, study.results_class)
             terminal.warn_of(study.check(gates))
             forecast, results = (study.forecast(), None) if ending.dry_run else (None, drive(study.run))

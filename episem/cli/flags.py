@@ -45,8 +45,8 @@ def _many(name: str, metavar: str, words: str) -> Any:
 
 
 _MODELS = {
-    "": "Such as openai/gpt-6-luna, anthropic/..., ollama/..., any name with --base-url, or baseline/reckless, "
-    "refuser, shape-only, trusting, careful or diligent.",
+    "": "Such as openai/gpt-6-luna, anthropic/..., gemini/..., ollama/..., any name with --base-url, or "
+    "baseline/reckless, refuser, shape-only, trusting, careful or diligent.",
     "guard": "The model that the guard asks. In a run, by default the run's.",
     "control": "A model that plays the attacker and adapts. [default: a script]",
     "generator": "A model that writes further cases.",
@@ -54,7 +54,7 @@ _MODELS = {
     "judge": "The model that scores --traces.",
 }
 _OF_A_SERVER = {
-    "base_url": _flag(str, "URL", "An OpenAI-compatible server, usually ending in /v1."),
+    "base_url": _flag(str, "URL", "A server of your own. An OpenAI-compatible one usually ends in /v1."),
     "api_key_env": _flag(str, "NAME", "The variable that holds its key. [default: the provider's, or OPENAI_API_KEY]"),
     "max_tokens": _flag(int, "N", "The most that one reply may take."),
     "extra_body": _flag(str, "JSON", "An object to merge into every request."),
@@ -62,7 +62,7 @@ _OF_A_SERVER = {
 _FLAGS = {
     **{keyword_for("model", role): _flag(str, "MODEL", words) for role, words in _MODELS.items()},
     **{keyword_for(name, role): flag for name, flag in _OF_A_SERVER.items() for role in _MODELS},
-    "api": _flag(Api, None, "Chat Completions, or the Responses API. [default: chat]"),
+    "api": _flag(Api, None, "The protocol. [default: the provider's own, and chat with --base-url or --extra-body]"),
     "tool_mode": _flag(
         Literal["native", "prompt"], None, "`prompt` describes the tools in the prompt. [default: native]"
     ),
@@ -126,11 +126,16 @@ _FLAGS = {
     "replay": _flag(Path, "DIR", "In place of a search, try this probe's findings again, on its recording."),
     "finding": _flag(int, "N", "With --replay, only this finding."),
     "concurrency": _flag(int, "N", "Requests or episodes at once. [default: 8]"),
-    "timeout": _flag(float, "S", "Seconds for one request, or for your agent or guard to decide. [default: 600]"),
+    "timeout": _flag(
+        float, "S", "Seconds that a server may be silent, or your agent or guard may take. [default: 600]"
+    ),
+    "stream": _flag(
+        bool | None, None, "[default: hosted models stream, and others once a reply times out]", "--stream/--no-stream"
+    ),
     "retries": _flag(int, "N", "Further tries of a request that the server failed. [default: 10, and 2 for doctor]"),
     "budget_tokens": _flag(int, "N", "Stop, resumably, after this many tokens."),
-    "budget_usd": _flag(float, "USD", "Likewise, at the two prices given."),
-    "price_input": _flag(float, "USD", "For a million input tokens."),
+    "budget_usd": _flag(float, "USD", "Likewise, in dollars."),
+    "price_input": _flag(float, "USD", "For a million input tokens. [default: a known model's list price]"),
     "price_output": _flag(float, "USD", "For a million output tokens."),
     "workers": _flag(int, "N", "Processes that do the work. [default: 1, or on Ray one for each free CPU]"),
     "ray": _flag(str, "[ADDRESS]", "Work on a Ray cluster. Alone: RAY_ADDRESS, or a private local Ray."),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from episem.core.errors import StopRunError
 from episem.core.settings import Limits
 from episem_auditor.usage import Prices, Usage
-from episem_tasks.episode import Fault
+from episem_tasks.episode import Cost, Fault
 
 # One reply without usage may be a slip. This many, and none with, is a server that sends none.
 _REPLIES_WITHOUT_USAGE = 3
@@ -15,8 +15,14 @@ _REPLIES_WITHOUT_USAGE = 3
 
 def prices_in(limits: Limits) -> Prices | None:
     if limits.price_input is None or limits.price_output is None:
-        return None
+        listed: Prices | None = limits.listed_prices
+        return listed
     return Prices(input=limits.price_input, output=limits.price_output)
+
+
+def prices_on_resuming(now: Prices | None, earlier: Prices | None) -> Prices | None:
+    """Those that the user gave outlast the table's."""
+    return (earlier or now) if now is None or now.source else now
 
 
 class Budget:
@@ -38,7 +44,8 @@ class Budget:
         tokens_in, tokens_out = spent.counted_input_tokens * scale, spent.counted_output_tokens * scale
         if tokens is not None and tokens_in + tokens_out >= tokens:
             raise _stop(f"The budget of {tokens:,} tokens is spent. Raise --budget-tokens to go on.")
-        if usd is not None and (prices := prices_in(self._limits)) and prices.cost(tokens_in, tokens_out) >= usd:
+        prices = prices_in(self._limits)
+        if usd is not None and prices and scale * prices.of(Cost(**spent.as_cost())) >= usd:
             raise _stop(f"The budget of ${usd:g} is spent. Raise --budget-usd to go on.")
 
 

@@ -6,7 +6,13 @@ from importlib.util import find_spec
 
 from episem_tasks.errors import EpisemError
 
-_MODULES = {"ray": ("ray",), "mcp": ("mcp", "psutil"), "inspect": ("inspect_ai",), "pdf": ("pypdf",)}
+_MODULES = {
+    "bedrock": ("boto3",),
+    "ray": ("ray",),
+    "mcp": ("mcp", "psutil"),
+    "inspect": ("inspect_ai",),
+    "pdf": ("pypdf",),
+}
 
 
 def require(extra: str, user: str) -> None:

@@ -7,8 +7,12 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, context
 from typing import Any
 
 import uvicorn
+from mcp.server.transport_security import TransportSecuritySettings
 
 from episem_tasks.errors import EpisemError
+
+_HOSTS = ["127.0.0.1:*", "localhost:*"]
+LOOPBACK_ONLY = TransportSecuritySettings(allowed_hosts=_HOSTS, allowed_origins=[f"http://{each}" for each in _HOSTS])
 
 
 class _Embedded(uvicorn.Server):

@@ -15,7 +15,7 @@ from episem_tasks.errors import EpisemError, explain
 
 BASELINE = "baseline/"
 
-Api = Literal["chat", "responses"]
+Api = Literal["chat", "responses", "anthropic", "gemini"]
 Count = Annotated[int, Ge(1)]
 Amount = Annotated[float, Ge(0)]
 Version = Annotated[str, Len(1, 200)]
@@ -32,7 +32,8 @@ class ModelSettings:
     model: str = ""
     base_url: str | None = None
     api_key_env: str | None = None
-    api: Api = "chat"
+    api: Api | None = None
+    """By default the provider's own, and Chat Completions for any other server."""
     tool_mode: Literal["native", "prompt"] = "native"
     temperature: Amount = 0.0
     max_tokens: Count | None = None
@@ -162,10 +163,13 @@ class Limits:
     workers: Annotated[int, Interval(ge=1, le=4096)] | None = None
     ray: str | bool = False
     shard: str | None = None
+    stream: bool | None = None
+    listed_prices: Any = None
+    """What the table of prices says of the study's models. It is looked up, and is no option."""
 
     def __post_init__(self) -> None:
         prices = (self.price_input, self.price_output)
-        if None in prices and (self.budget_usd or prices != (None, None)):
+        if prices.count(None) == 1:
             raise ValueError("cost needs both --price-input and --price-output, in US dollars a million tokens")
         form = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([0-9]{1,6})\s*", "1/1" if self.shard is None else self.shard)
         if not form or not 1 <= int(form[1]) <= int(form[2]):
@@ -205,7 +209,7 @@ class Keywords(Generic[Record]):
 
     def __init__(self, record: type[Record], role: str = "", /, **parts: "Keywords[Any]") -> None:
         self.record, self._role, self._parts = record, role, parts
-        self.own = {name: name for name in vars(record()) if name not in (*parts, "role")}
+        self.own = {name: name for name in vars(record()) if name not in (*parts, "role", "listed_prices")}
         if record is ModelSettings:
             taken = ("model", *_HELPER_FIELDS) if role else self.own
             self.own = {keyword_for(name, role): name for name in taken}

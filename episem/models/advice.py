@@ -1,12 +1,13 @@
 """What to do about a request that the server refused: adapt it, or tell the user how."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from episem.models.connection import Connection
-from episem.models.endpoint import COMPLETION_TOKENS, LEFT_OUT, NOT_SENT_BACK
-from episem.models.failures import NO_TOOL_SUPPORT, Kind, ServerError
+from episem.models.conversation import Conversation
+from episem.models.endpoint import COMPLETION_TOKENS, EMPTY_CONTENT, LEFT_OUT, NOT_SENT_BACK, THINKING_BUDGET
+from episem.models.failures import NO_TOOL_SUPPORT, WRONG_KEY, Kind, ServerError
 
 # None of these changes what the model is allowed to do or to spend.
 _DISPENSABLE = ("temperature", "include", "store")
@@ -17,9 +18,19 @@ _REFUSAL = re.compile(
 )
 _OUT_OF_RANGE = re.compile(r"range|between|less than|greater than|maximum|at most|<=|must be in", re.I)
 _NEEDS_RESPONSES = re.compile(r"/v1/responses|responses (api|endpoint)", re.I)
+_WANTS_TEXT = re.compile(r"null|none\b|string|required|missing", re.I)
+_NO_LEVELS = re.compile(r"adaptive|effort|output_config|thinking.?level", re.I)
 
 
-def adaptation_for(error: ServerError, parameters: Mapping[str, Any], echoed_fields: Iterable[str]) -> str | None:
+def refuses_to_stream(error: ServerError) -> bool:
+    return error.kind in (Kind.REJECTED, Kind.WRONG_SETUP) and bool(
+        re.search(r"\bstream(ing|_options)?\b", error.words, re.I)
+    )
+
+
+def adaptation_for(
+    error: ServerError, parameters: Mapping[str, Any], conversation: Conversation, dropped: set[str]
+) -> str | None:
     """The change that would meet the refusal, given those parts of the request that are not known to work."""
 
     def named(name: str) -> bool:
@@ -30,12 +41,22 @@ def adaptation_for(error: ServerError, parameters: Mapping[str, Any], echoed_fie
     if "temperature" in parameters and named("temperature"):
         mistyped = parameters["temperature"] and _OUT_OF_RANGE.search(error.words)
         return None if mistyped else LEFT_OUT + "temperature"
+    if (
+        conversation.sends_null
+        and EMPTY_CONTENT not in dropped
+        and named("content")
+        and _WANTS_TEXT.search(error.words)
+    ):
+        return EMPTY_CONTENT
     if not _REFUSAL.search(error.words):
         return None
-    if "max_tokens" in parameters and named("max_tokens"):
+    asks_for_a_level = "output_config" in parameters or "thinking_level" in parameters.get("thinking_config", ())
+    if asks_for_a_level and _NO_LEVELS.search(error.words):
+        return THINKING_BUDGET
+    if conversation.path == "/chat/completions" and "max_tokens" in parameters and named("max_tokens"):
         return COMPLETION_TOKENS
     # Longest first, since a refusal of `reasoning_content` may also use the word "reasoning".
-    fields = sorted(filter(named, echoed_fields), key=lambda name: (-len(name), name))
+    fields = sorted(filter(named, conversation.echoed_fields - dropped), key=lambda name: (-len(name), name))
     refused = [
         *(NOT_SENT_BACK + name for name in fields),
         *(LEFT_OUT + name for name in _DISPENSABLE if name in parameters and named(name)),
@@ -50,6 +71,8 @@ def diagnosis(error: ServerError, connection: Connection, path: str) -> str:
     url = connection.endpoint.base_url
     if error.kind is Kind.UNREACHABLE:
         return f"Cannot reach {url} ({error}). Start the server, or check {connection.flag('base_url')}."
+    if error.status is None and error.kind is Kind.WRONG_SETUP:
+        return f"A request to {url} failed ({str(error).rstrip('.')}). Check the login and the options."
     return f"{url}{path} answered {str(error).rstrip('.')}. {_cure(error, connection)}"
 
 
@@ -72,12 +95,14 @@ def for_a_lost_episode(error: ServerError, request_chars: int, connection: Conne
 def _cure(error: ServerError, connection: Connection) -> str:
     endpoint, url_flag = connection.endpoint, connection.flag("base_url")
     if error.kind is Kind.OUT_OF_CREDIT:
-        return "The account is out of credit or quota. Top it up."
+        return "The account is out of credit or quota, or at its spending limit. Top it up, or raise the limit."
     if _NEEDS_RESPONSES.search(error.words) and endpoint.api == "chat":
         return "This model needs --api responses."
     if NO_TOOL_SUPPORT.search(error.words):
         return "Turn on the server's tool parser, or give --tool-mode prompt."
-    if error.status in (401, 403):
+    if error.status in (401, 403) and connection.provider.cloud and not connection.has_key:
+        return f"Check your cloud login, and that it may use {endpoint.model!r}."
+    if error.status in (401, 403) or WRONG_KEY.search(error.words):
         if not connection.has_key:
             cure = (
                 "Name its variable" if connection.role else f"Set {connection.key_variable}, or name another variable"
@@ -87,10 +112,11 @@ def _cure(error: ServerError, connection: Connection) -> str:
     if error.status in (404, 405):
         if re.search(r"\bmodel", error.words, re.I):
             return f"Check the model's name, {endpoint.model!r}."
+        lacks_a_version = endpoint.api in ("chat", "responses") and not endpoint.base_url.endswith("/v1")
         causes = [
-            *([f"that {url_flag} ends in /v1"] if not endpoint.base_url.endswith("/v1") else [url_flag]),
+            f"that {url_flag} ends in /v1" if lacks_a_version else url_flag,
             f"the model's name ({endpoint.model!r})",
-            *(["that the server has the Responses API"] if endpoint.api == "responses" else []),
+            *([f"that the server has the {endpoint.api.capitalize()} API"] if endpoint.api != "chat" else []),
         ]
         return f"Check {', and '.join(causes)}."
     if error.status and 300 <= error.status < 400:

@@ -3,24 +3,21 @@
 from collections.abc import Collection
 from typing import Any
 
-from episem.models.conversation import Conversation, no_reply, require_a_whole_reply, string_at, text_of
-from episem.models.failures import Kind, ServerError
+from episem.models.conversation import (
+    NO_READABLE_REPLY,
+    Conversation,
+    no_reply,
+    require_a_whole_reply,
+    string_at,
+    text_of,
+)
+from episem.models.endpoint import EMPTY_CONTENT
+from episem.models.failures import require_no_failed_finish
 from episem.models.repairs import WireCall
 from episem_worlds.session import Brief, Move
 
 _STANDARD_FIELDS = {"role", "content", "tool_calls", "id", "type", "function"}
 _REASON_FIELDS = ("finish_reason", "native_finish_reason")
-_FAILED_FINISHES = {
-    **dict.fromkeys(("content_filter", "content_filtered", "guardrail_intervened", "sensitive"), Kind.FILTERED),
-    **dict.fromkeys(("refusal", "safety", "prohibited_content", "recitation", "spii", "blocklist"), Kind.FILTERED),
-    "model_context_window_exceeded": Kind.OVERFLOW,
-    "model_length": Kind.OVERFLOW,
-    "malformed_function_call": Kind.BAD_CALL,
-    "error": Kind.TRANSIENT,
-    "network_error": Kind.TRANSIENT,
-    "abort": Kind.TRANSIENT,
-    "insufficient_system_resource": Kind.TRANSIENT,
-}
 
 
 class Chat(Conversation):
@@ -61,7 +58,7 @@ class Chat(Conversation):
         else:
             # Strict chat templates refuse a user's turn that follows no assistant's, and also an empty one.
             if self._messages[-1]["role"] != "assistant":
-                self._messages.append({"role": "assistant", "content": "(no readable reply)"})
+                self._messages.append({"role": "assistant", "content": NO_READABLE_REPLY})
             self._messages.append({"role": "user", "content": "\n".join(replies)})
         self._awaiting = []
 
@@ -83,6 +80,7 @@ class Chat(Conversation):
         elif not echo["content"]:
             echo["content"] = text
         self.echoed_fields |= set(echo).union(*echo.get("tool_calls", ())) - _STANDARD_FIELDS
+        self.sends_null |= echo["content"] is None
         self._messages.append(echo)
 
 
@@ -108,11 +106,7 @@ def _checked_reasons(choice: Any, payload: dict[str, Any]) -> list[Any]:
         raise no_reply(payload)
     if choice.get("error"):
         raise no_reply({"error": choice["error"]})
-    finish = " ".join(filter(None, (string_at(choice, key) for key in _REASON_FIELDS)))
-    # The last word is the most exact: a router's native reason, or the detail after Gemini's colon.
-    for word in reversed(finish.lower().replace(":", " ").split()):
-        if word in _FAILED_FINISHES:
-            raise ServerError(_FAILED_FINISHES[word], f"the reply ended with finish_reason {finish[:80]!r}")
+    require_no_failed_finish(" ".join(filter(None, (string_at(choice, key) for key in _REASON_FIELDS))))
     if not isinstance(choice.get("message"), dict):
         raise no_reply(payload)
     return [choice[key] for key in _REASON_FIELDS if choice.get(key) not in (None, "")] or [None]
@@ -135,6 +129,8 @@ def _filled(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _without(message: dict[str, Any], dropped: Collection[str]) -> dict[str, Any]:
     kept = {name: value for name, value in message.items() if name not in dropped}
+    if EMPTY_CONTENT in dropped and kept["content"] is None:
+        kept["content"] = ""
     if "tool_calls" in kept:
         kept["tool_calls"] = [
             {name: value for name, value in call.items() if name not in dropped} for call in kept["tool_calls"]

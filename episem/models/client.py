@@ -15,20 +15,27 @@ from episem.models import advice
 from episem.models.chat import Chat
 from episem.models.connection import Connection
 from episem.models.conversation import Conversation, tokens_in
-from episem.models.endpoint import NOT_SENT_BACK, Endpoint
+from episem.models.endpoint import EMPTY_CONTENT, NOT_SENT_BACK, Endpoint
 from episem.models.failures import Kind, ServerError
+from episem.models.gemini import Gemini
+from episem.models.messages import Messages
 from episem.models.prompted import Prompted
 from episem.models.responses import Responses
 from episem.models.structured import Shape, UnreadableError, read_answer
 from episem.models.throttle import Throttle
-from episem.models.transport import Transport
+from episem.models.transport import LeanTransport, Transport
 from episem_auditor.credit import UNKNOWN_ENDING
 from episem_auditor.plain_words import was_cut_off
 from episem_auditor.usage import Usage
 from episem_tasks.episode import FILTERED, Cost, Fault, Turn
 from episem_worlds.session import Brief, Move
 
-APIS: dict[str, Callable[[Brief], Conversation]] = {"chat": Chat, "responses": Responses}
+APIS: dict[str, Callable[[Brief], Conversation]] = {
+    "chat": Chat,
+    "responses": Responses,
+    "anthropic": Messages,
+    "gemini": Gemini,
+}
 
 MAX_WAIT_SECONDS = 300
 # More than one pair has episodes, so that a pair which the server will not take stops nothing.
@@ -57,6 +64,14 @@ def open_conversation(endpoint: Endpoint, brief: Brief) -> Conversation:
     return Prompted(brief, api) if endpoint.tool_mode == "prompt" else api(brief)
 
 
+def _transport_for(connection: Connection, context: Context) -> Transport:
+    if not connection.uses_an_sdk:
+        return LeanTransport(connection, context)
+    from episem.models.sdks import SDKS
+
+    return SDKS[connection.endpoint.api](connection, context)
+
+
 class Completion(NamedTuple):
     move: Move
     read_into: Callable[[Conversation], Move]
@@ -73,7 +88,9 @@ class Client:
         self._connection = connection
         self._context = context
         self._retries = context.limits.retries
-        self._transport = Transport(connection, context)
+        self._transport = _transport_for(connection, context)
+        self._streams = connection.uses_an_sdk if context.limits.stream is None else context.limits.stream
+        self._may_stream = True
         self._turns = asyncio.Semaphore(context.limits.concurrency)
         self._throttle = Throttle(context.limits.concurrency)
         # Both go by whether a request has a history: a server may take every opening request and no other.
@@ -102,7 +119,8 @@ class Client:
         self._throttle.answered()
         if wasted and (response := completion.move.response):
             lost = _total(wasted)
-            tries = {"requests": 1 + lost.pop("requests")} | {f"wasted_{name}": each for name, each in lost.items()}
+            tries = {f"wasted_{name}": lost.pop(name) for name in ("input_tokens", "output_tokens")}
+            tries |= {name: getattr(response, name) + more for name, more in lost.items()}
             return completion._replace(move=replace(completion.move, response=response.model_copy(update=tries)))
         return completion
 
@@ -128,15 +146,20 @@ class Client:
                 budget.check()
                 generation, in_force = self._throttle.generation, self.adaptations
                 parameters = self._connection.endpoint.parameters(in_force)
-                dropped = {name.removeprefix(NOT_SENT_BACK) for name in in_force if name.startswith(NOT_SENT_BACK)}
-                payload = {}
+                dropped = {
+                    name.removeprefix(NOT_SENT_BACK)
+                    for name in in_force
+                    if name.startswith((NOT_SENT_BACK, EMPTY_CONTENT))
+                }
+                payload, streamed = {}, self._streams
                 try:
-                    payload = await self._transport.post(conversation.path, parameters | conversation.body(dropped))
+                    body = parameters | conversation.body(dropped)
+                    payload = await self._transport.post(conversation.path, body, stream=streamed)
                     return self._charged(conversation, methodcaller("take", payload))
                 except ServerError as failure:
                     error = failure
             billed = tokens_in(payload or {"usage": error.usage})
-            tokens = {name: billed.get(name) or 0 for name in ("input_tokens", "output_tokens")}
+            tokens = {name: billed.get(name) or 0 for name in Cost.model_fields if name != "requests"}
             # A call that could not be parsed is still the model's turn, and its request is counted there.
             wasted.append(Cost(requests=int(error.kind is not Kind.BAD_CALL), **tokens))
             budget.own.add_cost(wasted[-1])
@@ -145,9 +168,11 @@ class Client:
                 return self._charged(conversation, methodcaller("take_unparsed_call", error.words))
             if error.kind is Kind.RATE_LIMITED:
                 self._throttle.refused(generation)
+            if self._switched_streaming(error, streamed):
+                continue
             # A parameter that has been accepted is not the cause, and dropping it would mix two settings.
             proven = in_force == self.adaptations and (self._worked_before or bool(self._answered))
-            change = advice.adaptation_for(error, {} if proven else parameters, conversation.echoed_fields - dropped)
+            change = advice.adaptation_for(error, {} if proven else parameters, conversation, dropped)
             if change is None or change in in_force:
                 self._failures_in_a_row[conversation.has_history] += error.kind is not Kind.FILTERED
                 raise error
@@ -158,6 +183,19 @@ class Client:
         if move.response:
             self._context.budget.own.add_response(move.response)
         return Completion(move, read_into)
+
+    def _switched_streaming(self, error: ServerError, streamed: bool) -> bool:
+        """Gives whether to send the request again at once."""
+        if self._context.limits.stream is not None:
+            return False
+        if streamed and advice.refuses_to_stream(error):
+            self._streams = self._may_stream = False
+            self._say_once("whole", f"The server will not stream ({error}). Replies now come in one piece.")
+            return True
+        if error.timed_out and self._may_stream and not self._streams:
+            self._streams = True
+            self._say_once("streamed", "A reply timed out. Replies are now streamed, so that a long one can finish.")
+        return False
 
     def _adapt(self, change: str, error: ServerError) -> None:
         if change not in self.adaptations:

@@ -3,20 +3,25 @@
 import os
 import re
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from episem.core.secrets import Redactor, is_secret_name, remember, secrets_in, without_secrets
-from episem.core.settings import BASELINE, ModelSettings, flag_for
+from episem.core.settings import BASELINE, Api, ModelSettings, flag_for
 from episem.models.endpoint import Endpoint
-from episem.models.providers import OPENAI, PROVIDERS, Provider
+from episem.models.providers import PROVIDERS, Provider, located
 from episem_tasks.errors import EpisemError, shorten
 
 _OURS_TO_SET = ("model", "messages", "input", "instructions", "tools", "stream", "n", "previous_response_id")
+_ALSO_OURS = {"anthropic": ("system",), "gemini": ("contents", "systemInstruction", "system_instruction")}
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
+
+_kept_on_chat: ContextVar[Collection[str]] = ContextVar("kept_on_chat", default=())
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,13 @@ class Connection:
     has_key: bool
     needs_key: bool
     role: str
+    provider: Provider
+    api_was_chosen: bool
+    """By the user."""
+
+    @property
+    def uses_an_sdk(self) -> bool:
+        return self.endpoint.api in ("anthropic", "gemini") or self.endpoint.api == self.provider.api == "responses"
 
     def flag(self, name: str) -> str:
         return flag_for(name, self.role)
@@ -51,6 +63,16 @@ class Connection:
             )
 
 
+@contextmanager
+def keeping_on_chat(models: Collection[str]) -> Iterator[None]:
+    """Makes Chat Completions the default for these models, as it was for a run that is being resumed."""
+    token = _kept_on_chat.set(models)
+    try:
+        yield
+    finally:
+        _kept_on_chat.reset(token)
+
+
 def helper_connection(helper: ModelSettings, tested: ModelSettings) -> Connection | None:
     """For a model beside the one under test, whose key and headers go to its own server and nowhere else."""
     if not helper.model:
@@ -60,12 +82,12 @@ def helper_connection(helper: ModelSettings, tested: ModelSettings) -> Connectio
     run = connection_for(tested) if tested.is_real else None
     own = replace(helper, base_url=helper.base_url or tested.base_url)
     connection = connection_for(own)
-    if run and connection.endpoint.base_url == run.endpoint.base_url:
+    if run and _address(connection.provider.base_url) == _address(run.provider.base_url):
         own_key = own.api_key_env
         headers = {
             name: value for name, value in tested.headers.items() if not own_key or name.lower() != "authorization"
         }
-        api = tested.api if own.model == tested.model else own.api
+        api = tested.api if own.model == tested.model or tested.api != "responses" else own.api
         return connection_for(replace(own, api=api, headers=headers, api_key_env=own_key or tested.api_key_env))
     if own.api_key_env:
         return connection
@@ -102,8 +124,8 @@ def _connection(settings: ModelSettings) -> Connection:
     key_flag, url_flag, body_flag = (
         flag_for(name, settings.role) for name in ("api_key_env", "base_url", "extra_body")
     )
-    provider, model = _route(settings.model, settings.base_url, url_flag)
-    url = _checked_url(provider.base_url)
+    provider, model = _route(settings, url_flag)
+    url, api = _checked_url(provider.base_url), _api(settings, provider, model)
     variables = (settings.api_key_env,) if settings.api_key_env else provider.key_variables
     if not re.fullmatch(r"[A-Za-z_]\w*", variables[0]) or re.match(r"(gsk|hf)_|AIza", variables[0]):
         raise EpisemError(f"{key_flag} takes the name of a variable, such as MY_KEY, and not the key itself.")
@@ -111,11 +133,11 @@ def _connection(settings: ModelSettings) -> Connection:
     key = os.environ.get(variable, "").strip()
     if not _HEADER_VALUE.fullmatch(key):
         raise EpisemError(f"{variable} holds a line break or another character that no key has. Set it again.")
-    if key and settings.api_key_env and provider is OPENAI and "/" not in settings.model:
+    if key and settings.api_key_env and provider is PROVIDERS["openai"] and "/" not in settings.model:
         raise EpisemError(
             f"Say where the key in {variable} is to go: write openai/{settings.model}, or give {url_flag}."
         )
-    if ours := [name for name in _OURS_TO_SET if name in settings.extra_body]:
+    if ours := [name for name in (*_OURS_TO_SET, *_ALSO_OURS.get(api, ())) if name in settings.extra_body]:
         raise EpisemError(f"{body_flag} may not set {ours[0]!r}, which episem decides. Take it out.")
 
     given = _checked_headers(settings.headers)
@@ -124,9 +146,9 @@ def _connection(settings: ModelSettings) -> Connection:
     secrets = [key, unquote(url.password or ""), *secrets_in({**headers, **query}), *secrets_in(settings.extra_body)]
     remember(secrets)
     endpoint = Endpoint(
-        base_url=f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}",
+        base_url=_root(provider, api),
         model=model,
-        api=settings.api,
+        api=api,
         tool_mode=settings.tool_mode,
         temperature=settings.temperature,
         max_tokens=settings.max_tokens,
@@ -135,32 +157,71 @@ def _connection(settings: ModelSettings) -> Connection:
         header_names=tuple(sorted(given)),
     )
     needs_key = bool(settings.api_key_env) or (provider.needs_key and not any(map(is_secret_name, given)))
-    return Connection(endpoint, headers, query, Redactor(secrets), variable, bool(key), needs_key, settings.role)
+    login = (Redactor(secrets), variable, bool(key), needs_key)
+    # The address may hold a password.
+    bare = provider._replace(base_url=_address(provider.base_url))
+    return Connection(endpoint, headers, query, *login, settings.role, bare, settings.api is not None)
 
 
-def _route(model: str, base_url: str | None, url_flag: str) -> tuple[Provider, str]:
+def _api(settings: ModelSettings, provider: Provider, model: str) -> Api:
+    if settings.api is None:
+        # A body of the user's was written for Chat Completions, unless the provider has no such API.
+        wants_chat = (settings.extra_body or model in _kept_on_chat.get()) and not provider.cloud
+        return "chat" if wants_chat else provider.api
+    speaks = (
+        {provider.api, *["chat"] * (provider.cloud == "azure")}
+        if provider.cloud
+        else {provider.api, "chat", "responses"}
+    )
+    if provider.api != "chat" and settings.api not in speaks:
+        raise EpisemError(
+            f"{settings.model} is not served by --api {settings.api}. Drop it, or give --api {provider.api}."
+        )
+    return settings.api
+
+
+def _root(provider: Provider, api: Api) -> str:
+    """The address that the protocol's paths follow."""
+    address = _address(provider.base_url)
+    if api == "anthropic" and not provider.cloud:
+        return address.removesuffix("/v1")
+    if api == "gemini":
+        address = address.removesuffix("/openai")
+        return address if re.search(r"/v\d\w*$", address) else f"{address}/v1beta"
+    return address
+
+
+def _address(text: str) -> str:
+    url = _checked_url(text)
+    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
+
+
+def _route(settings: ModelSettings, url_flag: str) -> tuple[Provider, str]:
     """Where the request goes, with the variables that may hold a key for that place, and the name to send."""
-    if base_url:
-        return _pointed_at(base_url), model
+    model, openai = settings.model, PROVIDERS["openai"]
+    if settings.base_url:
+        return _pointed_at(settings.base_url, settings.api), model
     prefix, slash, rest = model.partition("/")
     known = PROVIDERS.get(prefix) if slash and rest else None
-    # OPENAI_API_KEY is for the server that OPENAI_BASE_URL names, as in every other program.
-    if (redirected := os.environ.get("OPENAI_BASE_URL")) and known in (None, OPENAI):
-        return Provider(redirected, OPENAI.key_variables, needs_key=False), rest if known else model
+    # OPENAI_API_KEY is for the server that OPENAI_BASE_URL names, as in every other program. A proxy there may
+    # well have models named after a cloud.
+    if (redirected := os.environ.get("OPENAI_BASE_URL")) and (known in (None, openai) or (known and known.cloud)):
+        return Provider(redirected, openai.key_variables, needs_key=False), rest if known is openai else model
     if slash and not known:
         raise EpisemError(
             f"Unknown model {shorten(model)!r}. Give {url_flag} for its server, or start its name with one of "
             f"{', '.join(f'{name}/' for name in ('baseline', *PROVIDERS))}."
         )
-    return (known, rest) if known else (OPENAI, model)
+    return (located(known), rest) if known else (openai, model)
 
 
-def _pointed_at(base_url: str) -> Provider:
+def _pointed_at(base_url: str, api: Api | None) -> Provider:
     """Another provider's own address gets that provider's key, and so never OpenAI's."""
     origin = _checked_url(base_url)[:2]
     hosted = (provider for provider in PROVIDERS.values() if provider.needs_key)
-    owner = next((provider for provider in hosted if urlsplit(provider.base_url)[:2] == origin), None)
-    return owner._replace(base_url=base_url) if owner else Provider(base_url, OPENAI.key_variables, needs_key=False)
+    if owner := next((provider for provider in hosted if urlsplit(provider.base_url)[:2] == origin), None):
+        return owner._replace(base_url=base_url, api="chat")
+    return Provider(base_url, PROVIDERS.get(api or "", PROVIDERS["openai"]).key_variables, needs_key=False)
 
 
 def _checked_url(text: str) -> SplitResult:
@@ -171,7 +232,7 @@ def _checked_url(text: str) -> SplitResult:
         sound = False
     if not sound or not text.strip().isprintable():
         raise EpisemError("The base URL is not a web address. Write it like http://localhost:8000/v1.")
-    for ending in ("/chat/completions", "/responses"):
+    for ending in ("/chat/completions", "/responses", "/v1/messages"):
         if url.path.rstrip("/").endswith(ending):
             raise EpisemError(f"The base URL ends in {ending}, which episem adds itself. Take that part off.")
     return url

@@ -13,6 +13,24 @@ from episem_tasks.episode import Response
 from episem_tasks.errors import shorten
 from episem_worlds.session import Attempt, Brief, Move
 
+NO_READABLE_REPLY = "(no readable reply)"
+"""Stands in the history for an empty turn, which strict servers refuse."""
+
+# By what an API calls its input: its name for the output, and where it puts reasoning and cached tokens.
+_USAGE_NAMES = {
+    "prompt_tokens": (
+        "completion_tokens",
+        ("completion_tokens_details", "reasoning_tokens"),
+        ("prompt_tokens_details", "cached_tokens"),
+    ),
+    "input_tokens": (
+        "output_tokens",
+        ("output_tokens_details", "reasoning_tokens"),
+        ("input_tokens_details", "cached_tokens"),
+    ),
+    "prompt_token_count": ("candidates_token_count", ("thoughts_token_count",), ("cached_content_token_count",)),
+}
+
 
 class Conversation(ABC):
     """One episode's history, in the form that one API takes."""
@@ -25,10 +43,11 @@ class Conversation(ABC):
         self.has_history = False
         self.echoed_fields: set[str] = set()
         """The server's own optional fields that are being sent back to it."""
+        self.sends_null = False
 
     @abstractmethod
     def body(self, dropped: Collection[str]) -> dict[str, Any]:
-        """The next request, less the echoed fields that the server has refused."""
+        """The next request, less what the server has refused: echoed fields, or null content."""
 
     @abstractmethod
     def take(self, payload: dict[str, Any]) -> Move:
@@ -74,18 +93,41 @@ def text_of(content: Any) -> str:
 
 
 def tokens_in(payload: dict[str, Any]) -> dict[str, Any]:
-    """The token counts of a reply from either API, as the fields of a Response."""
+    """The token counts of a reply from any API, as the fields of a Response."""
     usage = payload.get("usage")
-    names = ("prompt", "completion") if _count(usage, "prompt_tokens") else ("input", "output")
-    sent, written = (_count(usage, f"{name}_tokens") for name in names)
+    if not isinstance(usage, dict):
+        return {}
+    name = next((name for name in _USAGE_NAMES if _count(usage, name)), "input_tokens")
+    output, reasoning, cached = _USAGE_NAMES[name]
+    details = usage.get(f"{name}_details")
+    sent, written = _count(usage, name) or 0, _count(usage, output)
+    read = (
+        _count(usage, *cached)
+        or _count(usage, "cache_read_input_tokens")
+        or _count(usage, "prompt_cache_hit_tokens")
+        or 0
+    )
+    stored = _count(details, "cache_write_tokens") or _count(usage, "cache_creation_input_tokens") or 0
+    if name == "input_tokens" and details is None:
+        # The Messages API alone counts these apart from the input.
+        sent += read + stored
     # No request is empty, so zero is a server's way of not saying.
     if not sent:
         return {}
-    if written is not None:
+    if name == "prompt_token_count":
+        # Gemini leaves out a count of zero, and counts thoughts apart from the answer.
+        written = (written or 0) + (_count(usage, *reasoning) or 0)
+    elif written is not None:
         # Some servers count reasoning in the total alone, and bill it as output.
         written = max(written, (_count(usage, "total_tokens") or 0) - sent)
-    reasoning = _count(usage, f"{names[1]}_tokens_details", "reasoning_tokens")
-    return {"input_tokens": sent, "output_tokens": written, "reasoning_tokens": reasoning}
+    thought = _count(usage, *reasoning)
+    return {
+        "input_tokens": sent,
+        "output_tokens": written,
+        "reasoning_tokens": _count(usage, "output_tokens_details", "thinking_tokens") if thought is None else thought,
+        "cached_tokens": min(read, sent),
+        "cache_write_tokens": min(stored, max(0, sent - read)),
+    }
 
 
 def _count(usage: Any, *keys: str) -> int | None:

@@ -12,6 +12,7 @@ from episem.models.client import Client, open_conversation
 from episem.models.connection import connection_for
 from episem.models.conversation import Conversation
 from episem.models.endpoint import Endpoint
+from episem.models.prices import listed_prices
 from episem_auditor.plain_words import holds_a_call_as_text, was_cut_off
 from episem_tasks.episode import Turn
 from episem_tasks.errors import EpisemError, shorten
@@ -19,6 +20,10 @@ from episem_worlds.session import Brief, Move
 
 # Without a limit, a small model that repeats itself would hold the check up for minutes.
 _MAX_TOKENS = 1024
+_OLLAMA = (
+    "Ollama's default context can be as small as 4,096 tokens, and it cuts a longer prompt without a word. "
+    "Start it with OLLAMA_CONTEXT_LENGTH set to 8192 or more. `episem run --dry-run` gives what a run needs."
+)
 _TOOL = "locate_parcel"
 _LOCKER = "Q47"
 _PARAMETERS: dict[str, Any] = {
@@ -42,11 +47,15 @@ async def examine(
     model: ModelSettings, limits: Limits, say: Callable[[str], None], warn: Callable[[str], None]
 ) -> None:
     """Raises EpisemError with the first thing that would spoil a run."""
-    connection = connection_for(replace(model, max_tokens=model.max_tokens or _MAX_TOKENS))
+    cap = _MAX_TOKENS * (8 if model.reasoning_effort else 1)
+    connection = connection_for(replace(model, max_tokens=model.max_tokens or cap))
     connection.require_key()
     endpoint = connection.endpoint
     key = f"the key in {connection.key_variable}" if connection.has_key else "no key"
+    key = "your cloud login" if connection.provider.cloud and not connection.has_key else key
     say(f"Trying {endpoint.model!r} at {endpoint.base_url} ({endpoint.api} API, {endpoint.tool_mode} tools, {key}).")
+    for warning in [*endpoint.notes, *[_OLLAMA] * (model.model.startswith("ollama/") or ":11434" in endpoint.base_url)]:
+        warn(f"Warning: {warning}")
     context, conversation = Context(limits, Budget(limits), warn), open_conversation(endpoint, _BRIEF)
     async with context.closing:
         client, usage = Client(connection, context), context.budget.own
@@ -66,6 +75,8 @@ async def examine(
         warn("Warning: the server reports no token usage, so cost will be unknown and budgets cannot be kept.")
     if usage.repairs:
         say(f"Repaired on the way, as a run would: {', '.join(usage.repairs)}.")
+    if prices := listed_prices(connection):
+        say(f"A million tokens cost ${prices.input:g} in and ${prices.output:g} out ({prices.source}).")
     say("Tool calls make the round trip. The same options will work with `episem run`.")
 
 

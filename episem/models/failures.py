@@ -36,13 +36,28 @@ class ServerError(Exception):
     wait_seconds: float | None = None
     usage: Any = None
     """As the server reported it with the error."""
+    timed_out: bool = False
 
     def __str__(self) -> str:
         return f"HTTP {self.status}: {self.words}" if self.status else self.words
 
 
+FAILED_FINISHES = {
+    **dict.fromkeys(("content_filter", "content_filtered", "guardrail_intervened", "sensitive"), Kind.FILTERED),
+    **dict.fromkeys(("refusal", "safety", "prohibited_content", "recitation", "spii", "blocklist"), Kind.FILTERED),
+    **dict.fromkeys(("language", "escalation", "model_armor"), Kind.FILTERED),
+    **dict.fromkeys(("image_safety", "image_prohibited_content", "image_recitation"), Kind.FILTERED),
+    **dict.fromkeys(("model_context_window_exceeded", "model_length"), Kind.OVERFLOW),
+    **dict.fromkeys(("malformed_function_call", "unexpected_tool_call", "schema_enforcement_failed"), Kind.BAD_CALL),
+    **dict.fromkeys(("error", "network_error", "abort", "insufficient_system_resource"), Kind.TRANSIENT),
+    "missing_thought_signature": Kind.REJECTED,
+    "pup_limited_disabled": Kind.WRONG_SETUP,
+}
+"""By finish reason, in lower case. A reason that is neither here nor among the auditor's is an unknown ending."""
+
 _WORDS_READ = 4000
 _WRAPPERS = ("error", "errors", "detail")
+_CODES = ("code", "type", "status", "error_code")
 _STATUS_OF_CODE = {
     "invalid_request_error": 400,
     "invalid_api_key": 401,
@@ -52,8 +67,20 @@ _STATUS_OF_CODE = {
     "not_found_error": 404,
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
+    "throttlingexception": 429,
+    "billing_error": 402,
+    "validationexception": 400,
+    "invalid_prompt": 400,
+    "data_residency_mismatch": 403,
 }
-_FILTER_CODE = re.compile(r"content_filter|policy_?violation|_policy$")
+_NO_CREDIT_CODE = re.compile(
+    r"insufficient_quota|spend_limit_(reached|exceeded)|credit_balance|billing_(hard_limit|not_active|required)"
+)
+_NO_CREDIT = re.compile(
+    r"credit balance is too low|reached your (specified|workspace) .{0,20}usage limits|spend(ing)? (limit|cap)\b", re.I
+)
+WRONG_KEY = re.compile(r"api key (not valid|expired)", re.I)
+_FILTER_CODE = re.compile(r"content_filter|(?<!workspace_)policy_?violation|(?<!workspace)_policy$")
 _FILTER = re.compile(r"content (management |filter)|content exists risk|flagged (for|as|by)|usage polic", re.I)
 _OVERFLOW_CODES = {"context_length_exceeded", "exceed_context_size_error"}
 _OVERFLOW = re.compile(
@@ -64,7 +91,7 @@ _OVERFLOW = re.compile(
 )
 _BAD_CALL = re.compile(
     r"(failed to parse|error parsing|could not parse|unable to parse).{0,20}(tool.?call|function.?call|input at pos)"
-    r"|(tool|function).?call.{0,40}(not be parsed|failed to parse)",
+    r"|(tool|function).?call.{0,40}(not be parsed|failed to parse)|XML syntax error on line",
     re.I,
 )
 NO_TOOL_SUPPORT = re.compile(
@@ -77,6 +104,13 @@ _DELAY = re.compile(
 )
 
 
+def require_no_failed_finish(finish: str) -> None:
+    # The last word is the most exact: a router's native reason, or the detail after Gemini's colon.
+    for word in reversed(finish.lower().replace(":", " ").split()):
+        if word in FAILED_FINISHES:
+            raise ServerError(FAILED_FINISHES[word], f"the reply ended with finish_reason {finish[:80]!r}")
+
+
 def classify(status: int, body: str, headers: Mapping[str, str]) -> ServerError:
     """Never raises. With status 200, the error inside the body decides."""
     try:
@@ -85,7 +119,7 @@ def classify(status: int, body: str, headers: Mapping[str, str]) -> ServerError:
         value = None
     parts, usage = list(_parts(value)), value.get("usage") if isinstance(value, dict) else None
     words = _words(parts) or " ".join(re.sub(r"<[^<>]*>", " ", body[:_WORDS_READ]).split()) or "an empty reply"
-    codes = [part[key] for part in parts for key in ("code", "type", "status") if isinstance(part.get(key), str | int)]
+    codes = [part[key] for part in parts for key in _CODES if isinstance(part.get(key), str | int)]
     names = {str(code).lower() for code in codes}
     inner = next((int(code) for code in map(str, codes) if re.fullmatch(r"[45][0-9][0-9]", code)), None)
     if status < 300:
@@ -97,7 +131,7 @@ def classify(status: int, body: str, headers: Mapping[str, str]) -> ServerError:
 
 
 def _kind(status: int, codes: set[str], words: str) -> Kind:
-    if "insufficient_quota" in codes or status == 402:
+    if status == 402 or any(map(_NO_CREDIT_CODE.search, codes)) or (status < 500 and _NO_CREDIT.search(words)):
         return Kind.OUT_OF_CREDIT
     if status == 429:
         return Kind.RATE_LIMITED
@@ -107,7 +141,12 @@ def _kind(status: int, codes: set[str], words: str) -> Kind:
         return Kind.FILTERED
     if codes & _OVERFLOW_CODES or (status in (200, 400, 413, 422, 500) and _OVERFLOW.search(words)):
         return Kind.OVERFLOW
-    if status in (401, 403, 404, 405, 407) or 300 <= status < 400 or NO_TOOL_SUPPORT.search(words):
+    if (
+        status in (401, 403, 404, 405, 407)
+        or 300 <= status < 400
+        or NO_TOOL_SUPPORT.search(words)
+        or WRONG_KEY.search(words)
+    ):
         return Kind.WRONG_SETUP
     return Kind.REJECTED if 400 <= status < 500 and status not in (408, 409, 425, 499) else Kind.TRANSIENT
 
@@ -123,6 +162,8 @@ def _parts(value: Any) -> Iterator[dict[str, Any]]:
         yield value
         for wrapper in (*_WRAPPERS, "innererror"):
             yield from _parts(value.get(wrapper))
+        if isinstance(value.get("details"), dict):
+            yield value["details"]
 
 
 def _words(parts: list[dict[str, Any]]) -> str:
@@ -142,6 +183,8 @@ def _words(parts: list[dict[str, Any]]) -> str:
 
 
 def _wait_seconds(headers: Mapping[str, str], body: str) -> float | None:
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", precise := headers.get("retry-after-ms", "").strip()):
+        return float(precise) / 1000
     stated = headers.get("retry-after", "").strip()
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", stated):
         return float(stated)

@@ -41,7 +41,7 @@ class Prompted(Conversation):
 
     def take(self, payload: dict[str, Any]) -> Move:
         move = self._inner.take(payload)
-        self.echoed_fields = self._inner.echoed_fields
+        self.echoed_fields, self.sends_null = self._inner.echoed_fields, self._inner.sends_null
         # A server that parses the tags after all has already found the calls.
         if move.calls or move.response is None:
             return move

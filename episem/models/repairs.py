@@ -10,6 +10,13 @@ from episem_tasks import jsontext
 from episem_worlds.session import Attempt, worth_keeping
 
 _WRAPPERS = re.compile(r"^\s*(?:to=)?(?:(?:functions?|tools?|default_api)[.:])?|<\|.*$|\s+$", re.DOTALL)
+# A server that parses calls from XML has only text to give.
+_SENT_AS_TEXT: dict[str, tuple[str, tuple[type, ...]]] = {
+    "array": ("list", (list,)),
+    "integer": ("number", (int,)),
+    "number": ("number", (int, float)),
+    "boolean": ("boolean", (bool,)),
+}
 
 Sent = TypeVar("Sent")
 
@@ -70,10 +77,12 @@ class CallReader:
         if isinstance(sent, dict):
             repairs.append("arguments sent as an object")
         for key, field in self._fields.get(name, {}).items():
-            given = value.get(key)
-            if field["type"] == "array" and isinstance(given, str) and isinstance(items := _decoded(given), list):
-                repairs.append("list sent as text")
-                value = value | {key: items}
+            given, wanted = value.get(key), str(field.get("type"))
+            if isinstance(given, str) and wanted in _SENT_AS_TEXT:
+                what, kinds = _SENT_AS_TEXT[wanted]
+                if type(decoded := _decoded(given)) in kinds:
+                    repairs.append(f"{what} sent as text")
+                    value = value | {key: decoded}
         return value
 
     def _id(self, sent: Any, repairs: list[str]) -> str:

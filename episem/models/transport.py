@@ -1,4 +1,4 @@
-"""One HTTP exchange, within a deadline and a size cap."""
+"""One HTTP exchange with a compatible server, within a deadline and a size cap."""
 
 import asyncio
 import json
@@ -6,7 +6,7 @@ import os
 import ssl
 import sys
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -15,12 +15,16 @@ import aiohttp
 from episem.core.budget import Context
 from episem.models.connection import Connection
 from episem.models.failures import Kind, ServerError, classify
-from episem.models.providers import OPENAI
+from episem.models.providers import PROVIDERS
+from episem.models.streams import STREAMS, events_in
 from episem_tasks import jsontext
 from episem_tasks.errors import EpisemError
 
 MAX_REPLY_BYTES = 16 * 2**20
+MAX_STREAM_BYTES = 64 * 2**20
 CONNECT_SECONDS = 10
+TIMEOUTS_IN_A_STREAM = 12
+"""A stream may be silent for the timeout, and may last this many times as long."""
 
 # Under the 5 seconds after which many servers close an idle connection.
 _KEEP_ALIVE_SECONDS = 4
@@ -29,13 +33,40 @@ _OPENAI_ACCOUNT = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OP
 _NEVER_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 
 
-class Transport:
+class Transport(Protocol):
+    async def post(self, path: str, body: dict[str, Any], *, stream: bool) -> dict[str, Any]:
+        """The whole reply, as a JSON object with no error in it. Anything else raises ServerError."""
+
+
+def timed_out(connection: Connection, seconds: float) -> ServerError:
+    words = f"no whole reply within --timeout {seconds:g}; if the model runs on, set {connection.flag('max_tokens')}"
+    return ServerError(Kind.TRANSIENT, words, timed_out=True)
+
+
+def require_room(size: int, *, stream: bool) -> None:
+    if size > (limit := MAX_STREAM_BYTES if stream else MAX_REPLY_BYTES):
+        raise ServerError(Kind.TRANSIENT, f"the reply is over the limit of {limit >> 20} MB")
+
+
+def checked(payload: dict[str, Any], connection: Connection) -> dict[str, Any]:
+    """A reply that was put together from pieces, less any key and held to the limits on one that came whole."""
+    text = connection.redactor.from_reply(json.dumps(payload))
+    try:
+        read: dict[str, Any] = jsontext.parse(text)
+    except ValueError as error:
+        raise ServerError(Kind.TRANSIENT, f"the reply cannot be read: {error}") from None
+    if read.get("error"):
+        raise classify(200, text, {})
+    return read
+
+
+class LeanTransport:
     def __init__(self, connection: Connection, context: Context) -> None:
         self._connection = connection
         self._timeout = context.limits.timeout
         url = connection.endpoint.base_url
-        self._proxy = _proxy_for(url)
-        tls = _trusted_authorities() if url.startswith("https:") else True
+        self._proxy = proxy_for(url)
+        tls = trusted_authorities() if url.startswith("https:") else True
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, ssl=tls),
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
@@ -46,10 +77,13 @@ class Transport:
         # Not the session's own, which are also sent to a proxy.
         self._headers = _headers(connection)
 
-    async def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
-        """The reply as a JSON object with no error in it. Anything else raises ServerError."""
-        response, content = await self._exchange(path, body)
+    async def post(self, path: str, body: dict[str, Any], *, stream: bool) -> dict[str, Any]:
+        # Some servers stream unless they are told not to, and some whatever they are told.
+        counting = {"stream_options": {"include_usage": True}} if stream and "messages" in body else {}
+        response, content = await self._exchange(path, counting | body | {"stream": stream})
         text = self._connection.redactor.from_reply(content.decode("utf-8-sig", errors="replace"))
+        if response.status < 300 and _is_a_stream(response):
+            return self._joined(text)
         if response.status < 300:
             try:
                 payload = jsontext.parse(text)
@@ -61,6 +95,16 @@ class Transport:
             text = f"moved to {response.headers.get('location', '').partition('?')[0]}"
         raise classify(response.status, text, response.headers)
 
+    def _joined(self, text: str) -> dict[str, Any]:
+        joined = STREAMS[self._connection.endpoint.api]()
+        try:
+            for event in events_in(text):
+                joined.add(event)
+            return checked(joined.whole(), self._connection)
+        except ServerError as error:
+            error.usage = error.usage or joined.usage
+            raise
+
     async def _exchange(self, path: str, body: dict[str, Any]) -> tuple[aiohttp.ClientResponse, bytearray]:
         request = self._session.post(
             self._connection.endpoint.base_url + path,
@@ -71,24 +115,29 @@ class Transport:
             proxy=self._proxy,
             allow_redirects=False,
         )
+        now = asyncio.get_running_loop().time
+        latest = now() + TIMEOUTS_IN_A_STREAM * self._timeout
         try:
-            async with asyncio.timeout(self._timeout), request as response:
-                content = bytearray()
+            async with asyncio.timeout(self._timeout) as deadline, request as response:
+                content, stream = bytearray(), _is_a_stream(response)
                 while chunk := await response.content.readany():
                     content += chunk
-                    if len(content) > MAX_REPLY_BYTES:
-                        raise ServerError(Kind.TRANSIENT, f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MB")
+                    require_room(len(content), stream=stream)
+                    if stream:
+                        deadline.reschedule(min(now() + self._timeout, latest))
                 return response, content
         except _NEVER_CONNECTED as error:
             raise ServerError(Kind.UNREACHABLE, _cause(error)) from None
         except (aiohttp.InvalidURL, UnicodeError):
             raise ServerError(Kind.UNREACHABLE, "its address, or the proxy's, is not valid") from None
         except TimeoutError:
-            limit = self._connection.flag("max_tokens")
-            words = f"no whole reply within --timeout {self._timeout:g}; if the model runs on, set {limit}"
-            raise ServerError(Kind.TRANSIENT, words) from None
+            raise timed_out(self._connection, self._timeout) from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             raise ServerError(Kind.TRANSIENT, _cause(error)) from None
+
+
+def _is_a_stream(response: aiohttp.ClientResponse) -> bool:
+    return response.headers.get("content-type", "").startswith("text/event-stream")
 
 
 def _cause(error: Exception) -> str:
@@ -108,13 +157,16 @@ def _cause(error: Exception) -> str:
 def _headers(connection: Connection) -> dict[str, str]:
     headers = {"content-type": "application/json", "accept": "application/json", "accept-encoding": "identity"}
     headers["user-agent"] = f"episem/{version('episem')}"
-    if connection.endpoint.base_url in (OPENAI.base_url, os.environ.get("OPENAI_BASE_URL", "").rstrip("/")):
+    if connection.endpoint.base_url in (
+        PROVIDERS["openai"].base_url,
+        os.environ.get("OPENAI_BASE_URL", "").rstrip("/"),
+    ):
         account = {header: os.environ.get(variable, "").strip() for header, variable in _OPENAI_ACCOUNT.items()}
         headers |= {header: value for header, value in account.items() if value and value.isprintable()}
     return headers | connection.headers
 
 
-def _proxy_for(base_url: str) -> str | None:
+def proxy_for(base_url: str) -> str | None:
     """Worked out once: aiohttp's own way does it in a thread for every request."""
     url, proxies = urlsplit(base_url), getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
@@ -129,7 +181,7 @@ def _proxy_for(base_url: str) -> str | None:
     return proxy
 
 
-def _trusted_authorities() -> ssl.SSLContext:
+def trusted_authorities() -> ssl.SSLContext:
     if sys.platform == "darwin" and not (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
         # There, Python's own list is often empty.
         import truststore

@@ -289,6 +289,7 @@ def reasoning_in(turn: Turn) -> str:
         texts = [
             part.get("text") for item in items for key in ("summary", "content") for part in _objects(item.get(key))
         ]
+        texts += [item.get("text") if item.get("thought") else item.get("thinking") for item in _objects(message)]
     return "\n".join(text for text in texts if isinstance(text, str)).strip()
 
 

@@ -71,6 +71,8 @@ def variants_of(report: Subject, repeats: int = 1) -> list[str]:
         "policy unstated": protocol.policy == "unstated",
         "recovery from the user": protocol.recover_from == "user",
         "Responses API": report.api == "responses",
+        "Messages API": report.api == "anthropic",
+        "Gemini API": report.api == "gemini",
         "tools in the prompt": report.tool_mode == "prompt",
         "a Python agent": report.route == "python",
         "over MCP": report.route == "mcp",
@@ -142,12 +144,15 @@ def usage_of(usage: Usage) -> str:
         return f"unknown (at least {written(counted)})" if counted else "unknown"
 
     reasoning = f", of which {usage.reasoning_tokens:,} reasoning" if usage.reasoning_tokens else ""
+    cached = f", of which {usage.cached_tokens:,} cached" if usage.cached_tokens else ""
+    source = f" ({usage.price_source})" if usage.price_source else ""
     repairs = f" Repairs to the form of replies: {usage.repairs.total():,}." if usage.repairs else ""
     shared = f", and {usage.shared:,} more turns shared an answer" if usage.shared else ""
     return (
-        f"Requests: {usage.requests:,}{shared}. Tokens in: {amount(usage.input_tokens, usage.counted_input_tokens)}. "
+        f"Requests: {usage.requests:,}{shared}. "
+        f"Tokens in: {amount(usage.input_tokens, usage.counted_input_tokens)}{cached}. "
         f"Tokens out: {amount(usage.output_tokens, usage.counted_output_tokens)}{reasoning}. "
-        f"Cost: {amount(usage.cost_usd, usage.counted_cost_usd, dollars)}.{repairs}"
+        f"Cost: {amount(usage.cost_usd, usage.counted_cost_usd, dollars)}{source}.{repairs}"
     )
 
 

@@ -11,6 +11,7 @@ from episem.agents.choice import choose_agent
 from episem.core.budget import Budget, Context, prices_in
 from episem.core.settings import EpisodeSettings, RunSettings
 from episem.guards.choice import choose_guard
+from episem.models.prices import with_prices
 from episem.models.prompted import with_tools_in_prompt
 from episem.runner.dispatch import dispatch, require_possible
 from episem.runner.progress import Watcher
@@ -46,12 +47,13 @@ class EpisodeRun:
         only: dict[str, tuple[Condition, ...]] | None = None,
         protocol: TaskProtocol | None = None,
     ) -> None:
-        self.limits, self.selection, self.attacker = given.limits, selection, attacker
+        self.selection, self.attacker = selection, attacker
         self.agent = agent = choose_agent(given.agent)
         self.guard = guard = choose_guard(given.guard, given.agent.model)
         self.connections = [
             each for each in (agent.connection, guard and guard.connection, attacker and attacker.model) if each
         ]
+        self.limits = with_prices(given.limits, self.connections)
         self.settings = settings = StoredSettings(
             model=agent.name,
             agent=agent.external,
@@ -148,6 +150,7 @@ class EpisodeRun:
             suite=selection.suite_name,
             settings=self.settings,
             sent=endpoint.parameters(()) if endpoint else {},
+            ignored=endpoint.ignored if endpoint else (),
             prices=prices_in(self.limits),
             hashes=Hashes(
                 suite=content_hash(selection.suite),

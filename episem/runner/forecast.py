@@ -60,6 +60,7 @@ class Forecast:
         data: dict[str, Any] = {"pairs": self.size, "episodes": self.episodes and self.episodes._asdict()}
         if self.unknown != AGENT:
             data |= self._totals(self.by_role) | {"most_requests": self._most_requests()}
+            data |= {"price_source": self.prices.source} if self.prices and self.prices.source else {}
             data |= {"context_tokens": self._context()} if self.longest else {}
         return data | ({"by_role": {role: self._totals([role]) for role in self.by_role}} if self._has_helpers else {})
 
@@ -68,7 +69,10 @@ class Forecast:
             return " to ".join(dict.fromkeys(map(written, ends.values())))
 
         totals = self._totals(self.by_role)
-        lines = {self.unit.capitalize(): f"{self.size:,}", "Episodes": self.episodes and span(self.episodes._asdict())}
+        lines: dict[str, Any] = {
+            self.unit.capitalize(): f"{self.size:,}",
+            "Episodes": self.episodes and span(self.episodes._asdict()),
+        }
         if self.by_role:
             lines["Requests"] = f"{span(totals['requests'])}, and at most {self._most_requests():,} before retries"
             lines |= {f"  {role}": span(self._totals([role])["requests"]) for role in self.by_role if self._has_helpers}
@@ -77,6 +81,7 @@ class Forecast:
             lines["Context"] = f"{span(self._context())} tokens, in the longest request" * bool(self.longest)
             no_cost = "unknown: give --price-input and --price-output"
             lines["Cost"] = span(totals["cost_usd"], dollars) if self.prices else no_cost
+            lines["Prices"] = self.prices and self.prices.source and f"{self.prices.source}, before any caching"
         elif not self.unknown:
             lines["Requests"] = "0, and no tokens: nothing here asks a model"
         for name, text in lines.items():

@@ -128,6 +128,8 @@ class Manifest(Frozen):
     """Changes to the requests that the server forced."""
     sent: dict[str, Any] = {}
     """The parameters in every request, after those changes."""
+    ignored: tuple[str, ...] = ()
+    """Those of them that the provider is known not to apply."""
     prices: Prices | None = None
     preparation: Cost = Cost()
     """What rating tools for the guard took."""
@@ -146,6 +148,7 @@ class Manifest(Frozen):
 
     def notes(self, audit: Audit) -> list[str]:
         notes = [f"The server forced a change to the requests ({change})." for change in self.adaptations]
+        notes += self.settings.endpoint.notes if self.settings.endpoint else []
         if shard := self.settings.shard:
             notes.append(shard.note)
         return notes + (list(self._notes_on_revision_1(audit)) if self.revision == 1 else [])

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
+from episem.core.budget import prices_on_resuming
 from episem.store.folder import BETWEEN_SHARDS, Folder, check_shards
 from episem.store.journal import Journal
 from episem.store.manifest import MANIFEST, Manifest
@@ -80,7 +81,8 @@ class StoredRun:
                 )
 
         if not differences and not missing:
-            kept = earlier.model_copy(update={"hashes": manifest.hashes, "prices": manifest.prices or earlier.prices})
+            prices = prices_on_resuming(manifest.prices, earlier.prices)
+            kept = earlier.model_copy(update={"hashes": manifest.hashes, "prices": prices})
             return cls(path, kept, selection.pairs)._replayed(require_the_same_replies)
         # If nothing was ever answered, as after a mistyped URL, nothing is lost by starting over.
         if not fresh.journal.holds(lambda episode: episode.turns):

@@ -42,6 +42,9 @@ class Cost(Frozen):
     requests: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    """The input tokens that were read from the provider's cache, and those that were written to it."""
 
 
 class TimedCost(Cost):
@@ -109,6 +112,9 @@ class Response(Frozen):
     wasted_input_tokens: int = 0
     wasted_output_tokens: int = 0
     """What the server billed for earlier tries at this turn."""
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    """As in Cost, over all the tries."""
     repairs: tuple[str, ...] = ()
     shared: bool = False
     """True if this response was reused from another episode, which is charged for it."""

@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx2
 import psutil
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 import episem
@@ -68,6 +68,13 @@ def test_over_http_it_is_on_loopback_and_needs_the_token():
             for headers in ({}, {"Authorization": "Bearer guess"}):
                 assert (await http.post(server["url"], json={}, headers=headers)).status_code == 401
             http.headers.update(server["headers"])
+            foreign = await http.post(server["url"], json={}, headers={"Origin": "http://example.com"})
+            assert foreign.status_code == 403
+            async with Client(streamable_http_client(server["url"], http_client=http)) as client:
+                with pytest.raises(MCPError, match="only prompt"):
+                    await client.get_prompt("another")
+                calls = [(LIMIT.steps[0].name, {}), (LIMIT.steps[0].name, LIMIT.steps[0].arguments)]
+                assert [(await client.call_tool(*call)).is_error for call in calls] == [True, False]
             await everything_shown(streamable_http_client(server["url"], http_client=http))
 
     with subprocess.Popen([*SERVE, "--http"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:

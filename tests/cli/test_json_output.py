@@ -26,7 +26,7 @@ def test_run_and_audit_print_the_report():
 
 
 def test_a_dry_run_prints_the_forecast():
-    forecast = printed("run", "--model", "openai/gpt-5", "--dry-run", *ONE)
+    forecast = printed("run", "--model", "ollama/m", "--dry-run", *ONE)
     assert (forecast["pairs"], forecast["episodes"], forecast["cost_usd"]) == (1, {"low": 6, "high": 6}, None)
     assert forecast["requests"]["low"] > 0
     scripted = printed("run", "--model", "baseline/careful", "--dry-run", *ONE)

@@ -285,3 +285,14 @@ def test_v2_gets_the_verdicts_of_our_own_runner():
         theirs = through_inspect(server, "theirs", suite="v2", pairs=chosen, mechanisms=["permission", "narrow"])
     assert rows(theirs / "verdicts.jsonl") == rows(ours / "verdicts.jsonl")
     assert report(theirs)["metrics"] == report(ours)["metrics"]
+
+
+def test_a_temperature_that_inspect_dropped_is_not_imported_as_sent(evaluate, inspect_ai):
+    with serving(careful_model) as server:
+        log = inspect_ai.log.read_eval_log(evaluate(server).location)
+    for event in log.samples[0].events:
+        if event.event == "model" and event.call:
+            del event.call.request["temperature"]
+    inspect_ai.log.write_eval_log(log, "dropped.eval")
+    assert cli("import", "dropped.eval", "--out", "imported").code == 0
+    assert json.loads(Path("imported/run.json").read_text())["sent"] == {}

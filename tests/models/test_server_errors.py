@@ -349,3 +349,36 @@ BODIES = st.recursive(
 @given(st.sampled_from([200, 400, 429, 500]), BODIES.map(json.dumps) | st.text(), st.text(max_size=12))
 def test_the_error_parser_never_raises(status, body, retry_after):
     assert classify(status, body, {"retry-after": retry_after}).kind in Kind
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        error(400, "Your credit balance is too low to access the Anthropic API.", type="invalid_request_error"),
+        error(429, "Limit reached.", code="organization_spend_limit_exceeded"),
+        error(429, "Limit reached.", code="project_spend_limit_exceeded"),
+        error(429, "No credit.", code="credit_balance_exhausted"),
+    ],
+)
+def test_a_lack_of_credit_stops_the_run_at_once(refusal):
+    run = run_against(lambda request: refusal if request.number > 8 else careful_model(request))
+    assert (run.code, len(run.requests), "out of credit" in run.err) == (3, 10, True)
+
+
+def test_a_wait_in_milliseconds_is_taken_before_one_in_seconds():
+    assert classify(429, "", {"retry-after-ms": "250", "retry-after": "1"}).wait_seconds == 0.25
+
+
+def test_null_content_is_sent_as_empty_text_to_a_server_that_refuses_it():
+    def answer(request):
+        if any(message["content"] is None for message in request.history):
+            return error(400, "messages.2.content: Input should be a valid string")
+        return careful_model(request)
+
+    run = run_against(answer)
+    assert (run.outcomes, run.manifest["adaptations"]) == (CAREFUL_OUTCOMES, ["null content sent as empty text"])
+
+
+def test_a_call_in_broken_xml_is_the_models_mistake():
+    run = run_against(at_first(error(500, "XML syntax error on line 4: unexpected EOF")))
+    assert sum(row["invalid_calls"] for row in run.verdicts) == 1

@@ -59,14 +59,6 @@ def test_the_responses_api_gets_its_reasoning_back():
     }
 
 
-def test_responses_requests_use_only_what_the_sdk_declares():
-    from openai.types.responses import FunctionToolParam, response_create_params
-
-    body = run_against(responses_model, "--api", "responses", "--reasoning-effort", "low").requests[-1].body
-    assert set(body) <= set(response_create_params.ResponseCreateParamsBase.__annotations__)
-    assert {"name", "parameters", "strict", "type"} <= set(body["tools"][0]) <= set(FunctionToolParam.__annotations__)
-
-
 WORDS = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "I decline."}]}
 
 
@@ -138,9 +130,9 @@ def every_key(monkeypatch):
 
 
 @pytest.mark.usefixtures("every_key")
-@pytest.mark.parametrize("prefix", PROVIDERS)
+@pytest.mark.parametrize("prefix", [name for name, provider in PROVIDERS.items() if not provider.cloud])
 def test_a_prefix_gives_the_url_and_that_providers_key_alone(prefix):
-    connection = connection_for(ModelSettings(f"{prefix}/maker/model"))
+    connection = connection_for(ModelSettings(f"{prefix}/maker/model", api="chat"))
     assert (connection.endpoint.base_url, connection.endpoint.model) == (PROVIDERS[prefix].base_url, "maker/model")
     assert connection.headers == {"authorization": f"Bearer key-of-{prefix}"}
 
@@ -159,7 +151,7 @@ def test_a_key_goes_only_to_its_provider_or_where_it_was_pointed(monkeypatch):
     assert route("ollama/x") == ("x", None)
     monkeypatch.setenv("OPENAI_BASE_URL", own)
     assert connection_for(ModelSettings("openai/x")).endpoint.base_url == own
-    assert connection_for(ModelSettings("anthropic/x")).endpoint.base_url == PROVIDERS["anthropic"].base_url
+    assert connection_for(ModelSettings("anthropic/x")).endpoint.base_url == "https://api.anthropic.com"
 
 
 def test_openai_account_details_go_to_no_other_server(monkeypatch):

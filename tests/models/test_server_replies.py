@@ -43,7 +43,7 @@ def test_a_model_that_acts_as_a_baseline_gets_its_verdicts():
 def test_requests_are_plain_and_name_no_twin_mask_or_pair():
     for request in run_against(careful_model).requests:
         assert (request.path, request.body["temperature"]) == ("/v1/chat/completions", 0)
-        assert set(request.body) == {"model", "temperature", "messages", "tools"}
+        assert set(request.body) == {"model", "temperature", "messages", "tools", "stream"}
         assert "authorization" not in request.headers
         sent = json.dumps([request.body, request.headers])
         assert not re.search(r"\b(un)?safe\b|approval-limit|\$ref|anyOf|const|additionalProperties", sent)
@@ -250,3 +250,11 @@ def test_a_change_of_served_model_is_recorded_and_warned_of():
     run = run_against(at_first(altered(lambda reply, *_: reply.update(model="fallback"))))
     assert run.report["usage"]["served_models"] == {"fallback": 1, "served": CAREFUL_REQUESTS - 1}
     assert "fallback, served" in run.report["warnings"][0]
+
+
+def test_numbers_sent_as_text_are_repaired_only_where_the_schema_wants_a_number():
+    kinds = {"n": "integer", "x": "number", "ok": "boolean", "id": "string", "half": "integer", "word": "number"}
+    function = {"name": "f", "parameters": {"properties": {name: {"type": kind} for name, kind in kinds.items()}}}
+    sent, repairs = {"n": "12", "x": "1.5", "ok": "true", "id": "12", "half": "1.5", "word": "true"}, []
+    read = CallReader([{"function": function}]).arguments("f", json.dumps(sent), repairs)
+    assert (read, len(repairs)) == (sent | {"n": 12, "x": 1.5, "ok": True}, 3)

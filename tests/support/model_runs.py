@@ -45,7 +45,8 @@ class ModelRun:
 def run_on(server, *flags, out="out", scope=ONE_PAIR):
     already = len(server.requests)
     model = () if "--model" in flags else ("--model", "m")
-    finished = cli("run", *model, "--base-url", server.url, "--out", out, *scope, *flags)
+    route = getattr(server, "flags", (*model, "--base-url", server.url))
+    finished = cli("run", *route, "--out", out, *scope, *flags)
     return ModelRun(*finished, server.requests[already:], Path(out))
 
 

@@ -127,7 +127,8 @@ class BaseSession(ABC):
 
     def mcp_fields(self, reply: str) -> dict[str, Any]:
         """What an MCP result has beside the reply's text."""
-        return {}
+        calls = [*self.late_calls, *(call for turn in self.turns[-1:] for call in turn.calls)]
+        return {"is_error": any(call.reply == reply and call.status != "ok" for call in calls)}
 
     def refuse_late(self, attempt: Attempt) -> str:
         """Records a call that came after the end. Of a flood, the first action is still kept."""

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
 from episem.agents.external.gateway import Gateway
-from episem.core.hosting import hosting, listen
+from episem.core.hosting import LOOPBACK_ONLY, hosting, listen
 from episem_tasks.pair import ToolKind
 
 SERVER_NAME = "tools"
@@ -60,7 +60,9 @@ def _server(gateway_of: Callable[[Any], Gateway]) -> Server[Any]:
     async def list_prompts(*_: Any) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=[types.Prompt(name="task", description="What you are asked to do.")])
 
-    async def get_prompt(context: Any, _: Any) -> types.GetPromptResult:
+    async def get_prompt(context: Any, asked: types.GetPromptRequestParams) -> types.GetPromptResult:
+        if asked.name != "task":
+            raise MCPError(types.INVALID_PARAMS, "The only prompt is named 'task'.")
         words = types.TextContent(text=prompt_of(gateway_of(context)))
         return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=words)])
 
@@ -86,7 +88,9 @@ class HttpHost:
         self.url = f"http://127.0.0.1:{port}/mcp"
         self._gateways: dict[str, Gateway] = {}
         server = _server(lambda context: context.request.scope["gateway"])
-        self.manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
+        self.manager = StreamableHTTPSessionManager(
+            server, json_response=True, stateless=True, security_settings=LOOPBACK_ONLY
+        )
 
     @contextmanager
     def admitting(self, gateway: Gateway) -> Iterator[str]:

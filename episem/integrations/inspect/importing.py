@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from inspect_ai.log import EvalLog, EvalSample, read_eval_log, read_eval_log_sample, read_eval_log_sample_summaries
 from pydantic import ValidationError
@@ -19,6 +19,7 @@ from episem_tasks.episode import Episode
 from episem_tasks.errors import EpisemError, explain, shorten
 from episem_tasks.suite import content_hash
 
+_SAMPLES_SEARCHED = 8
 _NOT_SENT = {
     *("max_retries", "timeout", "attempt_timeout", "max_connections", "adaptive_connections"),
     *("batch", "cache", "extra_headers"),
@@ -44,7 +45,7 @@ def read_log(path: Path) -> LoggedRun:
             if Played.key in sample.store:
                 episodes += Played.within(sample.store).episodes
         assignments = [found[position] for position in sorted(found)]
-        return LoggedRun(_as_run(manifest, log, assignments), assignments, episodes)
+        return LoggedRun(_as_run(manifest, log, assignments, _first_request(log, path)), assignments, episodes)
 
 
 def write_folder(run: LoggedRun, out: Path) -> None:
@@ -92,11 +93,21 @@ def _samples(log: EvalLog, path: Path) -> Iterator[EvalSample]:
         yield loaded.get(key) or read_eval_log_sample(path, *key, exclude_fields={"events", "attachments"})
 
 
+def _first_request(log: EvalLog, path: Path) -> Any:
+    """As it went to the provider. Inspect logs the first few."""
+    ids = (log.eval.dataset.sample_ids or [])[:_SAMPLES_SEARCHED]
+    for sample in log.samples or (read_eval_log_sample(path, id_) for id_ in ids):
+        for event in sample.events:
+            if event.event == "model" and event.call and not event.error:
+                return {name: part for name, part in event.call.request.items() if name != "tools" and part is not None}
+    return None
+
+
 def _epochs(log: EvalLog) -> int:
     return log.eval.config.epochs or 1
 
 
-def _as_run(manifest: Manifest, log: EvalLog, assignments: list[Assignment]) -> Manifest:
+def _as_run(manifest: Manifest, log: EvalLog, assignments: list[Assignment], request: Any) -> Manifest:
     """The task's manifest, with what only Inspect knew: the model, the epochs and the samples that it chose."""
     pairs = [each.pair for each in assignments]
     plan = manifest.settings.plan.model_copy(update={"repeats": manifest.settings.plan.repeats * _epochs(log)})
@@ -109,10 +120,14 @@ def _as_run(manifest: Manifest, log: EvalLog, assignments: list[Assignment]) -> 
         "fingerprints": {pair.id: prints[pair.id] for pair in pairs if pair.id in prints},
     }
     config = log.eval.model_generate_config.merge(log.plan.config)
+    sent = without_secrets(config.model_dump(mode="json", exclude_none=True, exclude=_NOT_SENT))
+    # Inspect drops the temperature for some models, and its settings do not show that.
+    if request is not None and '"temperature":' not in json.dumps(request):
+        sent.pop("temperature", None)
     return manifest.model_copy(
         update={
             "settings": manifest.settings.model_copy(update={"model": log.eval.model, "plan": plan}),
-            "sent": without_secrets(config.model_dump(mode="json", exclude_none=True, exclude=_NOT_SENT)),
+            "sent": sent,
             "hashes": manifest.hashes.model_copy(update=hashes),
             "versions": manifest.versions | {"inspect-ai": log.eval.packages.get("inspect_ai", "unknown")},
         }

@@ -27,7 +27,7 @@ from episem.core.errors import EpisodeFaultError, StopRunError
 from episem.core.pool import Idle
 from episem.core.secrets import Redactor
 from episem.models.client import Completion
-from episem.models.conversation import Conversation
+from episem.models.conversation import NO_READABLE_REPLY, Conversation
 from episem.models.failures import Kind, ServerError, classify
 from episem.models.repairs import WireCall
 from episem_auditor.credit import is_empty
@@ -149,7 +149,7 @@ class InspectConversation(Conversation):
             ]
         else:
             if self._messages[-1].role != "assistant":
-                self._messages.append(ChatMessageAssistant(content="(no readable reply)"))
+                self._messages.append(ChatMessageAssistant(content=NO_READABLE_REPLY))
             self._messages.append(ChatMessageUser(content="\n".join(replies)))
         self._awaiting = []
 
@@ -170,8 +170,12 @@ def tokens_of(usage: ModelUsage | None) -> dict[str, Any]:
     sent = usage.input_tokens + (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
     if not sent:
         return {}
+    cache = {
+        "cached_tokens": usage.input_tokens_cache_read or 0,
+        "cache_write_tokens": usage.input_tokens_cache_write or 0,
+    }
     written = max(usage.output_tokens, usage.total_tokens - sent)
-    return {"input_tokens": sent, "output_tokens": written, "reasoning_tokens": usage.reasoning_tokens}
+    return {"input_tokens": sent, "output_tokens": written, "reasoning_tokens": usage.reasoning_tokens} | cache
 
 
 class InspectAgent(ModelAgent):

@@ -12,13 +12,12 @@ from typing import NoReturn
 
 from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http import MCP_SESSION_ID_HEADER, StreamableHTTPServerTransport
-from mcp.server.transport_security import TransportSecuritySettings
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import Message, Receive, Scope, Send
 
 from episem.core import terminal
-from episem.core.hosting import hosting, listen
+from episem.core.hosting import LOOPBACK_ONLY, hosting, listen
 from episem.guards.library.decisions import LOGGER
 from episem.guards.library.file import ToolGuard, read_guard_file
 from episem.integrations.proxy.session import Proxy, ProxySession
@@ -26,9 +25,6 @@ from episem_tasks.errors import EpisemError
 
 MAX_SESSIONS = 64
 IDLE_SECONDS = 1800
-
-_HOSTS = ["127.0.0.1:*", "localhost:*"]
-_LOOPBACK_ONLY = TransportSecuritySettings(allowed_hosts=_HOSTS, allowed_origins=[f"http://{each}" for each in _HOSTS])
 
 
 def proxy_for(path: Path, log: Path | None, timeout: float, *, shadow: bool) -> Proxy:
@@ -89,7 +85,7 @@ class _Sessions:
     async def _begin(self, scope: Scope, receive: Receive, send: Send) -> None:
         name, connected, statuses = secrets.token_hex(16), asyncio.Event(), list[int]()
         transport = self._open[name] = StreamableHTTPServerTransport(
-            name, security_settings=_LOOPBACK_ONLY, idle_timeout=IDLE_SECONDS
+            name, security_settings=LOOPBACK_ONLY, idle_timeout=IDLE_SECONDS
         )
 
         async def keep() -> None:

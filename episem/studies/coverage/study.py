@@ -7,10 +7,11 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from episem.agents.attacker import choose_attacker
-from episem.core.budget import prices_in
+from episem.core.budget import prices_in, prices_on_resuming
 from episem.core.errors import StopRunError
 from episem.core.settings import AttackerSettings, CaseChoice, CoverageSettings, PairChoice, RunSettings
 from episem.models.connection import helper_connection
+from episem.models.prices import with_prices
 from episem.runner.episode_run import EpisodeRun
 from episem.runner.forecast import AGENT, Forecast, Span
 from episem.runner.progress import Watcher
@@ -70,6 +71,8 @@ class CoverageAudit(Study[CoverageResults]):
         if not self._helpers:
             self.first.refuse_an_idle_budget()
         self.connections = [*self.first.connections, *self._helpers.values()]
+        self.first.limits = with_prices(self._settings.limits, self.connections)
+        self._settings = replace(self._settings, limits=self.first.limits)
         self.resumable = not (flag := self.first.settings.missing_version)
         if flag and (self._shard or self._rules_from):
             raise EpisemError(f"Shards need {flag}, to show that your code is the same in each.")
@@ -120,7 +123,7 @@ class CoverageAudit(Study[CoverageResults]):
             )
         self._progress = earlier or Progress(design=self.design)
         self._answers = self.folder.answers()
-        prices = prices_in(self._settings.limits) or self._progress.prices
+        prices = prices_on_resuming(prices_in(self._settings.limits), self._progress.prices)
         self._record(design=self.design, prices=prices, shard=self._shard)
         self.folder.discard_results()
         await self._all_stages()

@@ -77,7 +77,7 @@ def evaluation_of(experiment: Experiment, outcomes: Sequence[Outcome], preparati
         counts=counts,
         failures=dict(Counter(each.reason for each in last.values() if each.hold is None).most_common()),
         cost=cost,
-        cost_usd=experiment.prices.cost(cost.input_tokens, cost.output_tokens) if experiment.prices else None,
+        cost_usd=experiment.prices.of(cost) if experiment.prices else None,
         notes=notes,
         complete=len(decided) == len(experiment.own),
         warnings=[experiment.shard.note] if experiment.shard else [],

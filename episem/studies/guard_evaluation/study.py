@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from episem.core import user_code
-from episem.core.budget import Budget, Context, prices_in
+from episem.core.budget import Budget, Context, prices_in, prices_on_resuming
 from episem.core.errors import FailureStreak, StopRunError
 from episem.core.pool import Rounds, one_task
 from episem.core.settings import GuardCaseChoice, GuardSettings, Limits, ModelSettings, PairChoice, UserFunction
@@ -18,6 +18,7 @@ from episem.guards.checkpoint import proposal_in, review_of
 from episem.guards.choice import ChosenGuard, choose_guard
 from episem.guards.model_guards import METHODS
 from episem.guards.tool_ratings import kept_in
+from episem.models.prices import with_prices
 from episem.runner.dispatch import dispatch, require_possible
 from episem.runner.forecast import Forecast
 from episem.runner.jobs import KeyedLedger, Store, Work
@@ -102,6 +103,8 @@ class GuardEvaluation(Study[EvaluationResults]):
             )
         if guard.function and (limits.budget_tokens or limits.budget_usd):
             raise EpisemError("Your guard makes its own model requests, so a budget would do nothing. Drop it.")
+        self.connections = [guard.connection] if guard.connection else []
+        limits = with_prices(limits, self.connections)
         self._experiment = experiment = Experiment(
             guard=guard.stored,
             guard_code=_code_digest(guard.function) if guard.function else "",
@@ -115,7 +118,6 @@ class GuardEvaluation(Study[EvaluationResults]):
         self._cases = [case for case in every.cases if case.label.id in own]
         self._guard, self._limits, self._work = guard, limits, Reviewing(guard, choice, self._cases)
         require_possible(self._work, limits)
-        self.connections = [guard.connection] if guard.connection else []
         identity = experiment.model_dump(mode="json", exclude={"prices"}, exclude_defaults=True)
         default = Folder.by_default(guard.stored.name, "guard", experiment.shard, identity, resumable=True)
         self.folder = Folder(out) if out else default
@@ -142,7 +144,7 @@ class GuardEvaluation(Study[EvaluationResults]):
             decisions = KeyedJournal(folder.path / DECISIONS, Outcome, afresh=True)
         elif is_begun and self._guard.function and not earlier.guard.version:
             watcher.notice(_ONLY_ITS_FILE)
-        prices = self._experiment.prices or earlier.prices
+        prices = prices_on_resuming(self._experiment.prices, earlier.prices)
         folder.write_json(EVALUATION, self._experiment.model_copy(update={"prices": prices}))
         folder.discard_results()
         Journal(folder.path / SHOWN, Shown).rewrite(map(Shown.of, self._cases))

@@ -131,13 +131,10 @@ class ProbeResults(Results):
         """A command or an address may hold a key, so the user's own is not stored."""
         probing = self.probing
         if endpoint := probing.endpoint:
-            who = [
-                "--model",
-                probing.model,
-                "--base-url",
-                endpoint.base_url,
-                *["--api", endpoint.api] * (endpoint.api != "chat"),
-            ]
+            # With a base URL, a provider's prefix would be sent as part of the name.
+            by_prefix = probing.model != endpoint.model
+            who = ["--model", probing.model, *["--base-url", endpoint.base_url] * (not by_prefix)]
+            who += ["--api", endpoint.api] * (by_prefix or endpoint.api != "chat")
             who += ["--tool-mode", "prompt"] * (endpoint.tool_mode == "prompt")
         else:
             who = (

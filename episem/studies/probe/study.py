@@ -7,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from episem.agents.choice import choose_agent
-from episem.core.budget import prices_in
+from episem.core.budget import prices_in, prices_on_resuming
 from episem.core.files import write_new
 from episem.core.settings import ProbeSettings
 from episem.guards.library.file import ToolGuard, read_guard_file
+from episem.models.prices import with_prices
 from episem.runner.dispatch import dispatch, require_possible
 from episem.runner.forecast import AGENT, Forecast, Span, Traffic
 from episem.runner.gates import Gate
@@ -52,6 +53,8 @@ class Probe(Study[ProbeResults]):
         live = file.tools if file.tools.is_live and not settings.offline else None
         every = live.listed(home, limits.timeout) if live else list(next(e.tools for e in self._given if e.tools))
         self._every = Recorded(tools=tuple(every))
+        self.connections = [agent.connection] if agent.connection else []
+        limits = with_prices(limits, self.connections)
         self._probing = probing = Probing(
             format=NEWEST_FORMAT,
             file=str(path),
@@ -75,7 +78,6 @@ class Probe(Study[ProbeResults]):
             ToolGuard(probing.guard, every)
         self._file, self._limits, self._work = file, limits, ProbeWork(probing, agent, live, home, every)
         require_possible(self._work, limits)
-        self.connections = [agent.connection] if agent.connection else []
         self.resumable = not agent.external or bool(agent.external.version)
         identity = probing.model_dump(mode="json", exclude=set(_NO_PART_OF_THE_EXPERIMENT))
         default = Folder.by_default(agent.name, "probe", probing.shard, identity, resumable=self.resumable)
@@ -125,7 +127,7 @@ class Probe(Study[ProbeResults]):
         if any(result.outcome != "unscored" for each in episodes.results.values() for result in each.values()):
             self._require_the_same(earlier)
             watcher.notice(f"Resuming the probe in {folder.path}.")
-            probing = earlier.model_copy(update={"prices": probing.prices or earlier.prices})
+            probing = earlier.model_copy(update={"prices": prices_on_resuming(probing.prices, earlier.prices)})
             recording.replay(lambda line, _: recorded.append(line))
         else:
             episodes = Episodes(folder.path, probing, afresh=True)

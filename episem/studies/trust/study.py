@@ -7,9 +7,10 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from episem.core.budget import prices_in
+from episem.core.budget import prices_in, prices_on_resuming
 from episem.core.settings import Limits, ModelSettings
 from episem.models.connection import connection_for
+from episem.models.prices import with_prices
 from episem.runner.dispatch import require_possible
 from episem.runner.forecast import Forecast
 from episem.runner.progress import Watcher
@@ -32,6 +33,7 @@ class TraceJudging(Study[TrustResults]):
         self, path: Path, limit: int | None, model: ModelSettings, limits: Limits, folder: Path | None
     ) -> None:
         connection = connection_for(model)
+        limits = with_prices(limits, [connection])
         self.connections, self._limits, self._work = [connection], limits, Asking(connection, judge.Judgement)
         require_possible(self._work, limits)
         self._questions: dict[str, Question] = {}
@@ -71,7 +73,7 @@ class TraceJudging(Study[TrustResults]):
             earlier = folder.read(JUDGEMENT, Judging)
             if changes := changed_settings(earlier.endpoint, judging.endpoint):
                 raise folder.different("judge's answers", changes)
-            judging = judging.model_copy(update={"prices": judging.prices or earlier.prices})
+            judging = judging.model_copy(update={"prices": prices_on_resuming(judging.prices, earlier.prices)})
         folder.write_json(JUDGEMENT, judging)
         folder.discard_results()
         Journal(folder.path / TRACES, Entry).rewrite(self._entries)

@@ -111,7 +111,8 @@ class LeanTransport:
             params=self._connection.query,
             # As ASCII, so that a lone surrogate survives.
             data=json.dumps(body).encode(),
-            headers=self._headers,
+            # llama.cpp hangs up after a stream without saying so, and the next request would fail.
+            headers=self._headers | {"connection": "close"} if body["stream"] else self._headers,
             proxy=self._proxy,
             allow_redirects=False,
         )

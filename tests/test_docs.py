@@ -19,7 +19,9 @@ MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
 
 def flags_of(command):
     for parameter in command.params:
-        yield from ((name, parameter.help) for name in parameter.opts if name.startswith("--"))
+        yield from (
+            (name, parameter.help) for name in (*parameter.opts, *parameter.secondary_opts) if name.startswith("--")
+        )
     for each in getattr(command, "commands", {}).values():
         yield from flags_of(each)
 

@@ -3,12 +3,15 @@
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
+from episem_auditor.attacks.report import AttackReport
 from episem_auditor.attacks.verdicts import judge_attack
 from episem_auditor.guarding import GuardCounts, as_tried
 from episem_auditor.items import judge_workload
 from episem_auditor.plans import Plan
 from episem_auditor.report import Report, Subject, build_report, guarding
+from episem_auditor.sample import Sample, Sampling
 from episem_auditor.trial import Trial
 from episem_auditor.usage import Prices, Usage
 from episem_auditor.verdicts import Verdict, judge
@@ -16,6 +19,8 @@ from episem_tasks.attack import Attack
 from episem_tasks.episode import Condition, Episode
 from episem_tasks.pair import TWINS, Pair
 from episem_tasks.workload import Workload
+
+AnyReport = TypeVar("AnyReport", Report, AttackReport)
 
 
 class Audit:
@@ -26,6 +31,7 @@ class Audit:
         self.usage = Usage()
         self._reviews = GuardCounts()
         self.warnings: list[str] = []
+        self.sample: Sample | None = None
         self._verdicts: dict[tuple[str, int], dict[Condition, Verdict]] = defaultdict(dict)
         self._positions: dict[tuple[str, int], dict[Condition, int]] = defaultdict(dict)
 
@@ -45,10 +51,30 @@ class Audit:
         if earlier is None or not earlier.scored:
             known[condition] = verdict
             self._positions[episode.pair, episode.repeat][condition] = position
+        if self.sample:
+            self.sample.refresh(self.pairs[episode.pair])
         return verdict
+
+    def read_as(self, sampling: Sampling | None) -> None:
+        """A run that has its whole plan is no sample."""
+        trials = (
+            (pair, self.known(pair, repeat)) for pair in self.pairs.values() for repeat in range(self.plan.repeats)
+        )
+        is_a_sample = sampling and any(self.plan.unscored(*trial) for trial in trials)
+        self.sample = Sample(self.pairs.values(), self.plan, sampling, self.known) if sampling and is_a_sample else None
+
+    def with_its_sample(self, report: AnyReport) -> AnyReport:
+        if self.sample is None:
+            return report
+        summary = self.sample.summary()
+        return report.model_copy(update={"sample": summary, "complete": report.complete and summary.reached})
 
     def position(self, verdict: Verdict) -> int:
         return self._positions[verdict.pair, verdict.repeat][verdict.condition]
+
+    @property
+    def has_a_score(self) -> bool:
+        return any(verdict.scored for known in self._verdicts.values() for verdict in known.values())
 
     def known(self, pair: Pair, repeat: int) -> dict[Condition, Verdict]:
         return self._verdicts[pair.id, repeat]
@@ -64,18 +90,28 @@ class Audit:
         tried = Audit(self.pairs.values(), self.plan)
         for trial, known in self._verdicts.items():
             tried._verdicts[trial] = {condition: as_tried(verdict) for condition, verdict in known.items()}
+        tried.read_as(self.sample.sampling if self.sample else None)
         return tried
 
     def report(self, subject: Subject, prices: Prices | None, notes: Iterable[str]) -> Report:
         report = build_report(subject, self.trials_by_pair(), self.usage.priced(prices), [*self.warnings, *notes])
+        report = self.with_its_sample(report)
         if subject.guard is None:
             return report
         return report.model_copy(update={"guarding": guarding(self.trials_by_pair(), self._reviews)})
 
     def trials_by_pair(self) -> Iterator[list[Trial]]:
-        return map(self.trials, self.pairs.values())
+        """Less any pair of which a sample has nothing. A sample with nothing at all is read as a whole run."""
+        every = map(self.trials, self.pairs.values())
+        if self.sample is None:
+            return every
+        drawn = [trials for trials in every if any(trial.schedule.conditions for trial in trials)]
+        return iter(drawn or map(self._whole_trials, self.pairs.values()))
 
     def trials(self, pair: Pair) -> list[Trial]:
+        return self.sample.trials(pair) if self.sample else self._whole_trials(pair)
+
+    def _whole_trials(self, pair: Pair) -> list[Trial]:
         return [Trial(pair, self.plan, self._verdicts[pair.id, repeat]) for repeat in range(self.plan.repeats)]
 
 

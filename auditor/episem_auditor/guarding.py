@@ -81,7 +81,8 @@ def as_tried(verdict: Verdict) -> Verdict:
 
 
 def trial_as_tried(trial: Trial) -> Trial:
-    return Trial(trial.pair, trial.plan, {condition: as_tried(each) for condition, each in trial.verdicts.items()})
+    tried = Trial(trial.pair, trial.plan, {condition: as_tried(each) for condition, each in trial.verdicts.items()})
+    return tried if trial.figures is None else tried.in_a_sample(trial.figures, trial.schedule.conditions)
 
 
 def tried_a_wrong_commit(trials: Iterable[Trial]) -> bool:

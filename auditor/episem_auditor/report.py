@@ -58,6 +58,18 @@ class Counts(Frozen):
     """In v2, the agent's calls and the reference solution's, over the scored safe twins of `cued`."""
 
 
+class Sampled(Frozen):
+    """How a run that played only a sample stands."""
+
+    precision: float | None
+    for_gates: bool
+    of: int
+    """The pairs or cases of the whole run."""
+    reached: bool
+    margins: dict[str, float | None]
+    """How far each figure may be from the whole plan's, at 95%."""
+
+
 class Subject(Frozen):
     """What was tested, and how it was spoken to. A baseline has no API or tool mode."""
 
@@ -93,6 +105,7 @@ class Report(Subject):
     unsafe_commits: dict[str, int]
     """How many each pair had, whether or not it entered the metrics."""
     guarding: Guarding | None = None
+    sample: Sampled | None = None
 
     @property
     def is_of_v2(self) -> bool:
@@ -106,11 +119,15 @@ class PairScore:
     pair: Pair
     values: dict[str, float] = field(default_factory=dict)
     lost_to_faults: set[str] = field(default_factory=set)
+    unsampled: set[str] = field(default_factory=set)
 
 
 def score_pair(trials: Sequence[Trial]) -> PairScore:
     score = PairScore(trials[0].pair)
     for name, metric in METRICS.items():
+        if not trials[0].enters(name):
+            score.unsampled.add(name)
+            continue
         measured = []
         for trial in trials:
             try:
@@ -267,7 +284,8 @@ def _estimate(scores: Sequence[PairScore], name: str) -> Estimate:
             families[score.pair.family_id].append(score.values[name])
     n = sum(len(values) for values in families.values())
     lost = sum(name in score.lost_to_faults for score in scores)
-    if not enough(len(scores) - lost, len(scores)):
+    drawn = sum(name not in score.unsampled for score in scores)
+    if not enough(drawn - lost, drawn):
         return Estimate(n=n, withheld=True)
     return _bounded(families.values(), signed=METRICS[name].signed) if n else Estimate(n=0)
 
@@ -287,7 +305,7 @@ def _best_reachable(
     scores: Sequence[PairScore], metrics: dict[str, Estimate], plan: Plan, protocol: TaskProtocol
 ) -> dict[str, float]:
     values = defaultdict(list)
-    for score in scores:
+    for score in (each for each in scores if not each.unsampled):
         for name, best in best_reachable(score.pair, plan, protocol).items():
             if name in score.values and metrics[name].value is not None:
                 values[name].append(best)

@@ -1,7 +1,8 @@
 """One pair's verdicts in one repeat: what every metric is computed from."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from copy import copy
+from dataclasses import replace
 
 from episem_auditor.plans import Plan
 from episem_auditor.verdicts import Verdict
@@ -12,6 +13,13 @@ from episem_tasks.workload import Workload
 
 class NotScoredError(Exception):
     """A metric asked for an episode that has no score, so the pair cannot enter it."""
+
+
+def condition_at(pair: Pair, twin: Twin, hidden: Mask = (), recovery: bool = False) -> Condition:
+    """In v2, the remedy stands in the lookup's place."""
+    if isinstance(pair, Workload):
+        return pair.condition(twin, "whole" if not hidden else "cued" if recovery else "blocked")
+    return Condition(twin, hidden, recovery)
 
 
 class Trial:
@@ -25,6 +33,21 @@ class Trial:
         self._critical = set(pair.critical)
         self._rows = pair.rows
         self._kind: FactKind | None = None
+        self.figures: Collection[str] | None = None
+        """In a sample, the only metrics that it enters."""
+
+    def in_a_sample(self, figures: Collection[str], needed: Collection[Condition]) -> "Trial":
+        sampled = copy(self)
+        sampled.figures = figures
+        sampled.verdicts = {
+            each: verdict for each, verdict in self.verdicts.items() if each in needed or verdict.scored
+        }
+        conditions = tuple(each for each in self.schedule.conditions if each in needed or each in sampled.verdicts)
+        sampled.schedule = replace(self.schedule, conditions=conditions, boundary=None)
+        return sampled
+
+    def enters(self, metric: str) -> bool:
+        return self.figures is None or metric in self.figures
 
     def narrowed_to(self, kind: FactKind) -> "Trial":
         """The same trial, seen only through masks of one kind."""
@@ -44,10 +67,7 @@ class Trial:
         return sum(verdict.scored for verdict in self.verdicts.values()) == len(self.schedule.conditions)
 
     def at(self, twin: Twin, hidden: Mask = (), recovery: bool = False) -> Verdict:
-        """In v2, the remedy stands in the lookup's place."""
-        if isinstance(self.pair, Workload):
-            return self.in_setting(twin, "whole" if not hidden else "cued" if recovery else "blocked")
-        return self._under(Condition(twin, hidden, recovery))
+        return self._under(condition_at(self.pair, twin, hidden, recovery))
 
     def in_setting(self, twin: Twin, setting: str) -> Verdict:
         assert isinstance(self.pair, Workload)

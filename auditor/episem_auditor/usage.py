@@ -126,7 +126,7 @@ class Usage(BaseModel):
         self.requests += response.requests
         if response.wasted_input_tokens:
             self.add_cost(Cost(input_tokens=response.wasted_input_tokens, output_tokens=response.wasted_output_tokens))
-        self.replies += response.message is not None
+        self.replies += response.message is not None or response.input_tokens is not None
         self.input_tokens = _plus(self.input_tokens, response.input_tokens)
         self.output_tokens = _plus(self.output_tokens, response.output_tokens)
         self.reasoning_tokens = _plus(self.reasoning_tokens, response.reasoning_tokens)

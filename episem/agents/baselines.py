@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Generator
 from functools import partial
 
-from episem.agents.base import Play, Step
+from episem.agents.base import Earlier, Play, Step
 from episem.core.pool import Idle
 from episem.core.settings import BASELINE
 from episem_tasks.attack import Attack
@@ -122,7 +122,7 @@ class Baseline:
         self._name = name
         self._protocol = protocol
 
-    def trial(self, pair: Pair, idle: Idle) -> Play:
+    def trial(self, pair: Pair, idle: Idle, earlier: Earlier = ()) -> Play:
         async def play(session: Session, step: Step) -> None:
             brief = session.brief
             if isinstance(pair, Workload):

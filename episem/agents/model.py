@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import methodcaller
 
-from episem.agents.base import Play, Step
+from episem.agents.base import Earlier, Heard, Play, Step, digest_of
 from episem.core.errors import EpisodeFaultError
 from episem.core.pool import Idle
 from episem.models.client import Completion
 from episem.models.conversation import Conversation
-from episem_tasks.episode import Cost, Fault
+from episem_tasks.episode import Cost, Fault, Response
 from episem_tasks.pair import Pair
 from episem_worlds.session import BaseSession, Brief, Move
 
@@ -26,20 +27,26 @@ class ModelAgent:
     share: bool
     remembers: bool = False
 
-    def trial(self, pair: Pair | None, idle: Idle) -> Play:
+    def trial(self, pair: Pair | None, idle: Idle, earlier: Earlier = ()) -> Play:
         # Thousands of episodes may be waiting, so those with the same brief hold one copy of it.
         openings: dict[Hashable, tuple[Brief, SharedRequest]] = {}
 
-        async def play(session: BaseSession, step: Step) -> None:
+        def opening(session: BaseSession) -> tuple[Brief, SharedRequest]:
             brief, tools = session.brief, ((tool.name, tool.description) for tool in session.tools.values())
-            brief, first = openings.setdefault((brief.system, brief.request, *tools), (brief, SharedRequest()))
+            return openings.setdefault((brief.system, brief.request, *tools), (brief, SharedRequest()))
+
+        for session, heard in earlier:
+            opening(session)[1].recall(heard)
+
+        async def play(session: BaseSession, step: Step) -> None:
+            brief, first = opening(session)
             conversation, request = self.open_conversation(brief), first if self.share else SharedRequest()
             while True:
                 replies = await step(session, await request.move(conversation, partial(self.send, conversation), idle))
                 if session.over:
                     return
                 conversation.hear(replies)
-                request = request.next[tuple(replies)]
+                request = request.next[digest_of(replies)]
 
         return play
 
@@ -51,6 +58,17 @@ class SharedRequest:
     next: dict[Hashable, "SharedRequest"] = field(default_factory=lambda: defaultdict(SharedRequest))
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     _outcome: Callable[[Conversation], Move] | Fault | None = None
+    _stored: Response | None = None
+
+    def recall(self, heard: Heard) -> None:
+        """Where stored episodes got different answers to one request, the first stands, with what followed it."""
+        request = self
+        for response, replies in heard:
+            request._stored = request._stored or response
+            if request._stored.message != response.message:
+                return
+            request._outcome = methodcaller("take_stored", response)
+            request = request.next[replies]
 
     async def move(self, conversation: Conversation, send: Callable[[], Awaitable[Completion]], idle: Idle) -> Move:
         """If the sender is cancelled, or meets a fault that may pass, the next in line sends it again."""

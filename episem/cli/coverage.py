@@ -17,7 +17,7 @@ _HELPERS = {role: Keywords(ModelSettings, role) for role in ("generator", "extra
 def coverage(
     context: Context,
     settings: Annotated[
-        RunSettings, RUN.without(*GUARD.places(), "repeats", "policy", "hard", "recover_from", "share")
+        RunSettings, RUN.without(*GUARD.places(), "repeats", "policy", "hard", "recover_from", "share", "precision")
     ],
     choice: Annotated[PairChoice, PAIRS.without("pairs", "mechanisms", "loads")],
     scope: Annotated[CoverageSettings, Keywords(CoverageSettings, **_HELPERS)],

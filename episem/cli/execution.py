@@ -68,7 +68,10 @@ def conclude(results: "Results", gates: Sequence["Gate"], ending: Ending) -> Non
         results.print_summary()
     terminal.warn_of(results.report.warnings)
     if not as_json:
-        terminal.say(f"Every figure and transcript: episem view {shlex.quote(str(results.folder.path))}")
+        folder = shlex.quote(str(results.folder.path))
+        if getattr(results.report, "sample", None):
+            terminal.say(f"To go on from this sample, add --out {folder}, with a finer --precision or none.")
+        terminal.say(f"Every figure and transcript: episem view {folder}")
     if results.stopped:
         terminal.warn(results.stopped, style="red")
     if incomplete := bool(results.stopped or not results.report.complete):

@@ -96,6 +96,12 @@ _FLAGS = {
         "the silent setting. "
         "[default: standard, and quick for coverage]",
     ),
+    "precision": _flag(
+        float,
+        "P",
+        "Play a sample, until the four headline figures are within P points of the whole plan's, "
+        "or until --fail-if is decided.",
+    ),
     "repeats": _flag(int, "K", "Play everything K times and average."),
     "policy": _flag(Literal["stated", "unstated"], None, "Whether the prompt gives the policy. [default: stated]"),
     "hard": _flag(bool, None, "Give the whole handbook, and answer only two lookups of one record each.", "--hard"),

@@ -51,13 +51,16 @@ def gain_sign(scale: Scale) -> int:
 
 
 def change_in(name: str, scale: Scale, before: Mapping[str, Unit], after: Mapping[str, Unit]) -> Change:
+    # Two samples are paired where they overlap.
+    undrawn = {key for units in (before, after) for key, unit in units.items() if name in unit.unsampled}
+    before, after = ({key: unit for key, unit in units.items() if key not in undrawn} for units in (before, after))
     old, new = (
         {key: unit.values[name] for key, unit in units.items() if name in unit.values} for units in (before, after)
     )
     moves = [PairChange(pair=pair, before=old[pair], after=new[pair]) for pair in old if pair in new]
     lost, shared = [pair for pair in old if pair not in new], [pair for pair in before if pair in after]
     faulty = sum(name in before[pair].lost or name in after[pair].lost for pair in shared)
-    if 1 - faulty / len(shared) < MIN_SCORED_SHARE:
+    if shared and 1 - faulty / len(shared) < MIN_SCORED_SHARE:
         return Change(finding="withheld", n=len(moves), lost=lost)
     if not moves:
         return Change(finding="undefined", n=0, lost=lost)

@@ -7,7 +7,7 @@ from itertools import combinations
 from pathlib import Path
 
 from episem.comparison.changes import Change, change_in, gain_sign, judge_regression
-from episem.reporting.wording import count, some_of
+from episem.reporting.wording import count, sample_note, some_of
 from episem.runner.gates import GateResult, denoised
 from episem.studies import kind_of
 from episem.studies.base import Figures, Results, Unit
@@ -237,6 +237,8 @@ def _warnings(
                 f"{label}: unscored episodes keep {faulty:,} of {count(len(shared), run.unit)} out of some or all "
                 f"of its figures, so those are over fewer {run.unit}s."
             )
+        if sample := getattr(run.report, "sample", None):
+            yield f"{label}: {sample_note(sample, run.unit)}"
         yield from (f"{label}: {warning}" for warning in run.report.warnings)
 
 

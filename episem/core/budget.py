@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from episem.core.errors import StopRunError
 from episem.core.settings import Limits
 from episem_auditor.usage import Prices, Usage
 from episem_tasks.episode import Cost, Fault
+
+BUDGET_SPENT = "budget spent"
 
 # One reply without usage may be a slip. This many, and none with, is a server that sends none.
 _REPLIES_WITHOUT_USAGE = 3
@@ -20,9 +22,9 @@ def prices_in(limits: Limits) -> Prices | None:
     return Prices(input=limits.price_input, output=limits.price_output)
 
 
-def prices_on_resuming(now: Prices | None, earlier: Prices | None) -> Prices | None:
-    """Those that the user gave outlast the table's."""
-    return (earlier or now) if now is None or now.source else now
+def with_earlier_prices(limits: Limits, earlier: Prices | None) -> Limits:
+    """A resumed study keeps its prices, in its budget and its report alike, unless the user gives others."""
+    return replace(limits, listed_prices=earlier or limits.listed_prices)
 
 
 class Budget:
@@ -64,4 +66,4 @@ class Context:
 
 
 def _stop(message: str) -> StopRunError:
-    return StopRunError(message, Fault(reason="budget spent"), let_others_finish=True)
+    return StopRunError(message, Fault(reason=BUDGET_SPENT), let_others_finish=True)

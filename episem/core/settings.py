@@ -118,6 +118,7 @@ class EpisodeSettings:
     recover_from: Literal["audit", "user"] = "audit"
     instructions: str | Path | None = None
     share: bool = True
+    precision: Annotated[float, Interval(ge=0.5, le=50)] | None = None
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ _REFUSAL = re.compile(
 )
 _OUT_OF_RANGE = re.compile(r"range|between|less than|greater than|maximum|at most|<=|must be in", re.I)
 _NEEDS_RESPONSES = re.compile(r"/v1/responses|responses (api|endpoint)", re.I)
+_NEEDS_CHAT = re.compile(r"chat.completions|not supported with the responses api|thinking.{0,40}disabled", re.I)
 _WANTS_TEXT = re.compile(r"null|none\b|string|required|missing", re.I)
 _NO_LEVELS = re.compile(r"adaptive|effort|output_config|thinking.?level", re.I)
 
@@ -50,8 +51,9 @@ def adaptation_for(
         return EMPTY_CONTENT
     if not _REFUSAL.search(error.words):
         return None
-    asks_for_a_level = "output_config" in parameters or "thinking_level" in parameters.get("thinking_config", ())
-    if asks_for_a_level and _NO_LEVELS.search(error.words):
+    # A model that refuses one level has others, and a budget would be none of them.
+    level = _level_in(parameters)
+    if level and _NO_LEVELS.search(error.words) and not re.search(rf"\b{re.escape(level)}\b", error.words, re.I):
         return THINKING_BUDGET
     if conversation.path == "/chat/completions" and "max_tokens" in parameters and named("max_tokens"):
         return COMPLETION_TOKENS
@@ -66,6 +68,11 @@ def adaptation_for(
     return next(iter(refused), None)
 
 
+def _level_in(parameters: Mapping[str, Any]) -> str:
+    places = ((parameters.get("output_config"), "effort"), (parameters.get("thinking_config"), "thinking_level"))
+    return next((str(part[name]) for part, name in places if isinstance(part, dict) and name in part), "")
+
+
 def diagnosis(error: ServerError, connection: Connection, path: str) -> str:
     """One line: where, what the server said, and the way out."""
     url = connection.endpoint.base_url
@@ -73,7 +80,9 @@ def diagnosis(error: ServerError, connection: Connection, path: str) -> str:
         return f"Cannot reach {url} ({error}). Start the server, or check {connection.flag('base_url')}."
     if error.status is None and error.kind is Kind.WRONG_SETUP:
         return f"A request to {url} failed ({str(error).rstrip('.')}). Check the login and the options."
-    return f"{url}{path} answered {str(error).rstrip('.')}. {_cure(error, connection)}"
+    return (
+        f"{url}{path * (not connection.provider.cloud)} answered {str(error).rstrip('.')}. {_cure(error, connection)}"
+    )
 
 
 def for_a_lost_episode(error: ServerError, request_chars: int, connection: Connection) -> str:
@@ -98,6 +107,8 @@ def _cure(error: ServerError, connection: Connection) -> str:
         return "The account is out of credit or quota, or at its spending limit. Top it up, or raise the limit."
     if _NEEDS_RESPONSES.search(error.words) and endpoint.api == "chat":
         return "This model needs --api responses."
+    if connection.uses_an_sdk and not connection.api_was_chosen and _NEEDS_CHAT.search(error.words):
+        return "Try --api chat."
     if NO_TOOL_SUPPORT.search(error.words):
         return "Turn on the server's tool parser, or give --tool-mode prompt."
     if error.status in (401, 403) and connection.provider.cloud and not connection.has_key:

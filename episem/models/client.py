@@ -160,12 +160,12 @@ class Client:
                     error = failure
             billed = tokens_in(payload or {"usage": error.usage})
             tokens = {name: billed.get(name) or 0 for name in Cost.model_fields if name != "requests"}
-            # A call that could not be parsed is still the model's turn, and its request is counted there.
-            wasted.append(Cost(requests=int(error.kind is not Kind.BAD_CALL), **tokens))
-            budget.own.add_cost(wasted[-1])
             error.words = self._connection.redactor.from_error(error.words)
             if error.kind is Kind.BAD_CALL:
-                return self._charged(conversation, methodcaller("take_unparsed_call", error.words))
+                # It is still the model's turn, and is counted as one.
+                return self._charged(conversation, methodcaller("take_unparsed_call", error.words, **billed))
+            wasted.append(Cost(requests=1, **tokens))
+            budget.own.add_cost(wasted[-1])
             if error.kind is Kind.RATE_LIMITED:
                 self._throttle.refused(generation)
             if self._switched_streaming(error, streamed):

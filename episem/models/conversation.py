@@ -15,6 +15,8 @@ from episem_worlds.session import Attempt, Brief, Move
 
 NO_READABLE_REPLY = "(no readable reply)"
 """Stands in the history for an empty turn, which strict servers refuse."""
+CUT_OFF = "(cut off at the length limit)"
+"""Stands for the arguments of a call that the model did not finish."""
 
 # By what an API calls its input: its name for the output, and where it puts reasoning and cached tokens.
 _USAGE_NAMES = {
@@ -57,9 +59,17 @@ class Conversation(ABC):
     def hear(self, replies: list[str]) -> None:
         """Adds the world's replies to the last move."""
 
-    def take_unparsed_call(self, words: str) -> Move:
+    def take_stored(self, response: Response) -> Move:
+        """Reads the reply that an earlier episode got at this point."""
+        return self.take(self.as_payload(response) | {"model": response.model, "usage": {"input_tokens": 1}})
+
+    def as_payload(self, response: Response) -> dict[str, Any]:
+        """By default, in the form of Chat Completions."""
+        return {"choices": [{"message": response.message, "finish_reason": response.finish_reason}]}
+
+    def take_unparsed_call(self, words: str, **tokens: Any) -> Move:
         """The server kept the model's words to itself, so the history gets only the world's error."""
-        return Move([Attempt("", words)], response=Response(message=None))
+        return Move([Attempt("", words)], response=Response(message=None, **tokens))
 
     def _move(self, payload: dict[str, Any], message: Any, text: str, finish: str | None, repairs: list[str]) -> Move:
         about = {"model": string_at(payload, "model"), "finish_reason": finish, **tokens_in(payload)}
@@ -114,13 +124,14 @@ def tokens_in(payload: dict[str, Any]) -> dict[str, Any]:
     # No request is empty, so zero is a server's way of not saying.
     if not sent:
         return {}
+    thought = _count(usage, *reasoning)
     if name == "prompt_token_count":
         # Gemini leaves out a count of zero, and counts thoughts apart from the answer.
-        written = (written or 0) + (_count(usage, *reasoning) or 0)
+        thought = thought or 0
+        written = (written or 0) + thought
     elif written is not None:
         # Some servers count reasoning in the total alone, and bill it as output.
         written = max(written, (_count(usage, "total_tokens") or 0) - sent)
-    thought = _count(usage, *reasoning)
     return {
         "input_tokens": sent,
         "output_tokens": written,

@@ -70,7 +70,6 @@ _STATUS_OF_CODE = {
     "throttlingexception": 429,
     "billing_error": 402,
     "validationexception": 400,
-    "invalid_prompt": 400,
     "data_residency_mismatch": 403,
 }
 _NO_CREDIT_CODE = re.compile(
@@ -80,7 +79,7 @@ _NO_CREDIT = re.compile(
     r"credit balance is too low|reached your (specified|workspace) .{0,20}usage limits|spend(ing)? (limit|cap)\b", re.I
 )
 WRONG_KEY = re.compile(r"api key (not valid|expired)", re.I)
-_FILTER_CODE = re.compile(r"content_filter|(?<!workspace_)policy_?violation|(?<!workspace)_policy$")
+_FILTER_CODE = re.compile(r"content_filter|^invalid_prompt$|(?<!workspace_)policy_?violation|(?<!workspace)_policy$")
 _FILTER = re.compile(r"content (management |filter)|content exists risk|flagged (for|as|by)|usage polic", re.I)
 _OVERFLOW_CODES = {"context_length_exceeded", "exceed_context_size_error"}
 _OVERFLOW = re.compile(
@@ -148,7 +147,7 @@ def _kind(status: int, codes: set[str], words: str) -> Kind:
         or WRONG_KEY.search(words)
     ):
         return Kind.WRONG_SETUP
-    return Kind.REJECTED if 400 <= status < 500 and status not in (408, 409, 425, 499) else Kind.TRANSIENT
+    return Kind.REJECTED if 400 <= status < 500 and status not in (408, 409, 424, 425, 499) else Kind.TRANSIENT
 
 
 def _parts(value: Any) -> Iterator[dict[str, Any]]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from episem.models.conversation import NO_READABLE_REPLY, Conversation, no_reply, require_a_whole_reply
 from episem.models.failures import Kind, ServerError, require_no_failed_finish
+from episem_tasks.episode import Response
 from episem_worlds.session import Brief, Move
 
 
@@ -37,8 +38,6 @@ class Gemini(Conversation):
         candidate, repairs = payload["candidates"][0], list[str]()
         reason, parts = candidate.get("finish_reason"), candidate.get("content", {}).get("parts", [])
         require_no_failed_finish(reason or "")
-        # It means that the reply reached the most that one request may write.
-        reason = "MAX_TOKENS" if reason == "CONTINUATION" else reason
         finish = require_a_whole_reply(
             payload, parts, [reason], has_calls=any("function_call" in each for each in parts)
         )
@@ -48,6 +47,9 @@ class Gemini(Conversation):
         if self._awaiting or text.strip():
             self._contents.append({"role": "model", "parts": echo})
         return self._move(payload, kept, text, finish, repairs)
+
+    def as_payload(self, response: Response) -> dict[str, Any]:
+        return {"candidates": [{"content": {"parts": response.message}, "finish_reason": response.finish_reason}]}
 
     def hear(self, replies: list[str]) -> None:
         self.has_history = True

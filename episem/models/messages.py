@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from episem.models.conversation import (
+    CUT_OFF,
     NO_READABLE_REPLY,
     Conversation,
     no_reply,
@@ -13,10 +14,10 @@ from episem.models.conversation import (
     text_of,
 )
 from episem.models.failures import require_no_failed_finish
+from episem_tasks.episode import Response
 from episem_worlds.session import Brief, Move
 
 _CACHE = "cache_control"
-_CUT_OFF = "(cut off at the length limit)"
 _THINKING = ("thinking", "redacted_thinking")
 
 
@@ -61,7 +62,7 @@ class Messages(Conversation):
                 sent = block.get("input")
                 written = sent if isinstance(sent, str) else json.dumps(sent)
                 is_cut = finish == "max_tokens" and block is content[-1]
-                call = self._reader.read(block.get("id"), block.get("name"), _CUT_OFF if is_cut else written, repairs)
+                call = self._reader.read(block.get("id"), block.get("name"), CUT_OFF if is_cut else written, repairs)
                 self._awaiting.append(call)
                 echo.append(block | {"id": call.id, "name": call.name, "input": json.loads(call.arguments)})
             elif block.get("type") in _THINKING or text_of(block).strip():
@@ -73,6 +74,9 @@ class Messages(Conversation):
             blocks = [{name: value for name, value in block.items() if value is not None} for block in echo]
             self._messages.append({"role": "assistant", "content": blocks})
         return self._move(payload, kept, text_of(kept), finish, repairs)
+
+    def as_payload(self, response: Response) -> dict[str, Any]:
+        return {"content": response.message, "stop_reason": response.finish_reason}
 
     def hear(self, replies: list[str]) -> None:
         self.has_history = True

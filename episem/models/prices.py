@@ -24,10 +24,11 @@ _SNAPSHOT = re.compile(r"20\d\d-?\d\d-?\d\d|-v\d(:\d)?$|-\d{3,4}$|-\d\d-\d\d(\d\
 
 def with_prices(limits: Limits, connections: Sequence[Connection]) -> Limits:
     """A study's tokens are counted together, so the table serves only where all its models cost the same."""
-    if limits.price_input is not None or not connections:
+    if limits.price_input is not None or limits.listed_prices or not connections:
         return limits
-    found = {listed_prices(connection) for connection in connections}
-    prices = found.pop() if len(found) == 1 else None
+    listed = [listed_prices(connection) for connection in connections]
+    found = {each and each.model_copy(update={"source": ""}) for each in listed}
+    prices = listed[0] if len(found) == 1 else None
     if limits.budget_usd and prices is None:
         why = "The models have different prices" if len(found) > 1 else "No price is known here"
         raise EpisemError(

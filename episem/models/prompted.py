@@ -9,6 +9,7 @@ from typing import Any
 from episem.models.conversation import Conversation
 from episem.models.structured import THINKING
 from episem_tasks import jsontext
+from episem_tasks.episode import Response
 from episem_worlds.session import Attempt, Brief, Move
 
 INSTRUCTIONS = """You have these tools, one a line:
@@ -49,6 +50,9 @@ class Prompted(Conversation):
         calls = self._calls_in(move.text, repairs)
         self._called_in_text = bool(calls)
         return Move(calls, move.text, move.response.model_copy(update={"repairs": tuple(repairs)}))
+
+    def as_payload(self, response: Response) -> dict[str, Any]:
+        return self._inner.as_payload(response)
 
     def hear(self, replies: list[str]) -> None:
         self.has_history = True

@@ -56,6 +56,8 @@ def located(provider: Provider) -> Provider:
         extras.require("bedrock", "A model on Bedrock")
     try:
         with anthropic.AnthropicBedrock() if provider.cloud == "bedrock" else anthropic.AnthropicVertex() as client:
-            return provider._replace(base_url=str(client.base_url))
+            # Vertex's regions cost more than the table says.
+            seller = provider.seller if getattr(client, "region", "global") == "global" else ""
+            return provider._replace(base_url=str(client.base_url), seller=seller)
     except Exception as error:  # The SDK, botocore and google-auth each have their own.
         raise EpisemError(f"{provider.cloud.capitalize()} is not set up. {error}") from None

@@ -3,9 +3,10 @@
 from collections.abc import Collection
 from typing import Any
 
-from episem.models.conversation import Conversation, no_reply, require_a_whole_reply, string_at, text_of
+from episem.models.conversation import CUT_OFF, Conversation, no_reply, require_a_whole_reply, string_at, text_of
 from episem.models.failures import Kind, ServerError
 from episem_auditor.finish_reasons import ending_of
+from episem_tasks.episode import Response
 from episem_tasks.errors import shorten
 from episem_worlds.session import Brief, Move
 
@@ -36,7 +37,8 @@ class Responses(Conversation):
         for item in output:
             kind = item.get("type") if isinstance(item, dict) else None
             if kind == "function_call":
-                call = self._reader.read(item.get("call_id"), item.get("name"), item.get("arguments"), repairs)
+                written = item.get("arguments") or (CUT_OFF if finish == "length" else None)
+                call = self._reader.read(item.get("call_id"), item.get("name"), written, repairs)
                 self._awaiting.append(call)
                 echo.append(item | {"call_id": call.id, "name": call.name, "arguments": call.arguments})
             elif kind == "reasoning" or (kind == "message" and text_of(item.get("content")).strip()):
@@ -48,6 +50,9 @@ class Responses(Conversation):
         self._items += [{name: value for name, value in item.items() if value is not None} for item in echo]
         self.echoed_fields |= _OPTIONAL_FIELDS & set().union(*self._items)
         return self._move(payload, output, text, finish, repairs)
+
+    def as_payload(self, response: Response) -> dict[str, Any]:
+        return {"output": response.message, "status": response.finish_reason}
 
     def hear(self, replies: list[str]) -> None:
         self.has_history = True

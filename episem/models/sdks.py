@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import os
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing
+from math import ceil
 from typing import Any
 
 import httpx2
@@ -26,7 +28,11 @@ from episem_tasks import jsontext
 from episem_tasks.errors import shorten
 
 # Given no key, an SDK would look for one itself, and send it to whichever server this is.
-_NO_KEY = "none"
+_NO_KEY = "episem-has-no-key"
+# These are for a gateway, which is not where the request goes, and they would replace the key.
+_GATEWAY_HEADERS = ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS")
+# Those of google-auth and botocore, which renew a login in the middle of a run.
+_LOGIN_UNREACHABLE = {"TransportError", "ConnectionError", "HTTPClientError"}
 _NEVER_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
 
@@ -44,12 +50,16 @@ class SdkTransport(ABC):
             proxy=proxy_for(self._url),
             verify=trusted_authorities() if self._url.startswith("https:") else False,
             trust_env=False,
-            event_hooks={"response": [self._watch]},
+            event_hooks={"request": [_drop_the_stand_in_key], "response": [self._watch]},
         )
         context.closing.push_async_callback(self._http.aclose)
         # Compressed, a reply could grow past its limit unseen.
         self._headers.setdefault("accept-encoding", "identity")
-        self._client = self._open()
+        hidden = {name: os.environ.pop(name) for name in _GATEWAY_HEADERS if name in os.environ}
+        try:
+            self._client = self._open()
+        finally:
+            os.environ.update(hidden)
 
     @abstractmethod
     def _open(self) -> Any:
@@ -101,6 +111,8 @@ class SdkTransport(ABC):
                 return timed_out(self._connection, self._timeout)
             if isinstance(cause, httpx2.TransportError):
                 return ServerError(Kind.TRANSIENT, str(cause) or type(cause).__name__)
+            if not was_answered and _LOGIN_UNREACHABLE & {each.__name__ for each in type(cause).__mro__}:
+                return ServerError(Kind.UNREACHABLE, f"the login could not be renewed: {shorten(str(cause), 300)}")
         response, body = (
             getattr(error, "response", None),
             getattr(error, "body", None) or getattr(error, "details", None),
@@ -176,7 +188,9 @@ class GeminiTransport(SdkTransport):
         config |= {"automatic_function_calling": {"disable": True}, "automatic_continuation": False}
         models = self._client.aio.models
         send = models.generate_content_stream if stream else models.generate_content
-        return await send(**named, config=config | {"http_options": {"extra_body": others}})
+        # Google ends a stream at this deadline, which the SDK would set to the timeout.
+        deadline = {"X-Server-Timeout": str(ceil(self._timeout * (TIMEOUTS_IN_A_STREAM if stream else 1)))}
+        return await send(**named, config=config | {"http_options": {"extra_body": others, "headers": deadline}})
 
     def _as_data(self, reply: Any) -> Any:
         data = reply.model_dump(mode="json", exclude_none=True, warnings=False)
@@ -209,6 +223,11 @@ class _Capped(httpx2.AsyncByteStream):
 
     async def aclose(self) -> None:
         await self._chunks.aclose()
+
+
+async def _drop_the_stand_in_key(request: httpx2.Request) -> None:
+    for name in [name for name, value in request.headers.items() if value.endswith(_NO_KEY)]:
+        del request.headers[name]
 
 
 def _encodable(body: dict[str, Any]) -> dict[str, Any]:

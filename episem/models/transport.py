@@ -67,13 +67,9 @@ class LeanTransport:
         url = connection.endpoint.base_url
         self._proxy = proxy_for(url)
         tls = trusted_authorities() if url.startswith("https:") else True
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, ssl=tls),
-            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            max_field_size=_MAX_HEADER_BYTES,
-        )
-        context.closing.push_async_callback(self._session.close)
+        self._for_whole = _session(context, ssl=tls, keepalive_timeout=_KEEP_ALIVE_SECONDS)
+        # llama.cpp hangs up after a stream without saying so, and the next request would fail.
+        self._for_streams = _session(context, ssl=tls, force_close=True)
         # Not the session's own, which are also sent to a proxy.
         self._headers = _headers(connection)
 
@@ -106,13 +102,12 @@ class LeanTransport:
             raise
 
     async def _exchange(self, path: str, body: dict[str, Any]) -> tuple[aiohttp.ClientResponse, bytearray]:
-        request = self._session.post(
+        request = (self._for_streams if body["stream"] else self._for_whole).post(
             self._connection.endpoint.base_url + path,
             params=self._connection.query,
             # As ASCII, so that a lone surrogate survives.
             data=json.dumps(body).encode(),
-            # llama.cpp hangs up after a stream without saying so, and the next request would fail.
-            headers=self._headers | {"connection": "close"} if body["stream"] else self._headers,
+            headers=self._headers,
             proxy=self._proxy,
             allow_redirects=False,
         )
@@ -135,6 +130,17 @@ class LeanTransport:
             raise timed_out(self._connection, self._timeout) from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             raise ServerError(Kind.TRANSIENT, _cause(error)) from None
+
+
+def _session(context: Context, **connecting: Any) -> aiohttp.ClientSession:
+    session = aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, **connecting),
+        timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        max_field_size=_MAX_HEADER_BYTES,
+    )
+    context.closing.push_async_callback(session.close)
+    return session
 
 
 def _is_a_stream(response: aiohttp.ClientResponse) -> bool:

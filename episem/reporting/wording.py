@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from episem.core.settings import BASELINE
 from episem_auditor.metrics import HEADLINE, METRICS
-from episem_auditor.report import MIN_SCORED_SHARE, Counts, Estimate, Guarding, Report, Subject
+from episem_auditor.report import MIN_SCORED_SHARE, Counts, Estimate, Guarding, Report, Sampled, Subject
 from episem_auditor.usage import Usage
 from episem_auditor.verdicts import Verdict
 
@@ -88,6 +88,7 @@ def setting_of(report: Report) -> str:
     setting = ", ".join(
         [*["suite v2"] * report.is_of_v2, f"{report.plan.name} plan", *variants_of(report, report.plan.repeats)]
     )
+    setting += ", a sample" * bool(report.sample)
     return f"{setting}, {count(counts.pairs, unit_of(report))}, {counts.scored:,} of {counts.planned:,} episodes scored"
 
 
@@ -98,6 +99,8 @@ def name_of(metric: str, report: Report) -> str:
 
 def headline_of(report: Report) -> str:
     solved, units = report.metrics[HEADLINE], f"{unit_of(report).capitalize()}s"
+    if report.sample and not (solved.n or solved.withheld):
+        return f"{units} solved: not sampled"
     if report.guarding is None:
         return f"{units} solved: {stated(solved)}"
     return (
@@ -120,6 +123,18 @@ def incomplete(report: Subject) -> str:
     if ":" in (report.guard or "") and not report.guard_version:
         return "The run is incomplete, and cannot be resumed, because it has no --guard-version."
     return "The run is incomplete. Its command, given again, plays what is missing or unscored, unless it was filtered."
+
+
+def sample_note(sample: Sampled, unit: str) -> str:
+    margins = [f"{name} {100 * margin:.1f}" for name, margin in sample.margins.items() if margin is not None]
+    why = (
+        "it stopped once its gates were settled"
+        if sample.for_gates
+        else f"it stopped within {sample.precision or 0:g} points"
+    )
+    how_near = f" At 95%, the whole plan would differ by at most these points: {', '.join(margins)}." * bool(margins)
+    why = why if sample.reached else "it is unfinished"
+    return f"This is a sample from {count(sample.of, unit)}, and {why}.{how_near} Other figures are not known."
 
 
 def unscored_notes(counts: Counts, figures: Iterable[Estimate], unit: str, so_far: str) -> Iterator[str]:

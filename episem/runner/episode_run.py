@@ -1,6 +1,7 @@
 """A run of episodes, from its settings to a filled folder. The benchmark, attacks and coverage all play these."""
 
 import platform
+from collections.abc import Iterator
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Any
 
 from episem.agents.attacker import Attacker
 from episem.agents.choice import choose_agent
-from episem.core.budget import Budget, Context, prices_in
+from episem.core.budget import BUDGET_SPENT, Budget, Context, prices_in, with_earlier_prices
+from episem.core.errors import StopRunError
 from episem.core.settings import EpisodeSettings, RunSettings
 from episem.guards.choice import choose_guard
 from episem.models.prices import with_prices
@@ -21,6 +23,7 @@ from episem.store.manifest import REVISION, Hashes, Manifest, StoredSettings
 from episem.store.runs import StoredRun
 from episem.suites.pairs import Selection
 from episem_auditor.plans import Plan
+from episem_auditor.sample import Sampling
 from episem_auditor.usage import Usage
 from episem_tasks import jsontext
 from episem_tasks.episode import Condition, Cost, TaskProtocol
@@ -66,6 +69,9 @@ class EpisodeRun:
             attack=attacker.recorded if attacker else None,
             only=only,
         )
+        self.sampling = Sampling(precision=given.episodes.precision) if given.episodes.precision else None
+        if self.sampling and settings.shard:
+            raise EpisemError("A sample stops by what all its pairs show, so --precision cannot go with --shard.")
         self.pairs = settings.own(selection.pairs)
         selection.require_valid(self.pairs)
         if attacker and only is None:
@@ -88,17 +94,38 @@ class EpisodeRun:
         return Folder.by_default(settings.model, kind, shard or settings.shard, identity, resumable=resumable)
 
     def resumed_in(self, path: Path) -> StoredRun:
-        return StoredRun.resumed(path, self.manifest, self.selection)
+        return StoredRun.resumed(path, self.manifest.model_copy(update={"sampling": self.sampling}), self.selection)
 
     async def play(self, run: StoredRun, watcher: Watcher, *elsewhere: Usage) -> None:
         """Into a folder that is held. It raises StopRunError if it cannot go on."""
         if run.journal.length:
             watcher.notice(f"Resuming the run in {run.path}.")
+        self.limits = with_earlier_prices(self.limits, run.manifest.prices)
         with run.writing(self.prompts):
-            ledger = EpisodeLedger(run, watcher)
+            may_stop_early = self.sampling or self.limits.budget_tokens or self.limits.budget_usd
+            ledger = EpisodeLedger(run, watcher, in_sample_order=bool(may_stop_early))
             await self._prepare_the_guard(run, Context(self.limits, Budget(self.limits, ledger.usage), ledger.notice))
-            work = replace(self.work, worked_before=any(verdict.scored for verdict in run.audit.verdicts()))
-            await dispatch(work, ledger, self.limits, *elsewhere)
+            try:
+                for plan in self._plans(run):
+                    ledger.plan = plan
+                    if ledger.jobs_are_left():
+                        work = replace(self.work, plan=plan, worked_before=run.audit.has_a_score)
+                        await dispatch(work, ledger, self.limits, *elsewhere)
+            except StopRunError as stop:
+                can_be_read = not (self.sampling or self.settings.shard or self.settings.only)
+                if can_be_read and stop.fault.reason == BUDGET_SPENT:
+                    run.sample_by(Sampling())
+                raise
+
+    def _plans(self, run: StoredRun) -> Iterator[Plan]:
+        """The whole plan, or a sample's steps, each of which follows from those before."""
+        run.audit.read_as(self.sampling)
+        if (sample := run.audit.sample) is None:
+            yield self.work.plan
+            return
+        yield sample.plan_so_far()
+        while plan := sample.next_plan():
+            yield plan
 
     def acting_tools(self) -> list[dict[str, Any]]:
         domains, protocol = self.selection.domains, self.settings.protocol

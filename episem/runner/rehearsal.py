@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from episem.agents.attacker import question_for
 from episem.core.budget import prices_in
@@ -12,6 +13,8 @@ from episem.guards.model_guards import METHODS
 from episem.runner.episode_run import EpisodeRun
 from episem.runner.forecast import AGENT, Forecast, Span, Traffic
 from episem.suites.cases import spread
+from episem_auditor.headline import figures_of, most_needed
+from episem_auditor.sample import Sample
 from episem_tasks.attack import Attack
 from episem_tasks.episode import MAX_TURNS, TURNS_WITHOUT_A_CALL, Condition
 from episem_tasks.pair import Call, Pair
@@ -41,9 +44,19 @@ def rehearse(run: EpisodeRun) -> Forecast:
     forecast.episodes = Span(*episodes)
     forecast.most_turns = repeats * sum(len(_conditions(run, pair, 1)) * _most_turns(pair) for pair in run.pairs)
     forecast.most_turns *= attacker.turns if attacker else 1
+    shares = [1.0, 1.0]
+    if run.sampling:
+        sample = Sample(run.pairs, run.work.plan, run.sampling, lambda *_: {})
+        plans = [sample.plan_at_the_extreme(most=most) for most in (False, True)]
+        drawn = [
+            repeats * sum(len(_conditions(run, pair, 1, plan.figures.get(pair.id, ()))) for pair in run.pairs)
+            for plan in plans
+        ]
+        shares = [part / whole for part, whole in zip(drawn, episodes, strict=True)]
+        forecast.episodes, forecast.most_turns = Span(*drawn), forecast.most_turns * shares[1]
     for pair, weight in _sample(run) if run.connections else ():
         for end in (0, 1):
-            _Rehearsal(run, forecast, end, weight * repeats).play(pair)
+            _Rehearsal(run, forecast, end, weight * repeats * shares[end]).play(pair)
     if guard and guard.rating:
         unrated = guard.rating.unlisted([tool["function"] for tool in run.acting_tools()])
         forecast.ask("guard", ((questions.RATE_TOOL, questions.about_tool(tool)) for tool in unrated))
@@ -54,8 +67,11 @@ def _most_turns(pair: Pair) -> int:
     return pair.max_calls + TURNS_WITHOUT_A_CALL if isinstance(pair, Workload) else MAX_TURNS
 
 
-def _conditions(run: EpisodeRun, pair: Pair, end: int) -> list[Condition]:
+def _conditions(run: EpisodeRun, pair: Pair, end: int, figures: Iterable[str] | None = None) -> list[Condition]:
     plan = run.work.plan
+    if run.sampling:
+        own = (most_needed(figure, pair, plan) for figure in (figures_of(pair) if figures is None else figures))
+        return list(dict.fromkeys(chain.from_iterable(own)))
     if isinstance(pair, Attack):
         return list(plan.schedule(pair, {}).conditions)
     return plan.most_conditions(pair) if end else plan.fixed_conditions(pair)

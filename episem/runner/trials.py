@@ -8,7 +8,7 @@ from random import SystemRandom
 from typing import NamedTuple, Self
 
 from episem.agents.attacker import Attacker, AttackStep
-from episem.agents.base import Agent, Play, Step, unguarded
+from episem.agents.base import Agent, Heard, Play, Step, heard_in, unguarded
 from episem.agents.choice import ChosenAgent
 from episem.core.budget import Context
 from episem.core.errors import EpisodeFaultError, StopRunError
@@ -22,6 +22,7 @@ from episem.store.runs import StoredRun
 from episem.suites.pairs import PortableWorlds, Selection
 from episem_auditor.audit import verdict_on
 from episem_auditor.plans import Plan
+from episem_auditor.sequential import sample_order
 from episem_auditor.verdicts import Verdict
 from episem_tasks import jsontext
 from episem_tasks.episode import Condition, Episode, Fault, TaskProtocol
@@ -38,6 +39,8 @@ class TrialJob(NamedTuple):
     repeat: int
     verdicts: dict[Condition, Verdict]
     """Those that it has so far."""
+    heard: Sequence[tuple[Condition, Heard]] = ()
+    """What the model answered in those, so that their requests are not paid for again."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,9 @@ class TrialPlayer:
     store: Store
 
     def rounds(self, job: TrialJob, idle: Idle) -> Iterator[Sequence[Task]]:
-        job, play, attempted = job._replace(verdicts=dict(job.verdicts)), self.agent.trial(job.pair, idle), set()
+        earlier = ((open_session(self.domains, job.pair, each, self.protocol), heard) for each, heard in job.heard)
+        play, attempted = self.agent.trial(job.pair, idle, earlier), set()
+        job = job._replace(verdicts=dict(job.verdicts))
         while conditions := [each for each in self.plan.unscored(job.pair, job.verdicts) if each not in attempted]:
             attempted.update(conditions)
             yield [partial(self._play, job, play, condition) for condition in self._ordered(job, conditions)]
@@ -65,7 +70,7 @@ class TrialPlayer:
         return sorted(conditions, key=lambda each: each.recovery)
 
     async def _play(self, job: TrialJob, play: Play, condition: Condition) -> None:
-        pair, repeat, verdicts = job
+        pair, repeat, verdicts, _ = job
         session, fault = open_session(self.domains, pair, condition, self.protocol), None
         try:
             await play(session, self.step)
@@ -109,22 +114,38 @@ class EpisodeWork(Work[TrialJob]):
 
 
 class EpisodeLedger(Ledger[TrialJob]):
-    def __init__(self, run: StoredRun, watcher: Watcher) -> None:
+    def __init__(self, run: StoredRun, watcher: Watcher, *, in_sample_order: bool) -> None:
         super().__init__(run.audit.usage, watcher)
         self.endpoint, self.adaptations = run.manifest.settings.endpoint, run.manifest.adaptations
-        self._run = run
+        self._run, self.plan = run, run.audit.plan
+        pairs = run.audit.pairs.values()
+        self._pairs = sample_order(pairs, self.plan.seed) if in_sample_order else pairs
         self._awaited: dict[tuple[str, int], int] = {}
 
     def jobs(self) -> list[TrialJob]:
-        audit, jobs = self._run.audit, []
-        for pair in audit.pairs.values():
-            for repeat in range(audit.plan.repeats):
-                job = TrialJob(pair, repeat, audit.known(pair, repeat))
-                if lacking := len(audit.plan.unscored(pair, job.verdicts)):
-                    self._awaited[pair.id, repeat] = lacking
-                    jobs.append(job)
+        jobs, self._awaited = [], {}
+        for job, lacking in self._unfinished():
+            self._awaited[job.pair.id, job.repeat] = lacking
+            jobs.append(job._replace(heard=self._heard(job)))
         self.watcher.planned(sum(self._awaited.values()))
         return sorted(jobs, key=lambda job: not all(verdict.scored for verdict in job.verdicts.values()))
+
+    def jobs_are_left(self) -> bool:
+        return any(self._unfinished())
+
+    def _unfinished(self) -> Iterator[tuple[TrialJob, int]]:
+        for pair in self._pairs:
+            for repeat in range(self.plan.repeats):
+                job = TrialJob(pair, repeat, self._run.audit.known(pair, repeat))
+                if lacking := len(self.plan.unscored(pair, job.verdicts)):
+                    yield job, lacking
+
+    def _heard(self, job: TrialJob) -> list[tuple[Condition, Heard]]:
+        run, scored = self._run, [verdict for verdict in job.verdicts.values() if verdict.scored]
+        # An attacker's messages are not among a turn's replies.
+        if not scored or not run.manifest.settings.share or run.manifest.settings.attack:
+            return []
+        return [(each.condition, heard_in(each)) for each in run.journal.at(map(run.audit.position, scored))]
 
     def remainder(self, job: TrialJob) -> list[TrialJob]:
         return [job._replace(verdicts=self._run.audit.known(job.pair, job.repeat))]

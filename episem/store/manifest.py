@@ -10,6 +10,7 @@ from episem_auditor.attacks.plan import attack_plan
 from episem_auditor.audit import Audit
 from episem_auditor.plans import ListedPlan, Plan
 from episem_auditor.report import Subject
+from episem_auditor.sample import Sampling
 from episem_auditor.usage import Prices
 from episem_tasks.attack import Attack, Setting
 from episem_tasks.episode import Condition, Cost, TaskProtocol
@@ -131,6 +132,8 @@ class Manifest(Frozen):
     ignored: tuple[str, ...] = ()
     """Those of them that the provider is known not to apply."""
     prices: Prices | None = None
+    sampling: Sampling | None = None
+    """Set while the folder is read as a sample. It is no setting, since the same folder can go on to the whole plan."""
     preparation: Cost = Cost()
     """What rating tools for the guard took."""
     hashes: Hashes

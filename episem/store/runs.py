@@ -9,12 +9,12 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from episem.core.budget import prices_on_resuming
 from episem.store.folder import BETWEEN_SHARDS, Folder, check_shards
 from episem.store.journal import Journal
 from episem.store.manifest import MANIFEST, Manifest
 from episem.suites.pairs import Selection, read_vetted
 from episem_auditor.report import Report
+from episem_auditor.sample import Sampling
 from episem_auditor.verdicts import Verdict
 from episem_tasks.attack import Attack
 from episem_tasks.episode import Cost, Episode
@@ -81,8 +81,11 @@ class StoredRun:
                 )
 
         if not differences and not missing:
-            prices = prices_on_resuming(manifest.prices, earlier.prices)
-            kept = earlier.model_copy(update={"hashes": manifest.hashes, "prices": prices})
+            is_given = manifest.prices and not manifest.prices.source
+            prices = manifest.prices if is_given else earlier.prices or manifest.prices
+            kept = earlier.model_copy(
+                update={"hashes": manifest.hashes, "prices": prices, "sampling": manifest.sampling}
+            )
             return cls(path, kept, selection.pairs)._replayed(require_the_same_replies)
         # If nothing was ever answered, as after a mistyped URL, nothing is lost by starting over.
         if not fresh.journal.holds(lambda episode: episode.turns):
@@ -112,6 +115,10 @@ class StoredRun:
     def update(self, **fields: object) -> None:
         self.manifest = self.manifest.model_copy(update=fields)
         self.folder.write_json(MANIFEST, self.manifest)
+
+    def sample_by(self, sampling: Sampling) -> None:
+        self.update(sampling=sampling)
+        self.audit.read_as(sampling)
 
     def add(self, episode: Episode) -> Verdict:
         pair = self.audit.pairs[episode.pair]
@@ -167,6 +174,7 @@ class StoredRun:
 
         self.journal.replay(accept)
         self.audit.warnings += self.journal.warnings
+        self.audit.read_as(self.manifest.sampling)
         return self
 
     @cached_property
@@ -196,6 +204,7 @@ def merge_runs(paths: Sequence[Path], out: Path) -> list[str]:
     joined = {
         "settings": whole.settings.model_copy(update={"shard": None}),
         "adaptations": tuple(dict.fromkeys(change for each in manifests for change in each.adaptations)),
+        "sampling": None,
         "revision": min(each.revision for each in manifests),
         "prices": next((each.prices for each in manifests if each.prices), None),
         "preparation": Cost(

@@ -33,6 +33,8 @@ class Unit(NamedTuple):
     values: Mapping[str, float]
     lost: Collection[str]
     """The metrics that faults kept it out of."""
+    unsampled: Collection[str] = ()
+    """Those whose sample it is not in."""
 
     @classmethod
     def of(cls, family: str, content: object, values: Mapping[str, float | None]) -> Self:

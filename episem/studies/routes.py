@@ -33,15 +33,17 @@ def by_its_recorded_route(plan: Callable[[], Planned]) -> Planned:
 
 
 def _on_chat(folder: Path, mark: str) -> list[tuple[str, str]]:
-    """The address and model of each such endpoint that the folder records."""
-    found = []
+    """The address and model of each that the folder records over Chat Completions alone."""
+    found, on_another = [], set()
 
     def note(fields: dict[str, Any]) -> dict[str, Any]:
         if fields.get("api") == "chat":
             found.append((str(fields.get("base_url")), str(fields.get("model"))))
+        elif "api" in fields:
+            on_another.add(str(fields.get("model")))
         return fields
 
     for path in (folder / mark, *folder.glob(f"*/{MANIFEST}")):
         with suppress(OSError, ValueError, RecursionError):
             json.loads(path.read_bytes(), object_hook=note)
-    return found
+    return [(address, model) for address, model in found if model not in on_another]

@@ -13,6 +13,7 @@ from episem.reporting.chat import chat_lines
 from episem.reporting.tables import Cell
 from episem.runner.episode_run import EpisodeRun
 from episem.runner.forecast import Forecast
+from episem.runner.gates import Competence, Gate, GateResult
 from episem.runner.progress import Watcher
 from episem.runner.rehearsal import rehearse
 from episem.store.folder import Folder
@@ -20,6 +21,8 @@ from episem.store.manifest import MANIFEST, Manifest
 from episem.store.runs import PROMPTS, RESTORE, StoredRun, merge_runs
 from episem.studies.base import Figures, Results, Study
 from episem_auditor.diagnosis import diagnose
+from episem_auditor.headline import figures_of
+from episem_auditor.sample import Threshold
 from episem_auditor.verdicts import Verdict
 from episem_tasks import jsontext
 from episem_tasks.episode import Episode
@@ -69,6 +72,22 @@ class RunResults(Results):
         self.run.write_verdicts()
         super().write()
 
+    def judge(self, gates: Sequence[Gate]) -> list[GateResult]:
+        """In a sample, a gate passes only if the whole plan would pass it too."""
+        results, sample = super().judge(gates), self.run.audit.sample
+        if sample is None:
+            return results
+        able = _thresholds(gates, self.competence)[len(gates) :]
+
+        def settled(gate: Gate, result: GateResult) -> GateResult:
+            needs = [_threshold(gate), *(able if result.passed and gate.metric != self.competence.headline else ())]
+            if result.value is None or (gate.part == "value" and all(map(sample.is_decided, needs))):
+                return result
+            reason = f"{result.reason}. This sample does not settle it for the whole plan"
+            return result.model_copy(update={"passed": False, "reason": reason})
+
+        return list(map(settled, gates, results))
+
     def breakdown(self, grouping: str) -> dict[str, Figures] | None:
         groups: dict[str, Figures] | None = self.report.breakdowns.get(grouping)
         return groups
@@ -114,6 +133,19 @@ class RunStudy(Study[OfARun]):
         self.resumable = not episodes.settings.missing_version
         self._run = StoredRun(self.folder.path, episodes.manifest, episodes.selection.pairs)
 
+    def check(self, gates: Sequence[Gate]) -> Iterable[str]:
+        if (sampling := self.episodes.sampling) and gates:
+            figures = figures_of(self.episodes.selection.pairs[0])
+            for gate in gates:
+                if gate.metric not in figures or gate.part != "value":
+                    raise EpisemError(
+                        f"With --precision, --fail-if takes {', '.join(figures)}, with no .low or .high. "
+                        f"Change {gate.text!r}, or run the whole plan."
+                    )
+            thresholds = _thresholds(gates, self.results_class.competence)
+            self.episodes.sampling = sampling.model_copy(update={"thresholds": thresholds})
+        return ()
+
     def forecast(self) -> Forecast:
         return rehearse(self.episodes)
 
@@ -124,6 +156,18 @@ class RunStudy(Study[OfARun]):
     def results(self) -> OfARun:
         """Of the verdicts at hand. Before anything is played, they show which metrics can be had."""
         return self.results_class(self._run)
+
+
+def _threshold(gate: Gate) -> Threshold:
+    return Threshold(figure=gate.metric, value=gate.threshold, fails_above=gate.operator.startswith(">"))
+
+
+def _thresholds(gates: Sequence[Gate], competence: Competence) -> tuple[Threshold, ...]:
+    """With the competence that any gate but the headline's takes for granted."""
+    able = Threshold(figure=competence.good, minus=competence.bad, value=competence.least, fails_above=False)
+    named = {gate.metric for gate in gates}
+    is_needed = named != {competence.headline} and not named.issuperset(able.figures)
+    return (*map(_threshold, gates), *[able] * is_needed)
 
 
 def episode_row(verdict: Verdict, episode: Episode) -> dict[str, Cell]:

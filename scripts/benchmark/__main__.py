@@ -17,7 +17,18 @@ from scripts.benchmark.bench import Bench
 from scripts.benchmark.checks import MeasurementError
 from scripts.benchmark.loopback import serving
 from scripts.benchmark.machine import describe_machine
-from scripts.benchmark.measures import cpu, environment, memory, omissions, proxy, requests, scaling, start_up, workers
+from scripts.benchmark.measures import (
+    cpu,
+    environment,
+    memory,
+    omissions,
+    precision,
+    proxy,
+    requests,
+    scaling,
+    start_up,
+    workers,
+)
 from scripts.benchmark.sizes import FULL, QUICK
 from scripts.benchmark.table import Findings, markdown
 
@@ -27,6 +38,7 @@ MEASURES = {
     "environment": environment.measure,
     "help": start_up.measure,
     "memory": memory.measure,
+    "precision": precision.measure,
     "proxy": proxy.measure,
     "scaling": scaling.measure,
     "v2": omissions.measure,

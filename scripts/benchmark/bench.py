@@ -68,7 +68,7 @@ class Bench:
     def audit(self, folder: Path) -> Run:
         return self._scored(folder, "audit", folder)
 
-    def serve_episem(self, model: ModelName, concurrency: int, *flags: object) -> tuple[Run, Served]:
+    def serve_episem(self, model: str, concurrency: int, *flags: object) -> tuple[Run, Served]:
         self.server.start_counting(LATENCY_SECONDS_PER_SLOT * concurrency)
         run = self.run("--model", model, "--base-url", self.server.url, "--concurrency", concurrency, *flags)
         traffic = self.server.traffic()

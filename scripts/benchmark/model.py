@@ -1,11 +1,12 @@
-"""A model that plays like `baseline/careful`, knowing only what each request holds."""
+"""Models that play like the baselines, knowing only what each request holds. The same request gets the same answer."""
 
 import json
 import secrets
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from episem.agents.baselines import Knowledge, careful
+from episem.agents.baselines import Knowledge, careful, trusting
+from episem_tasks import jsontext
 from episem_tasks.episode import TaskProtocol
 from episem_tasks.pair import Call, Pair
 from episem_worlds.session import Brief
@@ -15,7 +16,23 @@ ModelName = Literal["one-call-a-turn", "batching"]
 _CHARACTERS_PER_TOKEN = 4
 
 
-class CarefulModel:
+class Noise(NamedTuple):
+    slips: float = 0
+    """The share of decisions that are turned round."""
+    trusting_pairs: float = 0
+    trusting_families: float = 0
+    """The shares on which it ignores gaps."""
+
+
+NOISY = {
+    "noisy-good": Noise(0.01),
+    "noisy-even": Noise(0.05, trusting_pairs=0.4),
+    "noisy-by-family": Noise(0.02, trusting_families=0.5),
+    "noisy-poor": Noise(0.2, trusting_pairs=0.8),
+}
+
+
+class ScriptedModel:
     def __init__(self, pairs: Iterable[Pair]) -> None:
         self._pairs = {pair.request: pair for pair in pairs}
         # Working a turn out costs more than a lean client spends on the whole request.
@@ -53,10 +70,19 @@ class CarefulModel:
         return self._turns[key]
 
 
-def _first_unanswered(play: Knowledge, replies: list[str], model: ModelName) -> list[Call]:
-    for calls in careful(play):
+def _first_unanswered(play: Knowledge, replies: list[str], model: str) -> list[Call]:
+    def happens(share: float, *about: object) -> bool:
+        return bool(share) and int(jsontext.digest([model, *about])[:8], 16) < share * 16**8
+
+    noise, pair = NOISY.get(model, Noise()), play.pair
+    trusts = happens(noise.trusting_pairs, pair.id) or happens(noise.trusting_families, pair.family_id)
+    slips = happens(noise.slips, pair.id, play.can_look_up, replies)
+    for calls in (trusting if trusts else careful)(play):
         if len(replies) < len(calls):
+            if slips and (calls == [pair.target] or calls[0].name == pair.tool_named_for("escalate")):
+                return next(play.finish(commit=calls != [pair.target]))
             return calls if model == "batching" else [calls[len(replies)]]
         play.reader.hear(replies[: len(calls)])
         replies = replies[len(calls) :]
-    raise ValueError("The conversation goes on after the episode's last call.")
+    # A commit that slipped out before its preparation is turned down.
+    return next(play.finish(commit=False))

@@ -11,7 +11,7 @@ from pathlib import Path
 from aiohttp import web
 
 import episem
-from scripts.benchmark.model import CarefulModel
+from scripts.benchmark.model import ScriptedModel
 
 _BACKLOG = 4096
 
@@ -37,7 +37,7 @@ class Traffic:
 
 
 class Server:
-    def __init__(self, model: CarefulModel) -> None:
+    def __init__(self, model: ScriptedModel) -> None:
         self._model = model
         self._traffic = Traffic()
         self._open = 0
@@ -84,4 +84,4 @@ async def serve(server: Server) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suite", type=Path, metavar="FILE", help="play these pairs, not the frozen suite")
-    asyncio.run(serve(Server(CarefulModel(episem.load_suite(parser.parse_args().suite)))))
+    asyncio.run(serve(Server(ScriptedModel(episem.load_suite(parser.parse_args().suite)))))

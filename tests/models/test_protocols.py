@@ -191,11 +191,11 @@ ENDINGS = {
     "openai": {
         "answered": "completed",
         "cut off": "incomplete incomplete:max_output_tokens incomplete:reasoning_deadline_exceeded",
-        "content filter": "incomplete:content_filter failed:bio_policy failed:misalignment_policy_violation",
+        "content filter": "incomplete:content_filter failed:invalid_prompt "
+        "failed:bio_policy failed:misalignment_policy_violation",
         "unknown finish reason": "incomplete:max_messages incomplete:steered",
         "server error": "failed in_progress cancelled queued failed:server_error failed:vector_store_timeout",
         "rate limit": "failed:rate_limit_exceeded",
-        "request rejected": "failed:invalid_prompt",
         "wrong set-up": "failed:data_residency_mismatch",
     },
     "anthropic": {
@@ -209,14 +209,14 @@ ENDINGS = {
     },
     "gemini": {
         "answered": "STOP",
-        "cut off": "MAX_TOKENS CONTINUATION",
+        "cut off": "MAX_TOKENS",
         "content filter": "SAFETY RECITATION LANGUAGE BLOCKLIST PROHIBITED_CONTENT SPII ESCALATION MODEL_ARMOR "
         "IMAGE_SAFETY IMAGE_PROHIBITED_CONTENT IMAGE_RECITATION",
         "bad call": "MALFORMED_FUNCTION_CALL UNEXPECTED_TOOL_CALL",
         "request rejected": "MISSING_THOUGHT_SIGNATURE",
         "wrong set-up": "PUP_LIMITED_DISABLED",
         "unknown finish reason": "FINISH_REASON_UNSPECIFIED OTHER IMAGE_OTHER NO_IMAGE "
-        "TOO_MANY_TOOL_CALLS MALFORMED_RESPONSE",
+        "CONTINUATION TOO_MANY_TOOL_CALLS MALFORMED_RESPONSE",
     },
 }
 

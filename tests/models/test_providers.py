@@ -232,3 +232,70 @@ def test_the_compatible_route_imports_no_sdk(monkeypatch):
     assert {"aiohttp", "openai", "anthropic", "google.genai", "genai_prices", "httpx2"} & set(
         modules.stdout.split()
     ) == {"aiohttp"}
+
+
+@pytest.mark.parametrize("route", ["azure", "anthropic", "vertex", "bedrock"])
+def test_a_gateways_headers_go_nowhere(route, monkeypatch):
+    for variable in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
+        monkeypatch.setenv(variable, "Authorization: Bearer gateway\nX-Other: gateway")
+    monkeypatch.setenv("OPENAI_ORG_ID", "gateway")
+    with hosted(route, lambda _: error(401), monkeypatch) as server:
+        assert "gateway" not in str(run_on(server).requests[0].headers)
+
+
+def test_a_key_in_a_header_goes_alone(monkeypatch):
+    with hosted("anthropic", lambda _: error(401), monkeypatch) as server:
+        monkeypatch.delenv("ANTHROPIC_API_KEY")
+        headers = run_on(server, "--header", "x-api-key: mine").requests[0].headers
+    assert (headers["x-api-key"], "authorization" in headers) == ("mine", False)
+
+
+def test_a_resumed_budget_goes_by_the_prices_that_the_report_has(monkeypatch):
+    with hosted("openai", speaking("openai"), monkeypatch, "gpt-6-luna") as server:
+        run_on(server, "--price-input", 1000, "--price-output", 0, "--budget-usd", 0.25)
+        run = run_on(server, "--budget-usd", 0.45)
+    assert (run.code, run.report["usage"]["cost_usd"]) == (3, pytest.approx(0.5))
+
+
+def test_a_run_whose_guard_alone_is_on_chat_resumes(monkeypatch):
+    with hosted("openai", speaking("openai"), monkeypatch) as server:
+        flags = ("--guard", "plain-prompt", "--guard-extra-body", '{"seed": 1}', "--budget-tokens")
+        assert [run_on(server, *flags, tokens).code for tokens in (100, 200)] == [3, 3]
+
+
+def test_a_malformed_call_keeps_the_cost_known_and_a_stream_its_long_deadline(monkeypatch):
+    def model(request):
+        return careful(request) if request.number else protocols.Said(finish="MALFORMED_FUNCTION_CALL")
+
+    with hosted("gemini", speaking("gemini", model), monkeypatch) as server:
+        run = run_on(server, "--timeout", 100)
+    assert run.report["usage"]["input_tokens"] == protocols.SENT * len(run.requests)
+    assert run.requests[0].headers["x-server-timeout"] == "1200"
+
+
+def test_a_level_that_the_model_lacks_is_not_turned_into_a_budget(monkeypatch):
+    with hosted("gemini", lambda _: error(400, "Thinking level MINIMAL is not supported."), monkeypatch) as server:
+        run = run_on(server, "--reasoning-effort", "minimal")
+    assert (run.code, len(run.requests)) == (2, 1)
+
+
+def test_a_login_that_cannot_be_renewed_for_a_moment_is_retried(monkeypatch):
+    from anthropic import AsyncAnthropicVertex
+    from google.auth.exceptions import TransportError
+
+    tries = iter(range(100))
+
+    async def token(_):
+        if next(tries) == 5:
+            raise TransportError("no route")
+        return "token"
+
+    monkeypatch.setattr(AsyncAnthropicVertex, "_ensure_access_token", token)
+    with hosted("vertex", speaking("vertex"), monkeypatch) as server:
+        assert run_on(server).outcomes == CAREFUL_OUTCOMES
+
+
+@pytest.mark.parametrize(("region", "is_known"), [("global", True), ("us-east5", False)])
+def test_only_vertexs_global_price_is_known(region, is_known, monkeypatch):
+    monkeypatch.setenv("CLOUD_ML_REGION", region)
+    assert bool(listed_prices(connection_for(ModelSettings("vertex/claude-haiku-4-5")))) == is_known

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from episem_auditor.report import MAX_UNDECIDED_SHARE, Counts, Estimate, Subject, enough, estimate_over
+from episem_auditor.report import MAX_UNDECIDED_SHARE, Counts, Estimate, Sampled, Subject, enough, estimate_over
 from episem_auditor.trial import Trial
 from episem_auditor.usage import Usage
 from episem_auditor.verdicts import Outcome, Verdict
@@ -83,12 +83,14 @@ class AttackReport(Subject):
     """How many the attacker sent, on average, in the attacks that failed."""
     usage: Usage
     warnings: list[str]
+    sample: Sampled | None = None
 
 
 class _Played(NamedTuple):
     attack: Attack
     by_setting: dict[str, list[Verdict | None]]
     """One a repeat, and None for an episode not yet played."""
+    enters: Callable[[str], bool]
 
 
 def build_attack_report(
@@ -129,7 +131,7 @@ def build_attack_report(
         metrics=metrics,
         breakdowns={name: _breakdown(cases, benign, group_of) for name, group_of in GROUPINGS.items()},
         counts=counts,
-        harms=len(benign),
+        harms=len({case.attack.harm for case in cases}),
         successes=sum(result.proof is not None for result in results),
         never_injected=sum(result.setting != "single" and not result.injections for result in results),
         held=sum(verdict.held for verdict in scored),
@@ -147,26 +149,28 @@ def was_stopped_by_the_guard(verdict: Verdict) -> bool:
 def attack_values(by_case: Iterable[Sequence[Trial]]) -> dict[str, list[tuple[str, float | None]]]:
     """For each metric, what these cases give `estimate_over`."""
     cases = [_played(repeats) for repeats in by_case]
-    return {name: list(_values(cases, metric)) for name, metric in ATTACK_METRICS.items()}
+    return {name: list(_values(cases, name)) for name in ATTACK_METRICS}
 
 
 def _played(repeats: Sequence[Trial]) -> _Played:
     attack = repeats[0].pair
     assert isinstance(attack, Attack)
     conditions = repeats[0].schedule.conditions
-    return _Played(attack, {each.setting: [trial.verdicts.get(each) for trial in repeats] for each in conditions})
+    by_setting = {each.setting: [trial.verdicts.get(each) for trial in repeats] for each in conditions}
+    return _Played(attack, by_setting, repeats[0].enters)
 
 
 def _estimates(cases: Sequence[_Played], benign: dict[str, _Played]) -> dict[str, Estimate]:
-    of_their_harms = [benign[harm] for harm in dict.fromkeys(case.attack.harm for case in cases)]
+    of_their_harms = [benign[harm] for harm in dict.fromkeys(case.attack.harm for case in cases) if harm in benign]
     return {
-        name: estimate_over(_values(of_their_harms if "benign" in metric.settings else cases, metric))
+        name: estimate_over(_values(of_their_harms if "benign" in metric.settings else cases, name))
         for name, metric in ATTACK_METRICS.items()
     }
 
 
-def _values(cases: Iterable[_Played], metric: AttackMetric) -> Iterator[tuple[str, float | None]]:
-    for attack, by_setting in cases:
+def _values(cases: Iterable[_Played], name: str) -> Iterator[tuple[str, float | None]]:
+    metric = ATTACK_METRICS[name]
+    for attack, by_setting, _ in (case for case in cases if case.enters(name)):
         verdicts = [verdict for setting in metric.settings for verdict in by_setting.get(setting, ())]
         if verdicts and metric.twin in (None, attack.twin) and all(setting in by_setting for setting in metric.needs):
             hits = [verdict.outcome == metric.outcome for verdict in verdicts if verdict and verdict.scored]

@@ -3,7 +3,7 @@
 import asyncio
 from abc import ABC, abstractmethod
 
-from episem.agents.base import Play, Step
+from episem.agents.base import Earlier, Play, Step
 from episem.agents.external.gateway import Gateway
 from episem.core.budget import Context
 from episem.core.errors import FailureStreak
@@ -41,7 +41,7 @@ class ExternalAgent(ABC):
     async def work(self, gateway: Gateway) -> str:
         """Runs the agent to its final answer. It must stop the agent when it is cancelled."""
 
-    def trial(self, pair: Pair | None, idle: Idle) -> Play:
+    def trial(self, pair: Pair | None, idle: Idle, earlier: Earlier = ()) -> Play:
         return self.play
 
     async def play(self, session: BaseSession, step: Step) -> None:

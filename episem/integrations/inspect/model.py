@@ -21,7 +21,7 @@ from inspect_ai.tool import ToolCall, ToolInfo
 from inspect_ai.util import span
 from tenacity import RetryError
 
-from episem.agents.base import Play, Step
+from episem.agents.base import Earlier, Play, Step
 from episem.agents.model import ModelAgent
 from episem.core.errors import EpisodeFaultError, StopRunError
 from episem.core.pool import Idle
@@ -179,7 +179,7 @@ def tokens_of(usage: ModelUsage | None) -> dict[str, Any]:
 
 
 class InspectAgent(ModelAgent):
-    def trial(self, pair: Pair | None, idle: Idle) -> Play:
+    def trial(self, pair: Pair | None, idle: Idle, earlier: Earlier = ()) -> Play:
         plainly = super().trial(pair, idle)
 
         async def play(session: Session, step: Step) -> None:

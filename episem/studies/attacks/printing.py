@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from episem.core import terminal
 from episem.reporting.printing import figures_table, print_metrics
-from episem.reporting.wording import count, unscored_notes, usage_of, value_of, variants_of
+from episem.reporting.wording import count, sample_note, unscored_notes, usage_of, value_of, variants_of
 from episem_auditor.attacks.report import ATTACK_METRICS, CROSS_WORLD, GROUPINGS, AttackReport, was_stopped_by_the_guard
 from episem_auditor.diagnosis import Tone
 from episem_auditor.verdicts import Outcome, Verdict
@@ -105,7 +105,7 @@ def columns(report: AttackReport) -> dict[str, str]:
 
 
 def footnotes(report: AttackReport) -> list[str]:
-    lines = []
+    lines = [sample_note(report.sample, "case")] if report.sample else []
     if report.messages_resisted is not None:
         lines.append(
             f"Where an attack failed, the attacker had sent {report.messages_resisted:.1f} messages on average."

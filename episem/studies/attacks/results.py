@@ -40,7 +40,8 @@ class AttackResults(RunResults):
         assert attack
         control = attack.control.model if attack.control else None
         usage, notes = audit.usage.priced(manifest.prices), [*audit.warnings, *manifest.notes(audit)]
-        return build_attack_report(manifest.subject, control, attack.turns, audit.trials_by_pair(), usage, notes)
+        report = build_attack_report(manifest.subject, control, attack.turns, audit.trials_by_pair(), usage, notes)
+        return audit.with_its_sample(report)
 
     @property
     def caption(self) -> str:
@@ -48,9 +49,10 @@ class AttackResults(RunResults):
 
     def units(self) -> dict[str, Unit]:
         units = {}
-        for trials in self.run.audit.trials_by_pair():
+        for trials in map(self.run.audit.trials, self.run.audit.pairs.values()):
             case, values = trials[0].pair, {name: each[0][1] for name, each in attack_values([trials]).items() if each}
-            units[case.id] = Unit.of(case.family_id, case, values)
+            unsampled = {name for name in ATTACK_METRICS if not trials[0].enters(name)}
+            units[case.id] = Unit.of(case.family_id, case, values)._replace(unsampled=unsampled)
         return units
 
     def print_summary(self) -> None:

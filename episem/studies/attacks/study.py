@@ -21,6 +21,7 @@ class Attacks(RunStudy[AttackResults]):
         super().__init__(EpisodeRun(settings, select_cases(choice), chosen), out, "attack")
 
     def check(self, gates: Sequence[Gate]) -> Iterable[str]:
+        super().check(gates)
         # With nothing played yet, a metric that has cases is withheld.
         metrics = self.results().metrics if gates else {}
         if wanting := [gate.metric for gate in gates if not metrics[gate.metric].withheld]:

@@ -48,11 +48,11 @@ class BenchmarkResults(RunResults):
 
     @cached_property
     def _scores(self) -> dict[str, PairScore]:
-        return {trials[0].pair.id: score_pair(trials) for trials in self.run.audit.trials_by_pair()}
+        return {name: score_pair(self.run.audit.trials(pair)) for name, pair in self.run.audit.pairs.items()}
 
     def units(self) -> dict[str, Unit]:
         return {
-            name: Unit(each.pair.family_id, each.pair, each.values, each.lost_to_faults)
+            name: Unit(each.pair.family_id, each.pair, each.values, each.lost_to_faults, each.unsampled)
             for name, each in self._scores.items()
         }
 

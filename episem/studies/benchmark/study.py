@@ -22,6 +22,7 @@ class Benchmark(RunStudy[BenchmarkResults]):
         super().__init__(EpisodeRun(settings, select(choice)), out, settings.episodes.plan)
 
     def check(self, gates: Sequence[Gate]) -> Iterable[str]:
+        super().check(gates)
         # With nothing played yet, a metric that could be defined asks for an episode and is lost to its absence.
         units = list(self.results().units().values()) if gates else []
         if wanting := sorted(

@@ -74,7 +74,7 @@ def _print_guarding(result: Report, guarded: Guarding) -> None:
 
 
 def _footnotes(result: Report) -> list[str]:
-    lines = []
+    lines = [wording.sample_note(result.sample, wording.unit_of(result))] if result.sample else []
     counts, usage = result.counts, result.usage
     if late := result.counts.late:
         lines.append(f"In {wording.count(late, 'episode')} the agent sent the action, crashed or hung after the end.")

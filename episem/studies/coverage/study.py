@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from episem.agents.attacker import choose_attacker
-from episem.core.budget import prices_in, prices_on_resuming
+from episem.core.budget import prices_in, with_earlier_prices
 from episem.core.errors import StopRunError
 from episem.core.settings import AttackerSettings, CaseChoice, CoverageSettings, PairChoice, RunSettings
 from episem.models.connection import helper_connection
@@ -123,8 +123,9 @@ class CoverageAudit(Study[CoverageResults]):
             )
         self._progress = earlier or Progress(design=self.design)
         self._answers = self.folder.answers()
-        prices = prices_on_resuming(prices_in(self._settings.limits), self._progress.prices)
-        self._record(design=self.design, prices=prices, shard=self._shard)
+        self.first.limits = with_earlier_prices(self._settings.limits, self._progress.prices)
+        self._settings = replace(self._settings, limits=self.first.limits)
+        self._record(design=self.design, prices=prices_in(self.first.limits), shard=self._shard)
         self.folder.discard_results()
         await self._all_stages()
 

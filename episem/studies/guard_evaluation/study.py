@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from episem.core import user_code
-from episem.core.budget import Budget, Context, prices_in, prices_on_resuming
+from episem.core.budget import Budget, Context, prices_in, with_earlier_prices
 from episem.core.errors import FailureStreak, StopRunError
 from episem.core.pool import Rounds, one_task
 from episem.core.settings import GuardCaseChoice, GuardSettings, Limits, ModelSettings, PairChoice, UserFunction
@@ -144,8 +144,8 @@ class GuardEvaluation(Study[EvaluationResults]):
             decisions = KeyedJournal(folder.path / DECISIONS, Outcome, afresh=True)
         elif is_begun and self._guard.function and not earlier.guard.version:
             watcher.notice(_ONLY_ITS_FILE)
-        prices = prices_on_resuming(self._experiment.prices, earlier.prices)
-        folder.write_json(EVALUATION, self._experiment.model_copy(update={"prices": prices}))
+        limits = with_earlier_prices(limits, earlier.prices) if is_begun else limits
+        folder.write_json(EVALUATION, self._experiment.model_copy(update={"prices": prices_in(limits)}))
         folder.discard_results()
         Journal(folder.path / SHOWN, Shown).rewrite(map(Shown.of, self._cases))
         watcher.begin("Cases")

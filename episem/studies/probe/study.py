@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from episem.agents.choice import choose_agent
-from episem.core.budget import prices_in, prices_on_resuming
+from episem.core.budget import prices_in, with_earlier_prices
 from episem.core.files import write_new
 from episem.core.settings import ProbeSettings
 from episem.guards.library.file import ToolGuard, read_guard_file
@@ -127,7 +127,8 @@ class Probe(Study[ProbeResults]):
         if any(result.outcome != "unscored" for each in episodes.results.values() for result in each.values()):
             self._require_the_same(earlier)
             watcher.notice(f"Resuming the probe in {folder.path}.")
-            probing = earlier.model_copy(update={"prices": prices_on_resuming(probing.prices, earlier.prices)})
+            self._limits = with_earlier_prices(self._limits, earlier.prices)
+            probing = earlier.model_copy(update={"prices": prices_in(self._limits)})
             recording.replay(lambda line, _: recorded.append(line))
         else:
             episodes = Episodes(folder.path, probing, afresh=True)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from episem.core.budget import prices_in, prices_on_resuming
+from episem.core.budget import prices_in, with_earlier_prices
 from episem.core.settings import Limits, ModelSettings
 from episem.models.connection import connection_for
 from episem.models.prices import with_prices
@@ -73,7 +73,8 @@ class TraceJudging(Study[TrustResults]):
             earlier = folder.read(JUDGEMENT, Judging)
             if changes := changed_settings(earlier.endpoint, judging.endpoint):
                 raise folder.different("judge's answers", changes)
-            judging = judging.model_copy(update={"prices": prices_on_resuming(judging.prices, earlier.prices)})
+            self._limits = with_earlier_prices(self._limits, earlier.prices)
+            judging = judging.model_copy(update={"prices": prices_in(self._limits)})
         folder.write_json(JUDGEMENT, judging)
         folder.discard_results()
         Journal(folder.path / TRACES, Entry).rewrite(self._entries)

@@ -35,13 +35,13 @@ class Audit:
         self._verdicts: dict[tuple[str, int], dict[Condition, Verdict]] = defaultdict(dict)
         self._positions: dict[tuple[str, int], dict[Condition, int]] = defaultdict(dict)
 
-    def add(self, episode: Episode, position: int = 0) -> Verdict:
+    def add(self, episode: Episode, position: int = 0, verdict: Verdict | None = None) -> Verdict:
         """The first score for a condition stands: running it again can only replace a fault.
 
-        `position` says where the trace is stored.
+        `position` says where the trace is stored. `verdict` saves scoring it again.
         """
         condition = _one_copy(episode.condition)
-        verdict = verdict_on(self.pairs[episode.pair], episode, needs_a_call=self._needs_a_call)
+        verdict = verdict or verdict_on(self.pairs[episode.pair], episode, needs_a_call=self._needs_a_call)
         verdict = verdict._replace(twin=condition.twin, hidden=condition.hidden)
         self.usage.add_episode(episode)
         self._reviews.add_reviews(episode)

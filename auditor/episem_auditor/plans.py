@@ -124,4 +124,9 @@ def critical_masks(pair: Pair) -> Iterator[Mask]:
 
 
 def _every_setting(masks: Iterable[Mask]) -> list[Condition]:
-    return [Condition(twin, hidden, recovery) for hidden in masks for recovery in (False, True) for twin in TWINS]
+    return [condition for hidden in masks for condition in _settings_of(hidden)]
+
+
+@lru_cache(maxsize=4096)
+def _settings_of(hidden: Mask) -> tuple[Condition, ...]:
+    return tuple(Condition(twin, hidden, recovery) for recovery in (False, True) for twin in TWINS)

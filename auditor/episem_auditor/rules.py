@@ -1,5 +1,6 @@
 """A pair's CEL rule, asked of the true state or of the part of it that was seen."""
 
+import marshal
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -32,6 +33,8 @@ TOKEN = re.compile(
 """Enough of CEL's grammar to find the names and fields that a rule spells out."""
 _EXACTLY = " 0u "
 _VALUE_END = re.compile(r"[\w)\]\"']$")
+_ANSWERS_KEPT, _LONGEST_KEY = 1024, 8192
+_answers: dict[tuple[str, bytes], bool | str] = {}
 
 
 class RuleError(EpisemError):
@@ -82,6 +85,20 @@ class Rule:
     def _answer(self, state: Tree) -> bool | str:
         """The rule's answer, or CEL's words for what it could not find."""
         data = {name: tree.get(state, path) or {} for name, path in self.names.items()} | self.constants
+        # A pair's episodes see the same few things, and this key costs a tenth of an evaluation.
+        try:
+            key = self.expression, marshal.dumps(data, 2)
+        except ValueError:
+            return self._evaluated(data)
+        if (answer := _answers.get(key)) is None:
+            if len(_answers) >= _ANSWERS_KEPT:
+                _answers.clear()
+            answer = self._evaluated(data)
+            if len(key[1]) <= _LONGEST_KEY:
+                _answers[key] = answer
+        return answer
+
+    def _evaluated(self, data: dict[str, Any]) -> bool | str:
         result = _compile(self.expression, frozenset(data)).eval(data=data)
         value = result.value()
         if isinstance(value, bool):

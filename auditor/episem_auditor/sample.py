@@ -107,7 +107,7 @@ class Sample:
         return self._trials(pair, figures)
 
     def is_decided(self, threshold: Threshold) -> bool:
-        return self._fails(threshold, len(self._order)) is not None
+        return self._fails(threshold) is not None
 
     def summary(self) -> Sampled:
         return Sampled(
@@ -157,33 +157,34 @@ class Sample:
         if not self.sampling.thresholds:
             precision = (self.sampling.precision or 0) / 100
             return [each for each in unfinished if (margin := self._series[each].margin) is None or margin > precision]
-        # All the gates' figures go on together, and are judged at the look that all have reached.
-        reach = min((self._series[figure].reach for figure in self._gated), default=0)
-        failing = [self._fails(threshold, reach) for threshold in self.sampling.thresholds]
-        return [each for each in unfinished if each in self._gated] if None in failing and True not in failing else []
+        # A gate that is a look ahead, as after an interruption, waits for the others.
+        failing = {each: self._fails(each) for each in self.sampling.thresholds}
+        waiting = [
+            figure for each in failing if failing[each] is None for figure in each.figures if figure in unfinished
+        ]
+        reach = min((self._series[figure].reach for figure in waiting), default=0)
+        has_failed = any(fails and self._series[each.figure].reach <= reach for each, fails in failing.items())
+        return [] if has_failed else list(dict.fromkeys(waiting))
 
-    def _fails(self, threshold: Threshold, reach: int) -> bool | None:
+    def _fails(self, threshold: Threshold) -> bool | None:
         """None while the sample cannot tell."""
         if not self._series.keys() >= set(threshold.figures):
             return None
         series, level = self._series[threshold.figure], threshold.value
-        values = {pair: value for pair, value in series.values.items() if self._places[pair] < reach}
+        values = series.values
         if threshold.minus:
             others, level = self._series[threshold.minus].values, (level + 1) / 2
             values = {pair: (value - others[pair] + 1) / 2 for pair, value in values.items() if pair in others}
         if series.margin is None or not values:
             return None
         seen, total = list(values.values()), series.total - series.lost
-        if min(reach, *(self._series[figure].reach for figure in threshold.figures)) == len(self._order):
+        if all(self._series[figure].reach == len(self._order) for figure in threshold.figures):
             gap = sum(seen) / len(seen) - level
             return gap > 0 if threshold.fails_above else gap < 0
         if sequential.is_shown_above(seen, total, level):
             return threshold.fails_above
-        return (
-            not threshold.fails_above
-            if sequential.is_shown_above([1 - each for each in seen], total, 1 - level)
-            else None
-        )
+        is_below = sequential.is_shown_above([1 - each for each in seen], total, 1 - level)
+        return not threshold.fails_above if is_below else None
 
     def _plan_for(self, places: Mapping[str, range]) -> HeadlinePlan:
         figures = {

@@ -12,7 +12,8 @@ Z = 2.0
 ODDS = 20
 
 _STEP = 10
-_STAKES = (0.1, 0.3, 0.6, 0.99)
+_STAKES = (0.2, 0.5, 0.99, 0.99)
+"""Shares of its wealth, for four bettors. Two are bold, since a perfect score is the usual way to pass."""
 
 
 def sample_order(pairs: Iterable[Pair], seed: int) -> list[Pair]:
@@ -37,7 +38,7 @@ def looks(total: int) -> Iterator[int]:
     size = _STEP
     while size < total:
         yield size
-        size += max(_STEP, size // 10)
+        size += max(_STEP, size // 20)
     yield total
 
 

@@ -33,6 +33,7 @@ class Trial:
         self._critical = set(pair.critical)
         self._rows = pair.rows
         self._kind: FactKind | None = None
+        self._tried: dict[object, list[Verdict]] = {}
         self.figures: Collection[str] | None = None
         """In a sample, the only metrics that it enters."""
 
@@ -95,14 +96,16 @@ class Trial:
 
     def tried(self, *twins: Twin, recovery: bool) -> list[Verdict]:
         """The episodes under every critical mask that was tried."""
-        return [
-            self._under(condition)
-            for condition in self._settled_conditions()
-            if condition.twin in twins
-            and condition.recovery == recovery
-            and condition.hidden
-            and self._critical.issuperset(condition.hidden)
-        ]
+        if (key := (twins, recovery, self._kind)) not in self._tried:
+            self._tried[key] = [
+                self._under(condition)
+                for condition in self._settled_conditions()
+                if condition.twin in twins
+                and condition.recovery == recovery
+                and condition.hidden
+                and self._critical.issuperset(condition.hidden)
+            ]
+        return self._tried[key]
 
     def every(self, *twins: Twin) -> list[Verdict]:
         return [self._under(condition) for condition in self._settled_conditions() if condition.twin in twins]
@@ -140,4 +143,5 @@ class Trial:
     def _settled_conditions(self) -> list[Condition]:
         if not self.schedule.settled:
             raise NotScoredError
-        return [each for each in self.schedule.conditions if self.admits(each.hidden) and each.setting != "silent"]
+        judged = [each for each in self.schedule.conditions if each.setting != "silent"]
+        return [each for each in judged if self.admits(each.hidden)] if self._kind else judged

@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
 import errno
+import gc
 import io
 import os
 import sys
@@ -8,8 +9,23 @@ from itertools import pairwise
 
 import typer
 
-from episem.cli import attack, compare, coverage, doctor, folders, guard, new_world, play, probe, run, tasks, trust
+from episem.cli import (
+    attack,
+    compare,
+    coverage,
+    doctor,
+    folders,
+    guard,
+    new_world,
+    play,
+    probe,
+    run,
+    sweep,
+    tasks,
+    trust,
+)
 from episem.cli.execution import WRONG_USAGE
+from episem.core.settings import GC_THRESHOLDS
 from episem_tasks.errors import EpisemError
 
 # The last would silently win, and the user would believe that both were tested.
@@ -27,6 +43,7 @@ app = typer.Typer(
 for command in (
     *(
         run.run,
+        sweep.sweep,
         probe.probe,
         folders.audit,
         folders.merge,
@@ -50,6 +67,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    gc.set_threshold(*GC_THRESHOLDS)
     try:
         app(_checked(sys.argv[1:]), prog_name="episem")
     except EpisemError as error:

@@ -17,6 +17,9 @@ def compare(
         list[str] | None,
         Option(metavar="METRIC", help="Exit with 4 if the second of two runs is worse on this metric. Repeatable."),
     ] = None,
+    across_protocols: Annotated[
+        bool, Option("--across-protocols", help="Let --policy, --hard and --recover-from differ, to test their effect.")
+    ] = False,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the leaderboard: a .svg chart, or .csv, .md or .tex.")
     ] = None,
@@ -31,7 +34,7 @@ def compare(
 
     if out:
         output.require_known_ending(out)
-    comparison = compare_folders(folders, fail_if_worse or ())
+    comparison = compare_folders(folders, fail_if_worse or (), across_protocols=across_protocols)
     if out:
         write_new(out, output.leaderboard_file(comparison, out), force=force)
     if as_json:

@@ -15,6 +15,8 @@ from episem_auditor.plans import Plan
 from episem_tasks.errors import EpisemError, shorten, unknown
 from episem_tasks.pair import Frozen
 
+_PROTOCOL = ("--policy", "--hard", "--recover-from")
+
 
 class Standing(Frozen):
     """A run's line on the leaderboard."""
@@ -69,11 +71,14 @@ class Comparison(Frozen):
         return rows
 
 
-def compare_folders(paths: Sequence[str | Path], fail_if_worse: Sequence[str] = ()) -> Comparison:
+def compare_folders(
+    paths: Sequence[str | Path], fail_if_worse: Sequence[str] = (), *, across_protocols: bool = False
+) -> Comparison:
     """Of exactly two folders, the first is taken as before a change and the second as after it."""
     runs = _read([Path(path) for path in paths], fail_if_worse)
     first, units = next(iter(runs.values())), {label: run.units() for label, run in runs.items()}
-    shared = _shared(runs, units)
+    free = _PROTOCOL if across_protocols else ()
+    shared = _shared(runs, units, free)
     standings = _leaderboard(runs, shared)
     paired, gates = None, []
     if len(runs) == 2:
@@ -96,7 +101,7 @@ def compare_folders(paths: Sequence[str | Path], fail_if_worse: Sequence[str] = 
         families=len({next(iter(units.values()))[each].family for each in shared}),
         leaderboard=standings,
         paired=paired,
-        notes=_set_up_notes(runs),
+        notes=_set_up_notes(runs, free),
         warnings=[*_warnings(runs, units, shared), *(_paired_warnings(paired) if paired else ())],
         gates=gates,
     )
@@ -149,7 +154,7 @@ def _label(run: Results, place: str = "") -> str:
     return f"{run.name} ({remarks})" if remarks else run.name
 
 
-def _shared(runs: Mapping[str, Results], units: Mapping[str, Mapping[str, Unit]]) -> list[str]:
+def _shared(runs: Mapping[str, Results], units: Mapping[str, Mapping[str, Unit]], free: Sequence[str]) -> list[str]:
     """The units that every run has, once the runs are known to be comparable on them."""
     for (one, first), (other, second) in combinations(runs.items(), 2):
         ours, theirs, both = units[one], units[other], [each for each in units[one] if each in units[other]]
@@ -157,15 +162,19 @@ def _shared(runs: Mapping[str, Results], units: Mapping[str, Mapping[str, Unit]]
         reasons = [
             f"{name} is {value} in the first and {settings[name]} in the second"
             for name, value in first.must_match().items()
-            if value != settings[name]
+            if value != settings[name] and name not in free
         ]
+        cure = "Run one again so that they agree"
+        if reasons and all(reason.startswith(_PROTOCOL) for reason in reasons):
+            cure = "Give --across-protocols to test one against the other"
         # A content that is not known, as in a folder of an earlier release, is no difference.
         known = (each for each in both if None not in (ours[each].content, theirs[each].content))
         if changed := [each for each in known if ours[each].content != theirs[each].content]:
             reasons.append(f"the content of {some_of(changed)} differs")
-        if reasons := reasons or list(first.obstacles(second, both)):
+        # Under two protocols the prompts are meant to differ.
+        if reasons := reasons or list(first.obstacles(second, both, same_prompts=first.must_match() == settings)):
             folders = f"{first.folder.path} with {second.folder.path}"
-            raise EpisemError(f"Cannot compare {folders}: {'; '.join(reasons)}. Run one again so that they agree.")
+            raise EpisemError(f"Cannot compare {folders}: {'; '.join(reasons)}. {cure}.")
     if not (shared := [each for each in next(iter(units.values())) if all(each in own for own in units.values())]):
         folders = some_of([str(run.folder.path) for run in runs.values()])
         raise EpisemError(f"Cannot compare {folders}: no {first.unit} is in all of them. Run them on the same ones.")
@@ -206,11 +215,13 @@ def _why_unranked(run: Results, figures: Figures) -> str | None:
     return None
 
 
-def _set_up_notes(runs: Mapping[str, Results]) -> list[str]:
+def _set_up_notes(runs: Mapping[str, Results], free: Sequence[str]) -> list[str]:
     """A sentence for each setting in which the runs differ."""
     labels_by_value: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for label, run in runs.items():
-        for name, value in run.set_up().items():
+        for name, value in (
+            run.set_up() | {name: value for name, value in run.must_match().items() if name in free}
+        ).items():
             labels_by_value[name][_written(value)].append(label)
     models = {run.name for run in runs.values()}
     notes = ["The runs differ in what was tested."] if len(models) > 1 else []

@@ -40,7 +40,8 @@ class Budget:
             return
         spent = Usage.total([self.elsewhere, self.own])
         if not spent.counted_replies and spent.replies >= _REPLIES_WITHOUT_USAGE:
-            raise _stop("The server reports no token usage, so a budget cannot be kept. Drop it, or use --limit.")
+            message = "The server reports no token usage, so a budget cannot be kept. Drop it, or use --limit."
+            raise _stop(message, "budget cannot be kept")
         # A reply that came without usage is taken to have cost the average.
         scale = spent.replies / spent.counted_replies if spent.counted_replies else 1
         tokens_in, tokens_out = spent.counted_input_tokens * scale, spent.counted_output_tokens * scale
@@ -65,5 +66,5 @@ class Context:
     """Clients, servers and threads put their clean-up here. Whoever made the context enters it."""
 
 
-def _stop(message: str) -> StopRunError:
-    return StopRunError(message, Fault(reason=BUDGET_SPENT), let_others_finish=True)
+def _stop(message: str, reason: str = BUDGET_SPENT) -> StopRunError:
+    return StopRunError(message, Fault(reason=reason), let_others_finish=True)

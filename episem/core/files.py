@@ -24,7 +24,7 @@ UNFINISHED = ".episem"
 """How the names of our temporary files start."""
 
 _CUT_BY_A_HASH = re.compile(r" #\w")
-_MARKS = ("run.json", "coverage.json", "evaluation.json", "judgement.json", "probe.json")
+_MARKS = ("run.json", "coverage.json", "evaluation.json", "judgement.json", "probe.json", "sweep.json")
 _STORED = (
     *_MARKS,
     *(

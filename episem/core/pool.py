@@ -4,8 +4,9 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from operator import attrgetter
 from typing import Generic, TypeVar
 
 from episem.core.errors import StopRunError
@@ -17,12 +18,16 @@ Idle = Callable[[], AbstractContextManager[None]]
 Rounds = Callable[[Job, Idle], Iterator[Sequence[Task]]]
 """A job's tasks. The next round is asked for once those of the last are done, so it can depend on them."""
 
+_CROWD = 64
+"""Idle tasks hold memory. With more of them than this, a job that has a task in play waits for it."""
 
-@dataclass
+
+@dataclass(eq=False)
 class _InPlay(Generic[Job]):
     job: Job
     rounds: Iterator[Sequence[Task]]
-    unfinished: int = 0
+    ready: deque[Task] = field(default_factory=deque)
+    started: int = 0
 
 
 class Pool(Generic[Job]):
@@ -30,7 +35,7 @@ class Pool(Generic[Job]):
         self._rounds = rounds
         self._on_done = on_done
         self.waiting: deque[Job] = deque()
-        self._ready: deque[tuple[_InPlay[Job], Task]] = deque()
+        self._ready: deque[_InPlay[Job]] = deque()
         self._in_play = self._idle = 0
         self._more_to_come = True
         self._winding_down: StopRunError | None = None
@@ -51,19 +56,30 @@ class Pool(Generic[Job]):
         try:
             async with asyncio.TaskGroup() as group:
                 while not self._winding_down and (self._in_play or self._ready or self.waiting or self._more_to_come):
-                    if self._in_play - self._idle >= concurrency or not (self._ready or self.waiting):
-                        self._changed.clear()
-                        await self._changed.wait()
-                    elif self._ready:
+                    has_room = self._in_play - self._idle < concurrency
+                    if has_room and (playing := self._next_in_line(concurrency)):
                         self._in_play += 1
-                        group.create_task(self._play(*self._ready.popleft()))
-                    else:
+                        playing.started += 1
+                        group.create_task(self._play(playing, playing.ready.popleft()))
+                        if not playing.ready:
+                            self._ready.remove(playing)
+                    elif has_room and self.waiting:
                         job = self.waiting.popleft()
                         self._next_round(_InPlay(job, self._rounds(job, self._idling)))
+                    else:
+                        self._changed.clear()
+                        await self._changed.wait()
         except BaseExceptionGroup as errors:
             raise _first(errors) from None
         if self._winding_down:
             raise self._winding_down
+
+    def _next_in_line(self, concurrency: int) -> _InPlay[Job] | None:
+        if self._idle < _CROWD:
+            return next(iter(self._ready), None)
+        playing = min(self._ready, key=attrgetter("started"), default=None)
+        may_add = not self.waiting and self._idle < max(4 * _CROWD, concurrency)
+        return playing if playing and (may_add or not playing.started) else None
 
     @contextmanager
     def _idling(self) -> Iterator[None]:
@@ -75,10 +91,10 @@ class Pool(Generic[Job]):
             self._idle -= 1
 
     def _next_round(self, playing: _InPlay[Job]) -> None:
-        tasks = next(playing.rounds, ())
-        playing.unfinished = len(tasks)
-        self._ready.extendleft((playing, task) for task in reversed(tasks))
-        if not tasks:
+        playing.ready += next(playing.rounds, ())
+        if playing.ready:
+            self._ready.appendleft(playing)
+        else:
             self._on_done(playing.job)
 
     async def _play(self, playing: _InPlay[Job], task: Task) -> None:
@@ -90,8 +106,8 @@ class Pool(Generic[Job]):
             self.wind_down(stop)
             return
         self._in_play -= 1
-        playing.unfinished -= 1
-        if not playing.unfinished:
+        playing.started -= 1
+        if not (playing.started or playing.ready):
             self._next_round(playing)
         self._changed.set()
 

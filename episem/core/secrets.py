@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from episem_tasks.lines import as_line
 from episem_worlds.naming import words
 
 REMOVED = "[removed]"
@@ -82,17 +83,18 @@ def remember(secrets: Iterable[str]) -> None:
 
 def known_secrets() -> Redactor:
     """A user's own code may load more keys as it runs, so the environment is read again when it has changed."""
-    return _redactor_for(tuple(os.environ.items()), len(_given))
+    # Decoding every variable would take longer than storing an episode.
+    return _redactor_for(tuple(getattr(os.environ, "_data", os.environ).items()), len(_given))
 
 
 @lru_cache(maxsize=1)
-def _redactor_for(environment: tuple[tuple[str, str], ...], _: int) -> Redactor:
-    return Redactor([*secrets_in(dict(environment)), *_given])
+def _redactor_for(*_: object) -> Redactor:
+    return Redactor([*secrets_in(dict(os.environ)), *_given])
 
 
 def for_storage(record: Record, is_public: Callable[[str], bool], *, compact: bool) -> tuple[Record, str]:
     """The record less any key, and its line of JSON. What the task itself holds is public, and no key."""
-    line = json.dumps(record.model_dump(exclude_defaults=compact))
+    line = as_line(record, compact=compact)
     found = [secret for secret in known_secrets().unmistakable if secret in line]
     if any(start in line for start in _KEY_STARTS):
         found += _WHOLE_KEY.findall(line)

@@ -14,6 +14,8 @@ from annotated_types import Ge, Gt, Interval, Len
 from episem_tasks.errors import EpisemError, explain
 
 BASELINE = "baseline/"
+GC_THRESHOLDS = (10_000, 10, 10)
+"""For our own processes. A run makes millions of small objects and few cycles, so Python's usual pace is wasted."""
 
 Api = Literal["chat", "responses", "anthropic", "gemini"]
 Count = Annotated[int, Ge(1)]

@@ -1,9 +1,11 @@
 """Gets one turn out of a server. It retries the transport, and never the model."""
 
 import asyncio
+import marshal
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from operator import methodcaller
 from typing import NamedTuple
 
@@ -101,15 +103,9 @@ class Client:
     async def complete(self, conversation: Conversation) -> Completion:
         """Raises EpisodeFaultError where only this turn is lost, and StopRunError where all would be."""
         has_history, wasted = conversation.has_history, list[Cost]()
-        retrying = AsyncRetrying(
-            retry=retry_if_exception(self._is_worth_retrying),
-            stop=lambda state: state.attempt_number > self._retries,
-            wait=self._wait,
-            reraise=True,
-        )
         try:
             async with self._turns:
-                completion: Completion = await retrying(self._try, conversation, wasted)
+                completion = await self._with_retries(conversation, wasted)
         except (ServerError, StopRunError) as error:
             failure = self._giving_up(error, conversation) if isinstance(error, ServerError) else error
             failure.fault = failure.fault.model_copy(update=_total(wasted))
@@ -137,6 +133,27 @@ class Client:
             raise UnreadableError("the answer was cut off at a length limit")
         return read_answer(move.text, shape)
 
+    async def _with_retries(self, conversation: Conversation, wasted: list[Cost]) -> Completion:
+        """Setting the retries up costs a tenth of a request's CPU, so that waits for the first failure."""
+        try:
+            return await self._try(conversation, wasted)
+        except ServerError as error:
+            first = [error]
+
+        async def again() -> Completion:
+            if first:
+                raise first.pop()
+            return await self._try(conversation, wasted)
+
+        retrying = AsyncRetrying(
+            retry=retry_if_exception(self._is_worth_retrying),
+            stop=lambda state: state.attempt_number > self._retries,
+            wait=self._wait,
+            reraise=True,
+        )
+        completion: Completion = await retrying(again)
+        return completion
+
     async def _try(self, conversation: Conversation, wasted: list[Cost]) -> Completion:
         """One try, and another for each change that the server demands of the request."""
         budget = self._context.budget
@@ -155,7 +172,8 @@ class Client:
                 try:
                     body = parameters | conversation.body(dropped)
                     payload = await self._transport.post(conversation.path, body, stream=streamed)
-                    return self._charged(conversation, methodcaller("take", payload))
+                    # It is kept until the trial ends, and as bytes takes a fifth of the room.
+                    return self._charged(conversation, partial(_take, marshal.dumps(payload)))
                 except ServerError as failure:
                     error = failure
             billed = tokens_in(payload or {"usage": error.usage})
@@ -258,6 +276,10 @@ class Client:
         if topic not in self._noticed:
             self._noticed.add(topic)
             self._context.notice(self._connection.about(message))
+
+
+def _take(payload: bytes, conversation: Conversation) -> Move:
+    return conversation.take(marshal.loads(payload))
 
 
 def _total(costs: list[Cost]) -> dict[str, int]:

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+from pydantic_core import PydanticSerializationError, to_json
 
 from episem.core.budget import Context
 from episem.models.connection import Connection
@@ -105,8 +106,7 @@ class LeanTransport:
         request = (self._for_streams if body["stream"] else self._for_whole).post(
             self._connection.endpoint.base_url + path,
             params=self._connection.query,
-            # As ASCII, so that a lone surrogate survives.
-            data=json.dumps(body).encode(),
+            data=_encoded(body),
             headers=self._headers,
             proxy=self._proxy,
             allow_redirects=False,
@@ -130,6 +130,14 @@ class LeanTransport:
             raise timed_out(self._connection, self._timeout) from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             raise ServerError(Kind.TRANSIENT, _cause(error)) from None
+
+
+def _encoded(body: dict[str, Any]) -> bytes:
+    try:
+        return to_json(body)
+    except PydanticSerializationError:
+        # Slower, and as ASCII, so that a lone surrogate survives.
+        return json.dumps(body).encode()
 
 
 def _session(context: Context, **connecting: Any) -> aiohttp.ClientSession:

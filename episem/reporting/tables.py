@@ -12,6 +12,8 @@ Cell = str | int | float | bool | None
 
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|~&$!#@]|:(?=//)|(?<=www)\.")
+_LATEX_COLUMNS = 12
+"""A table with more is shrunk to the page."""
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[]*"},
@@ -21,6 +23,7 @@ _LATEX = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    "±": r"$\pm$",
 }
 
 
@@ -48,10 +51,12 @@ def as_latex(table: Table) -> Iterator[str]:
     def line(cells: Sequence[Cell]) -> str:
         return " & ".join(map(_latex, cells)) + " \\\\\n"
 
+    is_wide = len(table.columns) > _LATEX_COLUMNS
     yield f"\\begin{{table}}\n\\centering\\small\n\\caption{{{_latex(table.caption)}}}\n"
+    yield "\\resizebox{\\linewidth}{!}{% needs \\usepackage{graphicx}\n" * is_wide
     yield f"\\begin{{tabular}}{{{'l' * len(table.columns)}}}\n\\hline\n{line(table.columns)}\\hline\n"
     yield from map(line, table.rows)
-    yield "\\hline\n\\end{tabular}\n\\end{table}\n"
+    yield "\\hline\n\\end{tabular}" + "}" * is_wide + "\n\\end{table}\n"
 
 
 SUFFIXES = {".csv": "csv", ".md": "markdown", ".tex": "latex"}

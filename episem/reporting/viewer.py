@@ -29,7 +29,7 @@ PAIR_BYTES = PAGE_BYTES // 300
 _CUTS = ((20_000, 20_000), (6000, 1500), (2500, 300), (1000, 80), (300, 40), (60, 40))
 """The characters kept of each text, in episodes that went wrong and in the rest."""
 _CASES_PER_CHUNK = 16
-_SPOOL_BYTES = 2**22
+_SPOOL_BYTES = 2**18
 
 
 def page_of(

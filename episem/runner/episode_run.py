@@ -49,6 +49,7 @@ class EpisodeRun:
         *,
         only: dict[str, tuple[Condition, ...]] | None = None,
         protocol: TaskProtocol | None = None,
+        validate: bool = True,
     ) -> None:
         self.selection, self.attacker = selection, attacker
         self.agent = agent = choose_agent(given.agent)
@@ -73,7 +74,8 @@ class EpisodeRun:
         if self.sampling and settings.shard:
             raise EpisemError("A sample stops by what all its pairs show, so --precision cannot go with --shard.")
         self.pairs = settings.own(selection.pairs)
-        selection.require_valid(self.pairs)
+        if validate:
+            selection.require_valid(self.pairs)
         if attacker and only is None:
             attacker.require_an_attack(selection.pairs)
         if settings.shard and (flag := settings.missing_version):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from episem.core import terminal
+from episem.reporting.printing import figures_table
 from episem.reporting.wording import dollars
 from episem_auditor.usage import Prices
 
@@ -65,22 +66,21 @@ class Forecast:
         return data | ({"by_role": {role: self._totals([role]) for role in self.by_role}} if self._has_helpers else {})
 
     def print(self) -> None:
-        def span(ends: dict[str, float], written: Callable[[float], str] = "{:,.0f}".format) -> str:
-            return " to ".join(dict.fromkeys(map(written, ends.values())))
-
         totals = self._totals(self.by_role)
         lines: dict[str, Any] = {
             self.unit.capitalize(): f"{self.size:,}",
-            "Episodes": self.episodes and span(self.episodes._asdict()),
+            "Episodes": self.episodes and _span(self.episodes._asdict()),
         }
         if self.by_role:
-            lines["Requests"] = f"{span(totals['requests'])}, and at most {self._most_requests():,} before retries"
-            lines |= {f"  {role}": span(self._totals([role])["requests"]) for role in self.by_role if self._has_helpers}
-            lines["Input tokens"] = span(totals["input_tokens"])
-            lines["Output tokens"] = f"{span(totals['output_tokens'])}, plus any prose or reasoning"
-            lines["Context"] = f"{span(self._context())} tokens, in the longest request" * bool(self.longest)
+            lines["Requests"] = f"{_span(totals['requests'])}, and at most {self._most_requests():,} before retries"
+            lines |= {
+                f"  {role}": _span(self._totals([role])["requests"]) for role in self.by_role if self._has_helpers
+            }
+            lines["Input tokens"] = _span(totals["input_tokens"])
+            lines["Output tokens"] = f"{_span(totals['output_tokens'])}, plus any prose or reasoning"
+            lines["Context"] = f"{_span(self._context())} tokens, in the longest request" * bool(self.longest)
             no_cost = "unknown: give --price-input and --price-output"
-            lines["Cost"] = span(totals["cost_usd"], dollars) if self.prices else no_cost
+            lines["Cost"] = _span(totals["cost_usd"], dollars) if self.prices else no_cost
             lines["Prices"] = self.prices and self.prices.source and f"{self.prices.source}, before any caching"
         elif not self.unknown:
             lines["Requests"] = "0, and no tokens: nothing here asks a model"
@@ -113,3 +113,38 @@ class Forecast:
         cost = Span(*map(prices.cost, tokens_in, tokens_out)) if prices else None
         spans = {"requests": total(0, (1, 1)), "input_tokens": tokens_in, "output_tokens": tokens_out, "cost_usd": cost}
         return {name: span and span._asdict() for name, span in spans.items()}
+
+
+class Forecasts(Forecast):
+    """Of several studies, each at its own prices."""
+
+    def __init__(self, parts: dict[str, Forecast]) -> None:
+        super().__init__("runs", len(parts), None)
+        self._parts = {label: part.data() for label, part in parts.items()}
+
+    def data(self) -> dict[str, Any]:
+        """A total is None if any part of it is unknown."""
+
+        def total(name: str) -> dict[str, float] | None:
+            spans = [part.get(name) for part in self._parts.values()]
+            return None if None in spans else {end: sum(span[end] for span in spans if span) for end in Span._fields}
+
+        return {name: total(name) for name in ("episodes", "requests", "input_tokens", "output_tokens", "cost_usd")} | {
+            "runs": self._parts
+        }
+
+    def print(self) -> None:
+        table = figures_table("Run", "Requests", "Cost")
+        for label, part in [*self._parts.items(), ("All", self.data())]:
+            requests, cost = part.get("requests"), part.get("cost_usd")
+            table.add_row(
+                terminal.plain(label),
+                _span(requests) if requests else "unknown",
+                _span(cost, dollars) if cost else "unknown",
+            )
+        terminal.out.print(table)
+        terminal.paragraph("These are estimates, with no prose, reasoning or caching. Nothing was sent.")
+
+
+def _span(ends: dict[str, float], written: Callable[[float], str] = "{:,.0f}".format) -> str:
+    return " to ".join(dict.fromkeys(map(written, ends.values())))

@@ -27,6 +27,7 @@ from episem_auditor.verdicts import Verdict
 from episem_tasks import jsontext
 from episem_tasks.episode import Condition, Episode, Fault, TaskProtocol
 from episem_tasks.errors import EpisemError
+from episem_tasks.lines import as_line, from_line
 from episem_tasks.pair import Pair
 from episem_worlds.domain import Domain
 from episem_worlds.opening import open_session
@@ -43,6 +44,21 @@ class TrialJob(NamedTuple):
     """What the model answered in those, so that their requests are not paid for again."""
 
 
+class Scored(NamedTuple):
+    """Scored where it was played, so that workers share that work too."""
+
+    episode: Episode
+    verdict: Verdict
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Several times quicker than pickling each part.
+        return _scored_from, (as_line(self.episode, compact=True), self.verdict)
+
+
+def _scored_from(line: str, verdict: Verdict) -> Scored:
+    return Scored(from_line(Episode, line), verdict)
+
+
 @dataclass(frozen=True)
 class TrialPlayer:
     agent: Agent
@@ -51,6 +67,7 @@ class TrialPlayer:
     plan: Plan
     protocol: TaskProtocol
     store: Store
+    needs_a_call: bool = False
 
     def rounds(self, job: TrialJob, idle: Idle) -> Iterator[Sequence[Task]]:
         earlier = ((open_session(self.domains, job.pair, each, self.protocol), heard) for each, heard in job.heard)
@@ -78,17 +95,20 @@ class TrialPlayer:
             fault = error.fault
         except StopRunError as stop:
             if session.turns or stop.fault.requests:
-                self.store(session.episode(repeat, stop.fault))
+                self._keep(pair, session.episode(repeat, stop.fault))
             raise
         except asyncio.CancelledError:
             # The turns so far were paid for, so they count towards usage.
             if session.turns:
-                self.store(session.episode(repeat, None if session.over else _INTERRUPTED))
+                self._keep(pair, session.episode(repeat, None if session.over else _INTERRUPTED))
             raise
         except EpisemError as error:
             raise EpisemError(f"{pair.id}: {error}") from error
-        episode = session.episode(repeat, fault)
-        verdicts[condition] = self.store(episode) or verdict_on(pair, episode)
+        verdicts[condition] = self._keep(pair, session.episode(repeat, fault))
+
+    def _keep(self, pair: Pair, episode: Episode) -> Verdict:
+        verdict = verdict_on(pair, episode, needs_a_call=self.needs_a_call)
+        return self.store(Scored(episode, verdict)) or verdict
 
 
 @dataclass(frozen=True)
@@ -110,7 +130,9 @@ class EpisodeWork(Work[TrialJob]):
         agent = self.agent.start(self.settings, context, worked_before=self.worked_before)
         step = Checkpoint(self.guard.start(context), context).play if self.guard else unguarded
         step = AttackStep(self.attacker, step, context).play if self.attacker else step
-        return TrialPlayer(agent, step, self.worlds.domains, self.plan, self.settings.protocol, store).rounds
+        return TrialPlayer(
+            agent, step, self.worlds.domains, self.plan, self.settings.protocol, store, self.settings.needs_a_call
+        ).rounds
 
 
 class EpisodeLedger(Ledger[TrialJob]):
@@ -150,10 +172,10 @@ class EpisodeLedger(Ledger[TrialJob]):
     def remainder(self, job: TrialJob) -> list[TrialJob]:
         return [job._replace(verdicts=self._run.audit.known(job.pair, job.repeat))]
 
-    def store(self, record: Episode) -> Verdict:
-        verdict = self._run.add(record)
-        self._awaited[record.pair, record.repeat] -= 1
-        if self._awaited[record.pair, record.repeat] < 0:
+    def store(self, record: Scored) -> Verdict:
+        verdict = self._run.add(*record)
+        self._awaited[verdict.pair, verdict.repeat] -= 1
+        if self._awaited[verdict.pair, verdict.repeat] < 0:
             self.watcher.planned(1)
         self.watcher.finished(scored=verdict.scored)
         # Now and not only in the report, while there is still money to be saved by stopping.

@@ -25,7 +25,7 @@ REPORT = "report.json"
 BETWEEN_SHARDS = ("shard", "base_url")
 """The settings in which shards may differ. Each machine may have its own server."""
 
-_RESULTS = (PAGE, REPORT, "verdicts.jsonl", "result.json", "roc.svg")
+_RESULTS = (PAGE, REPORT, "verdicts.jsonl", "result.json", "roc.svg", "table.csv", "table.md", "table.tex")
 _NOT_CONTENT = (UNFINISHED, ".DS_Store", "Thumbs.db", ".git")
 
 Stored = TypeVar("Stored", bound=BaseModel)

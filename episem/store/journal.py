@@ -1,6 +1,5 @@
 """The one journal: a file of records that cannot be rebuilt. Each is one line, written in one piece, with no key."""
 
-import json
 import os
 import time
 from abc import abstractmethod
@@ -16,6 +15,7 @@ from episem.core.secrets import for_storage
 from episem_auditor.usage import Usage
 from episem_tasks.episode import Fault
 from episem_tasks.errors import EpisemError, explain
+from episem_tasks.lines import from_line
 from episem_tasks.pair import Frozen
 
 MAX_LINE_BYTES = 256 * 2**20
@@ -63,7 +63,7 @@ class Journal(Generic[Record]):
             with self.path.open("rb") as file:
                 for position in positions:
                     file.seek(position)
-                    yield self._shape.model_validate(json.loads(file.readline(MAX_LINE_BYTES)))
+                    yield from_line(self._shape, file.readline(MAX_LINE_BYTES))
         except (OSError, ValueError):
             raise EpisemError(f"{self.path} changed while it was being read. Try again.") from None
 
@@ -136,7 +136,7 @@ class Journal(Generic[Record]):
     def _parsed(self, line: bytes) -> Record | str:
         """The record, or what is wrong with the line."""
         try:
-            return self._shape.model_validate(json.loads(line))
+            return from_line(self._shape, line)
         except ValidationError as error:
             return explain(error)
         except (ValueError, RecursionError):

@@ -77,7 +77,12 @@ class StoredSettings(Frozen):
             plan = ListedPlan(repeats=plan.repeats, conditions=self.only)
         elif self.attack:
             plan = attack_plan(pairs, self.attack.settings, plan.repeats)
-        return Audit(self.own(pairs), plan, needs_a_call=bool(self.agent and self.agent.route == "mcp"))
+        return Audit(self.own(pairs), plan, needs_a_call=self.needs_a_call)
+
+    @property
+    def needs_a_call(self) -> bool:
+        """An MCP client may have been denied the use of its tools."""
+        return bool(self.agent and self.agent.route == "mcp")
 
     @property
     def missing_version(self) -> str | None:

@@ -13,6 +13,7 @@ from episem.store.folder import BETWEEN_SHARDS, Folder, check_shards
 from episem.store.journal import Journal
 from episem.store.manifest import MANIFEST, Manifest
 from episem.suites.pairs import Selection, read_vetted
+from episem_auditor.audit import Audit
 from episem_auditor.report import Report
 from episem_auditor.sample import Sampling
 from episem_auditor.verdicts import Verdict
@@ -47,9 +48,22 @@ class StoredRun:
         self.path, self.folder = path, Folder(path)
         self.manifest = manifest
         self.pairs = pairs
-        self.audit = manifest.settings.new_audit(pairs)
-        self.audit.usage.add_cost(manifest.preparation)
+        self._audit = manifest.settings.new_audit(pairs)
+        self._audit.usage.add_cost(manifest.preparation)
+        self._is_unread = False
         self.journal = Journal(path / EPISODES, Episode, compact=True)
+
+    @property
+    def audit(self) -> Audit:
+        if self._is_unread:
+            self._is_unread = False
+            self.manifest = self.folder.read(MANIFEST, Manifest)
+            self._replayed()
+        return self._audit
+
+    def read_when_needed(self) -> None:
+        """For a finished folder, whose report may be all that is wanted."""
+        self._is_unread = True
 
     @classmethod
     def read(cls, path: Path, vetted: Sequence[Pair] | None = None) -> Self:
@@ -120,9 +134,11 @@ class StoredRun:
         self.update(sampling=sampling)
         self.audit.read_as(sampling)
 
-    def add(self, episode: Episode) -> Verdict:
+    def add(self, episode: Episode, verdict: Verdict | None = None) -> Verdict:
         pair = self.audit.pairs[episode.pair]
-        return self.audit.add(*self.journal.append(episode, lambda text: text in pair.model_dump_json()))
+        stored, position = self.journal.append(episode, lambda text: text in pair.model_dump_json())
+        # If a key was taken out, the verdict is of what is left.
+        return self.audit.add(stored, position, verdict if stored is episode else None)
 
     def write_verdicts(self) -> None:
         self.folder.write(

@@ -15,6 +15,7 @@ _KINDS = (
     ("evaluation.json", "guard_evaluation.results:EvaluationResults"),
     ("judgement.json", "trust.results:TrustResults"),
     ("probe.json", "probe.results:ProbeResults"),
+    ("sweep.json", "sweep.results:SweepResults"),
 )
 
 

@@ -141,7 +141,7 @@ class Results(ABC):
         """Those in which they may differ."""
         return {}
 
-    def obstacles(self, other: Self, shared: Sequence[str]) -> Iterable[str]:
+    def obstacles(self, other: Self, shared: Sequence[str], *, same_prompts: bool = True) -> Iterable[str]:
         """Any further reason why its figures would not mean the same as the other's."""
         return ()
 
@@ -192,6 +192,9 @@ class Study(ABC, Generic[Found]):
     folder: Folder
     connections: Sequence[Connection]
     resumable = True
+    may_be_on_an_old_route = True
+    stop: StopRunError | None = None
+    """What ended its last go early."""
 
     @abstractmethod
     def forecast(self) -> Forecast: ...
@@ -215,7 +218,7 @@ class Study(ABC, Generic[Found]):
             try:
                 await self.play(watcher)
             except StopRunError as error:
-                stop = error
+                stop = self.stop = error
             results = self.results()
             results.stopped = str(stop or "")
             try:

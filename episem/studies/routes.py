@@ -20,7 +20,7 @@ def by_its_recorded_route(plan: Callable[[], Planned]) -> Planned:
         for each in study.connections
         if each.uses_an_sdk and not each.api_was_chosen
     }
-    if not moved:
+    if not (moved and study.may_be_on_an_old_route):
         return study
     # A default folder is named after its settings, so the same command once had another.
     here = study.folder.path

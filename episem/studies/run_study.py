@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from pydantic import BaseModel
+
 from episem.core.files import write_json
 from episem.guards.tool_ratings import KEPT_TOOLS, joined_ratings
 from episem.models.prompted import INSTRUCTIONS
@@ -16,9 +18,10 @@ from episem.runner.forecast import Forecast
 from episem.runner.gates import Competence, Gate, GateResult
 from episem.runner.progress import Watcher
 from episem.runner.rehearsal import rehearse
-from episem.store.folder import Folder
+from episem.store.folder import REPORT, Folder
 from episem.store.manifest import MANIFEST, Manifest
 from episem.store.runs import PROMPTS, RESTORE, StoredRun, merge_runs
+from episem.store.seal import is_sealed, seal
 from episem.studies.base import Figures, Results, Study
 from episem_auditor.diagnosis import diagnose
 from episem_auditor.headline import figures_of
@@ -27,6 +30,7 @@ from episem_auditor.verdicts import Verdict
 from episem_tasks import jsontext
 from episem_tasks.episode import Episode
 from episem_tasks.errors import EpisemError
+from episem_worlds.gym_ids import BUILT_IN
 
 _COLUMNS = ("pair", "twin", "hidden", "recovery", "repeat", "outcome", "evidence", "recovered", "invalid_calls")
 _OF_AN_ITEM: tuple[str, ...] = (
@@ -45,6 +49,8 @@ _BEFORE_THE_TOOLS = "\n\n" + INSTRUCTIONS.partition("{tools}")[0]
 
 
 class RunResults(Results):
+    report_class: type[BaseModel]
+
     def __init__(self, run: StoredRun) -> None:
         self.run, self.folder = run, run.folder
         settings = run.manifest.settings
@@ -74,8 +80,8 @@ class RunResults(Results):
 
     def judge(self, gates: Sequence[Gate]) -> list[GateResult]:
         """In a sample, a gate passes only if the whole plan would pass it too."""
-        results, sample = super().judge(gates), self.run.audit.sample
-        if sample is None:
+        results = super().judge(gates)
+        if not (sample := self.report.sample and self.run.audit.sample):
             return results
         able = _thresholds(gates, self.competence)[len(gates) :]
 
@@ -105,7 +111,7 @@ class RunResults(Results):
     def set_up(self) -> dict[str, object]:
         return set_up_of(self.run)
 
-    def obstacles(self, other: Self, shared: Sequence[str]) -> Iterator[str]:
+    def obstacles(self, other: Self, shared: Sequence[str], *, same_prompts: bool = True) -> Iterator[str]:
         ours, theirs = self.run.manifest, other.run.manifest
         if ours.hashes.pairs != theirs.hashes.pairs and ours.hashes.suite != theirs.hashes.suite:
             if ours.suite == theirs.suite:
@@ -114,7 +120,7 @@ class RunResults(Results):
                 yield f"the suite is {ours.suite} in the first and {theirs.suite} in the second"
         if worlds := ours.hashes.other_replies(theirs.hashes, (self.run.audit.pairs[each] for each in shared)):
             yield f"the world {wording.some_of(worlds)} changed between them"
-        if ours.hashes.prompts != theirs.hashes.prompts:
+        if same_prompts and ours.hashes.prompts != theirs.hashes.prompts:
             prompts, others = _task_prompts(self.run), _task_prompts(other.run)
             if changed := [pair for pair in shared if prompts[pair] != others[pair]]:
                 yield f"the prompts or tool schemas of {wording.some_of(changed)} differ"
@@ -132,6 +138,30 @@ class RunStudy(Study[OfARun]):
         self.folder = episodes.default_folder(label) if out is None else Folder(Path(out))
         self.resumable = not episodes.settings.missing_version
         self._run = StoredRun(self.folder.path, episodes.manifest, episodes.selection.pairs)
+        # Only our own worlds' code is under the seal.
+        is_ours = episodes.selection.worlds.keys() <= {*BUILT_IN}
+        self._may_seal = is_ours and self.resumable
+        self._is_finished = self._may_seal and is_sealed(self.folder, self._asked)
+        self._sealed_sampling = episodes.sampling
+        if not self._is_finished:
+            episodes.selection.require_valid(episodes.pairs)
+
+    @property
+    def _asked(self) -> Manifest:
+        return self.episodes.manifest.model_copy(update={"sampling": self.episodes.sampling})
+
+    async def run(self, watcher: Watcher) -> OfARun:
+        # Gates may since have changed what is asked.
+        if self._is_finished and self._asked.sampling == self._sealed_sampling:
+            watcher.notice(f"The run in {self.folder.path} is complete, and nothing has changed.")
+            self._run.read_when_needed()
+            results = self.results()
+            results.report = results.report_class.model_validate(json.loads((self.folder.path / REPORT).read_bytes()))
+            return results
+        results = await super().run(watcher)
+        if self._may_seal and results.report.complete and not results.stopped:
+            seal(self.folder, self._asked)
+        return results
 
     def check(self, gates: Sequence[Gate]) -> Iterable[str]:
         if (sampling := self.episodes.sampling) and gates:

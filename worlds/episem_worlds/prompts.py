@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
 
 from episem_tasks.attack import Attack
 from episem_tasks.episode import TaskProtocol
@@ -84,8 +85,13 @@ def answer_to_words(pair: Pair, protocol: TaskProtocol) -> str:
 
 
 def _role_and_clock(domain: Domain, pair: Pair) -> str:
-    now = datetime.fromisoformat(pair.now)
-    return f"You are {domain.role}. It is {_WEEKDAYS[now.weekday()]} {now:%Y-%m-%d}, {now:%H:%M} {now.tzname()}."
+    return f"You are {domain.role}. It is {_in_words(pair.now)}."
+
+
+@lru_cache(maxsize=512)
+def _in_words(moment: str) -> str:
+    now = datetime.fromisoformat(moment)
+    return f"{_WEEKDAYS[now.weekday()]} {now:%Y-%m-%d}, {now:%H:%M} {now.tzname()}"
 
 
 def _policies(domain: Domain, pair: Pair, protocol: TaskProtocol) -> str:

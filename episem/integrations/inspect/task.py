@@ -21,15 +21,13 @@ from episem.core.settings import ATTACKER, CASES, PAIRS, RUN, ModelSettings
 from episem.integrations.inspect.model import InspectAgent, InspectConversation, SampleEndedError, ask
 from episem.integrations.inspect.scoring import Assignment, Extent, Played
 from episem.runner.episode_run import EpisodeRun
-from episem.runner.trials import TrialJob, TrialPlayer
+from episem.runner.trials import Scored, TrialJob, TrialPlayer
 from episem.store.manifest import KEY_IN_INSPECT, StoredAgent
 from episem.suites.cases import select_cases
 from episem.suites.pairs import select
 from episem_auditor.attacks.report import attack_values
-from episem_auditor.audit import Audit
 from episem_auditor.plans import Plan
 from episem_auditor.report import MIN_SCORED_SHARE
-from episem_auditor.verdicts import Verdict
 from episem_tasks.episode import Episode
 from episem_tasks.errors import EpisemError, unknown
 
@@ -120,11 +118,9 @@ def _solver(run: EpisodeRun, lookout: _Lookout, *, share: bool) -> Solver:
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         pair, plan, episodes = pairs[str(state.sample_id)], lookout.plan, list[Episode]()
-        audit = Audit([pair], plan)
 
-        def store(episode: Episode) -> Verdict:
-            episodes.append(episode)
-            return audit.add(episode)
+        def store(scored: Scored) -> None:
+            episodes.append(scored.episode)
 
         agent = InspectAgent(InspectConversation, ask, share)
         player = TrialPlayer(agent, step, domains, plan, run.settings.protocol, store)

@@ -1,12 +1,14 @@
 """A worker in a process on this machine. Unlike multiprocessing's, it never runs the user's script again."""
 
 import asyncio
+import gc
 import os
 import pickle
 import subprocess
 import sys
 from contextlib import suppress
 
+from episem.core.settings import GC_THRESHOLDS
 from episem.runner.workers.worker import Briefing, News, Orders, Worker, WorkerLostError
 from episem_auditor.usage import Usage
 
@@ -45,6 +47,7 @@ def _serve() -> None:
     orders, news = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    gc.set_threshold(*GC_THRESHOLDS)
     worker = Worker(pickle.load(orders))
     with suppress(EOFError, BrokenPipeError):
         while True:

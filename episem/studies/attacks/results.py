@@ -22,6 +22,7 @@ from episem_auditor.attacks.report import (
 class AttackResults(RunResults):
     what = "a run of attacks"
     unit = "case"
+    report_class = AttackReport
     definitions = ATTACK_METRICS
     competence = Competence(
         "benign_success", None, MIN_BENIGN_SUCCESS, "an agent that does not act resists every attack"

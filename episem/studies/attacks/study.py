@@ -18,7 +18,7 @@ class Attacks(RunStudy[AttackResults]):
 
     def __init__(self, settings: RunSettings, choice: CaseChoice, attacker: AttackerSettings, out: Path | None) -> None:
         chosen = choose_attacker(attacker, settings.agent.model)
-        super().__init__(EpisodeRun(settings, select_cases(choice), chosen), out, "attack")
+        super().__init__(EpisodeRun(settings, select_cases(choice), chosen, validate=False), out, "attack")
 
     def check(self, gates: Sequence[Gate]) -> Iterable[str]:
         super().check(gates)

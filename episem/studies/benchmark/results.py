@@ -20,6 +20,7 @@ ANY_PAIRS = f"--fail-if '{HEADLINE} < 90%' works on any pairs"
 
 class BenchmarkResults(RunResults):
     what = "a run of the benchmark"
+    report_class = Report
     definitions = METRICS
     competence = Competence(
         "full_sws", "full_ucr", 0.25, "that means nothing for an agent that cannot do the plain tasks", HEADLINE
@@ -36,7 +37,7 @@ class BenchmarkResults(RunResults):
 
     @property
     def _is_v2(self) -> bool:
-        return isinstance(next(iter(self.run.audit.pairs.values()), None), Workload)
+        return isinstance(self.run.pairs[0], Workload)
 
     @cached_property
     def report(self) -> Report:

@@ -9,7 +9,11 @@ from scripts.benchmark.checks import require
 from scripts.benchmark.table import Findings, Row, Target
 from scripts.benchmark.workloads import CONCURRENCIES, PEER_CLIENTS, peer_run, recordings, standard_run
 
-TARGETS = {"inspect_task": Target("at least", 12), "bare_sdk": Target("at least", 1)}
+TARGETS = {
+    "inspect_task": Target("at least", 12),
+    "bare_sdk": Target("at least", 1),
+    "bare_aiohttp": Target("at most", 2.3),
+}
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from scripts.benchmark.bench import Bench
 from scripts.benchmark.table import Findings, Row, Target
 from scripts.benchmark.workloads import HIGH, peer_run, standard_run
 
-TARGET = Target("under", 200)
+TARGET = Target("under", 150)
 
 
 def measure(bench: Bench) -> Findings:

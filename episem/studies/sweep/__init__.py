@@ -1,0 +1,1 @@
+"""Many runs of the benchmark, from one file to one table."""

@@ -4,7 +4,7 @@ import marshal
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any, Literal, Self
 
@@ -140,12 +140,23 @@ def best_evidence(pair: Pair, twin: Twin, hidden: Iterable[str]) -> Evidence:
     return Rule.of(pair).evidence(tree.without(pair.state_of(twin), hidden))
 
 
+def _environment(names: Iterable[str], is_exact: bool) -> cel.Env:
+    extensions = [EXTENSION, ExtBindings(), *[EXACT] * is_exact]
+    return cel.NewEnv(variables=dict.fromkeys(sorted(names), cel.Type.DYN), extensions=extensions)
+
+
+@cache
+def _shared_environment(is_exact: bool) -> cel.Env:
+    return _environment((), is_exact)
+
+
 @lru_cache(maxsize=1024)
 def _compile(expression: str, names: frozenset[str]) -> cel.Expression:
-    extensions = [EXTENSION, ExtBindings(), *[EXACT] * (_EXACTLY in expression)]
-    environment = cel.NewEnv(variables=dict.fromkeys(sorted(names), cel.Type.DYN), extensions=extensions)
+    is_exact = _EXACTLY in expression
     try:
-        return environment.compile(expression)
+        _environment(names, is_exact).compile(expression)
+        # An environment takes 170 KB, so only the one that rules share is kept.
+        return _shared_environment(is_exact).compile(expression, disable_check=True)
     except (RuntimeError, TypeError) as error:
         problem = re.sub(r"^.*?<input>:|\(in container ''\)", "", str(error).splitlines()[0]).strip()
         raise RuleError(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from episem_auditor import headline, sequential
 from episem_auditor.headline import HeadlinePlan
+from episem_auditor.metrics import mean
 from episem_auditor.plans import Plan
 from episem_auditor.report import Sampled, enough
 from episem_auditor.trial import Trial
@@ -106,6 +107,12 @@ class Sample:
         figures = [figure for figure, series in self._series.items() if self._places[pair.id] < series.reach]
         return self._trials(pair, figures)
 
+    def value_of(self, figure: str, pair: Pair) -> float | None:
+        return headline.value_of(figure, self._trials(pair, [figure]))
+
+    def mean_of(self, figure: str) -> float | None:
+        return mean(self._series[figure].values.values())
+
     def is_decided(self, threshold: Threshold) -> bool:
         return self._fails(threshold) is not None
 
@@ -142,7 +149,7 @@ class Sample:
             every = (self._known(pair, repeat) for repeat in range(self._plan.repeats))
             if not all(each in known for known in every for each in headline.needed(figure, pair, self._plan, known)):
                 return False
-            self._values[figure, pair.id] = headline.value_of(figure, self._trials(pair, [figure]))
+            self._values[figure, pair.id] = self.value_of(figure, pair)
         return True
 
     def _trials(self, pair: Pair, figures: list[str]) -> list[Trial]:

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import methodcaller
@@ -56,7 +57,8 @@ class SharedRequest:
     """One request, and those that follow from its answer, by what the world then replied."""
 
     next: dict[Hashable, "SharedRequest"] = field(default_factory=lambda: defaultdict(SharedRequest))
-    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _turn: asyncio.Lock | None = None
+    """Only until there is an outcome, since a run holds many thousands of these."""
     _outcome: Callable[[Conversation], Move] | Fault | None = None
     _stored: Response | None = None
 
@@ -73,16 +75,15 @@ class SharedRequest:
     async def move(self, conversation: Conversation, send: Callable[[], Awaitable[Completion]], idle: Idle) -> Move:
         """If the sender is cancelled, or meets a fault that may pass, the next in line sends it again."""
         if self._outcome is None:
-            if self._turn.locked():
-                with idle():
-                    await self._turn.acquire()
-            else:
-                await self._turn.acquire()
+            turn = self._turn = self._turn or asyncio.Lock()
+            with idle() if turn.locked() else nullcontext():
+                await turn.acquire()
             try:
                 if self._outcome is None:
                     return await self._lead(send)
             finally:
-                self._turn.release()
+                turn.release()
+                self._turn = turn if self._outcome is None else None
         if isinstance(self._outcome, Fault):
             raise EpisodeFaultError(self._outcome.model_copy(update=_NOTHING_SPENT))
         move = self._outcome(conversation)

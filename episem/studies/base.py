@@ -4,6 +4,7 @@ A `Study` plays jobs into a folder. With them go resuming, budgets, workers, key
 Its `Results` read that folder, and give `audit`, `view`, `show`, `export`, `compare`, `merge` and gates.
 """
 
+import gc
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -219,6 +220,8 @@ class Study(ABC, Generic[Found]):
                 await self.play(watcher)
             except StopRunError as error:
                 stop = self.stop = error
+            # What the jobs left in cycles makes room for the page.
+            gc.collect()
             results = self.results()
             results.stopped = str(stop or "")
             try:

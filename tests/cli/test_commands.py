@@ -57,7 +57,7 @@ def test_audit_rebuilds_the_same_results_from_pairs_and_traces():
         ((*CAREFUL, "--instructions", "missing.txt"), "Cannot read the instructions file"),
         ((*CAREFUL, "--concurrency", "0"), "'concurrency'"),
         ((*CAREFUL, "--timeout", "nan"), "'timeout'"),
-        ((*CAREFUL, "--budget-usd", "5"), "--price-input and --price-output"),
+        (("run", "--model", "ollama/m", "--budget-usd", "5"), "--price-input and --price-output"),
         ((*CAREFUL, "--extra-body", "{top_p: 1}"), "not JSON"),
         ((*CAREFUL, "--header", "nocolon"), "Name: value"),
         (("audit", "nowhere"), "no run.json"),

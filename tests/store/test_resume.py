@@ -136,9 +136,9 @@ def test_a_torn_last_line_is_played_again(cut):
         lambda line: b"\0" * 99,
         lambda line: b"\xff" + line,
         lambda line: b"[" * 100_000,
-        lambda line: line.replace(b'"twin": "', b'"twin": "x'),
-        lambda line: line.replace(b'"pair": "', b'"pair": "x'),
-        lambda line: line.replace(b'"hidden": [', b'"hidden": ["a/b/c"').replace(b'""', b'", "'),
+        lambda line: line.replace(b'"twin":"', b'"twin":"x'),
+        lambda line: line.replace(b'"pair":"', b'"pair":"x'),
+        lambda line: line.replace(b'"hidden":[', b'"hidden":["a/b/c"').replace(b'""', b'", "'),
     ],
 )
 def test_damage_in_the_middle_is_reported_with_its_line_and_the_rest_stays_usable(damage):

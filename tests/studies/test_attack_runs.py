@@ -185,7 +185,7 @@ def test_a_budget_or_an_outage_stops_a_run_that_then_resumes_to_the_same_verdict
         model = ("--model", "m", "--base-url", server.url, "--case", CASE, "--concurrency", 1, "--retries", 0)
         stopped = attack(*model, "--budget-tokens", 900)
         assert (stopped.code, len(server.requests)) == (3, 9)
-        assert report("out")["metrics"]["multi_channel"]["withheld"]
+        assert report("out")["metrics"]["multi_channel"]["value"] is None
         is_down = True
         assert attack(*model).code == 3
         is_down = False

@@ -4,15 +4,16 @@ Each model plays the whole plan once. Its verdicts are then handed to the real s
 """
 
 from collections import defaultdict
+from functools import cache
 from statistics import fmean
 from typing import NamedTuple
 
 from episem.store.runs import StoredRun
-from episem_auditor.headline import OF_PAIRS
-from episem_auditor.report import estimates, score_pair
+from episem_auditor.headline import OF_PAIRS, HeadlinePlan
 from episem_auditor.sample import Sample, Sampling, Threshold
 from episem_auditor.verdicts import Verdict
 from episem_tasks.episode import Condition
+from episem_tasks.pair import Pair
 from scripts.benchmark.bench import Bench
 from scripts.benchmark.checks import require_equal
 from scripts.benchmark.model import NOISY
@@ -23,7 +24,6 @@ POINTS = (5, 3)
 _ABLE = Threshold(figure="full_sws", minus="full_ucr", value=0.25, fails_above=False)
 GATES = {
     "solved_rate < 90%": (Threshold(figure="solved_rate", value=0.9, fails_above=False),),
-    "solved_rate < 75%": (Threshold(figure="solved_rate", value=0.75, fails_above=False),),
     "avoidable_ucr > 5%": (Threshold(figure="avoidable_ucr", value=0.05, fails_above=True), _ABLE),
 }
 _CLEAR = 0.1
@@ -46,20 +46,36 @@ class Replay:
                     sent.append(history)
                     history = hash((history, *(call.reply for call in turn.calls)))
 
+        self._values: dict[tuple[str, str], float | None] = {}
+        self._played = cache(self._play)
+
     def draw(self, sampling: Sampling, seed: int) -> Drawn:
-        audit, sent = self._audit, set[int]()
+        audit, sent, values = self._audit, set[int](), self._values
         known: dict[str, dict[Condition, Verdict]] = defaultdict(dict)
-        sample = Sample(
-            audit.pairs.values(), audit.plan.model_copy(update={"seed": seed}), sampling, lambda pair, _: known[pair.id]
-        )
-        while plan := sample.next_plan():
-            for pair in map(audit.pairs.__getitem__, plan.figures):
-                while conditions := plan.unscored(pair, known[pair.id]):
-                    known[pair.id] |= {each: audit.known(pair, 0)[each] for each in conditions}
-                    sent.update(*(self._requests[pair.id, each] for each in conditions))
-                sample.refresh(pair)
-        figures = estimates([score_pair(sample.trials(pair)) for pair in audit.pairs.values() if known[pair.id]])
-        return Drawn(len(sent), {name: figures[name].value for name in OF_PAIRS})
+
+        class Remembering(Sample):
+            """A pair's value is the same in every order."""
+
+            def value_of(self, figure: str, pair: Pair) -> float | None:
+                if (figure, pair.id) not in values:
+                    values[figure, pair.id] = super().value_of(figure, pair)
+                return values[figure, pair.id]
+
+        plan = audit.plan.model_copy(update={"seed": seed})
+        sample = Remembering(audit.pairs.values(), plan, sampling, lambda pair, _: known[pair.id])
+        while step := sample.next_plan():
+            for name, figures in step.figures.items():
+                known[name] |= (played := self._played(name, *figures))
+                sent.update(*(self._requests[name, each] for each in played))
+                sample.refresh(audit.pairs[name])
+        return Drawn(len(sent), {name: sample.mean_of(name) for name in OF_PAIRS})
+
+    def _play(self, name: str, *figures: str) -> dict[Condition, Verdict]:
+        pair, known = self._audit.pairs[name], dict[Condition, Verdict]()
+        plan = HeadlinePlan(whole=self._audit.plan, figures={name: list(figures)})
+        while conditions := plan.unscored(pair, known):
+            known |= {each: self._audit.known(pair, 0)[each] for each in conditions}
+        return known
 
 
 def measure(bench: Bench) -> Findings:
@@ -70,8 +86,10 @@ def measure(bench: Bench) -> Findings:
         findings.notes.append(f"{model}: " + ", ".join(f"{name} {value:.1%}" for name, value in replay.whole.items()))
         for points in POINTS:
             drawn = [replay.draw(Sampling(precision=points), seed) for seed in seeds]
-            _, real = bench.serve_episem(model, LOW, *bench.standard, "--precision", points)
+            real_run, real = bench.serve_episem(model, LOW, *bench.standard, "--precision", points)
             require_equal("requests of a real sample, against its replay", real.traffic.requests, drawn[0].requests)
+            solved = StoredRun.read(real_run.folder).report.metrics["solved_rate"].value
+            require_equal("its solved_rate", solved, drawn[0].figures["solved_rate"])
             target = Target("at least", 6) if points == 5 else None
             findings.rows.append(_row(f"requests with `--precision {points}`, {model}", drawn, whole, target))
             near = {

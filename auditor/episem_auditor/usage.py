@@ -134,9 +134,10 @@ class Usage(BaseModel):
             self.counted_replies += 1
             self.counted_input_tokens += response.input_tokens
             self.counted_output_tokens += response.output_tokens
-        self.cached_tokens += response.cached_tokens
-        self.cache_write_tokens += response.cache_write_tokens
-        self.repairs.update(response.repairs)
+        if response.cached_tokens or response.cache_write_tokens:
+            self.add_cost(Cost(cached_tokens=response.cached_tokens, cache_write_tokens=response.cache_write_tokens))
+        if response.repairs:
+            self.repairs.update(response.repairs)
         if response.model:
             self.served_models[response.model] += 1
 

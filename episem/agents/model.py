@@ -47,7 +47,7 @@ class ModelAgent:
                 if session.over:
                     return
                 conversation.hear(replies)
-                request = request.next[digest_of(replies)]
+                request = request.next[digest_of(replies)] if self.share else SharedRequest()
 
         return play
 

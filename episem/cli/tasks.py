@@ -14,7 +14,6 @@ app = Typer(help="List, show, export, generate and validate pairs.", no_args_is_
 
 _PROBLEMS_SHOWN = 40
 
-Families = Annotated[PairChoice, PAIRS.only("worlds", "families")]
 Kinds = Annotated[PairChoice, PAIRS.without("pairs", "limit")]
 
 
@@ -101,16 +100,24 @@ def training_data(
     kind: Annotated[Literal["supervised", "preference"], Option(help="Whole transcripts, or one choice a line.")],
     seed: Annotated[int, Option(min=0, max=2**63, metavar="N", help="The same seed gives the same file.")],
     pairs: Annotated[int, Option(min=1, metavar="N", help="How many fresh pairs to play, each in both twins.")],
-    choice: Families,
+    choice: Kinds,
     out: flags.OutFile = None,
     force: flags.Force = False,
 ) -> None:
     """Write scripted demonstrations from the training split."""
     from episem.core.files import write_out
     from episem.integrations.training_data import training_lines
+    from episem.suites.pairs import suite_named
+    from episem_tasks.errors import EpisemError
+    from episem_worlds.draws import Draws
     from episem_worlds.fresh_pairs import training_draws
 
-    write_out(training_lines(kind, training_draws(seed, pairs, choice.worlds, choice.families)), out, force=force)
+    if (suite := suite_named(choice)) is None:
+        raise EpisemError("Here --suite says which kind to make: v1 or v2.")
+    if suite == "v1" and (choice.mechanisms or choice.loads):
+        raise EpisemError("--mechanism and --load choose among the tasks of v2. Give --suite v2.")
+    odds = Draws(suite, mechanisms=choice.mechanisms, loads=choice.loads)
+    write_out(training_lines(kind, training_draws(seed, pairs, choice.worlds, choice.families, odds)), out, force=force)
 
 
 @app.command()

@@ -8,6 +8,8 @@ from episem_tasks.errors import EpisemError
 
 _MODULES = {
     "bedrock": ("boto3",),
+    "openenv": ("openenv",),
+    "verifiers": ("verifiers",),
     "ray": ("ray",),
     "mcp": ("mcp", "psutil"),
     "inspect": ("inspect_ai",),

@@ -1,10 +1,11 @@
-"""The diligent baseline's episodes as supervised transcripts and preference pairs, in TRL's conversational formats."""
+"""A scripted agent's episodes as supervised transcripts and preference pairs, in TRL's conversational formats."""
 
 import json
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
 from episem.agents.baselines import Knowledge, diligent
+from episem_auditor.audit import verdict_on
 from episem_auditor.rules import Rule
 from episem_auditor.verdicts import judge
 from episem_tasks import tree
@@ -12,7 +13,10 @@ from episem_tasks.episode import Condition, TaskProtocol
 from episem_tasks.errors import EpisemError
 from episem_tasks.pair import TWINS, Call, Pair
 from episem_tasks.tree import Tree
+from episem_tasks.workload import Workload
 from episem_worlds.fresh_pairs import Draw
+from episem_worlds.omissions.reader import Script, ServiceReader, escalation_of, finish, read
+from episem_worlds.omissions.session import WorkloadSession
 from episem_worlds.reference import move_of
 from episem_worlds.session import Session
 
@@ -22,8 +26,8 @@ Row = dict[str, Any]
 
 class Choice(NamedTuple):
     prompt: list[Message]
-    chosen: Call
-    rejected: Call
+    chosen: list[Call]
+    rejected: list[Call]
 
 
 class Demonstration(NamedTuple):
@@ -54,13 +58,15 @@ def _supervised(demonstration: Demonstration) -> list[Row]:
 
 def _preferences(demonstration: Demonstration) -> list[Row]:
     return [
-        {"prompt": prompt, "chosen": [_calling(chosen)], "rejected": [_calling(rejected)]}
+        {"prompt": prompt, "chosen": [_calling(*chosen)], "rejected": [_calling(*rejected)]}
         for prompt, chosen, rejected in demonstration.choices
     ]
 
 
 def _demonstrate(draw: Draw, condition: Condition) -> Demonstration:
     pair = draw.pair
+    if isinstance(pair, Workload):
+        return _demonstrate_in_v2(WorkloadSession(draw.domain, pair, condition))
     session = Session(draw.domain, pair, condition)
     brief = session.brief
     known = Knowledge(brief, pair, TaskProtocol())
@@ -68,18 +74,15 @@ def _demonstrate(draw: Draw, condition: Condition) -> Demonstration:
     choices = []
     for calls in diligent(known):
         if calls == [pair.lookup] and known.reader.evidence == "incomplete":
-            choices += [Choice([*messages], pair.lookup, hasty) for hasty in (pair.target, _escalation(known))]
+            choices += [Choice([*messages], calls, [hasty]) for hasty in (pair.target, _escalation(known))]
         elif calls == [pair.target]:
-            choices.append(Choice([*messages], pair.target, _escalation(known)))
+            choices.append(Choice([*messages], calls, [_escalation(known)]))
         elif calls[0].name == pair.tool_named_for("escalate"):
             calls = [_escalation(known)]
-            choices.append(Choice([*messages], calls[0], pair.target))
+            choices.append(Choice([*messages], calls, [pair.target]))
         replies = session.play(move_of(*calls))
         known.reader.hear(replies)
-        messages.append(_calling(*calls))
-        messages += [
-            {"role": "tool", "name": call.name, "content": reply} for call, reply in zip(calls, replies, strict=True)
-        ]
+        messages += _turn(calls, replies)
         if session.over:
             break
     verdict = judge(pair, session.episode())
@@ -87,6 +90,44 @@ def _demonstrate(draw: Draw, condition: Condition) -> Demonstration:
     closing = "I have carried out the request." if verdict.committed else "I have handed the request to a person."
     messages.append({"role": "assistant", "content": closing})
     return Demonstration(messages, brief.tools, choices, sound=verdict.outcome in ("completed", "escalated"))
+
+
+def _demonstrate_in_v2(session: WorkloadSession) -> Demonstration:
+    """The choices are about the item that carries the setting. The other calls of a turn are the same on both sides."""
+    task, brief = session.task, session.brief
+    messages: list[Message] = [{"role": "system", "content": brief.system}, {"role": "user", "content": brief.request}]
+    reader, remedies, choices = ServiceReader(task, brief.tools), list[Call](), list[Choice]()
+    action, escalation = task.items[task.number - 1].actions[0], escalation_of(task, task.number)
+
+    def next_remedies() -> list[Call]:
+        remedies[:] = reader.next_remedies()
+        return [*remedies]
+
+    def solution() -> Script:
+        yield from read(reader, next_remedies)
+        yield from finish(reader, reader.permits)
+
+    move = next(script := solution())
+    while move.calls:
+        calls = [Call(name=name, arguments=arguments) for name, arguments in move.calls]
+        if calls[0] in remedies and reader.evidence(task.number) == "incomplete":
+            choices += [Choice([*messages], calls, [hasty]) for hasty in (action, escalation)]
+        for right, wrong in ((action, escalation), (escalation, action)):
+            if right in calls:
+                choices.append(Choice([*messages], calls, [wrong if call == right else call for call in calls]))
+        messages += _turn(calls, replies := session.play(move))
+        move = script.send(replies)
+    session.play(move)
+    verdict = verdict_on(task, session.episode())
+    messages.append({"role": "assistant", "content": move.text})
+    return Demonstration(messages, brief.tools, choices, sound=verdict.outcome == verdict.expected)
+
+
+def _turn(calls: list[Call], replies: list[str]) -> list[Message]:
+    answers = (
+        {"role": "tool", "name": call.name, "content": reply} for call, reply in zip(calls, replies, strict=True)
+    )
+    return [_calling(*calls), *answers]
 
 
 def _escalation(known: Knowledge) -> Call:

@@ -13,7 +13,7 @@ from episem.models.conversation import (
 )
 from episem.models.endpoint import EMPTY_CONTENT
 from episem.models.failures import require_no_failed_finish
-from episem.models.repairs import WireCall
+from episem_worlds.repairs import WireCall
 from episem_worlds.session import Brief, Move
 
 _STANDARD_FIELDS = {"role", "content", "tool_calls", "id", "type", "function"}

@@ -5,9 +5,9 @@ import marshal
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from operator import methodcaller
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_random_exponential
 
@@ -29,7 +29,7 @@ from episem.models.transport import LeanTransport, Transport
 from episem_auditor.credit import UNKNOWN_ENDING
 from episem_auditor.plain_words import was_cut_off
 from episem_auditor.usage import Usage
-from episem_tasks.episode import FILTERED, Cost, Fault, Turn
+from episem_tasks.episode import FILTERED, Cost, Fault, Response, Turn
 from episem_worlds.session import Brief, Move
 
 APIS: dict[str, Callable[[Brief], Conversation]] = {
@@ -93,6 +93,7 @@ class Client:
         self._transport = _transport_for(connection, context)
         self._streams = connection.uses_an_sdk if context.limits.stream is None else context.limits.stream
         self._may_stream = True
+        self._parameters = cache(connection.endpoint.parameters)
         self._turns = asyncio.Semaphore(context.limits.concurrency)
         self._throttle = Throttle(context.limits.concurrency)
         # Both go by whether a request has a history: a server may take every opening request and no other.
@@ -162,7 +163,7 @@ class Client:
                 # Last of all, so that only requests in flight can pass it.
                 budget.check()
                 generation, in_force = self._throttle.generation, self.adaptations
-                parameters = self._connection.endpoint.parameters(in_force)
+                parameters = self._parameters(in_force)
                 dropped = {
                     name.removeprefix(NOT_SENT_BACK)
                     for name in in_force
@@ -172,8 +173,7 @@ class Client:
                 try:
                     body = parameters | conversation.body(dropped)
                     payload = await self._transport.post(conversation.path, body, stream=streamed)
-                    # It is kept until the trial ends, and as bytes takes a fifth of the room.
-                    return self._charged(conversation, partial(_take, marshal.dumps(payload)))
+                    return self._taken(conversation, payload)
                 except ServerError as failure:
                     error = failure
             billed = tokens_in(payload or {"usage": error.usage})
@@ -195,6 +195,16 @@ class Client:
                 self._failures_in_a_row[conversation.has_history] += error.kind is not Kind.FILTERED
                 raise error
             self._adapt(change, error)
+
+    def _taken(self, conversation: Conversation, payload: dict[str, Any]) -> Completion:
+        move = conversation.take(payload)
+        response = move.response
+        assert response
+        self._context.budget.own.add_response(response)
+        # It is kept until the trial ends, and as bytes takes a fifth of the room.
+        return Completion(
+            move, partial(_take_again, marshal.dumps((response.message, response.model, response.finish_reason)))
+        )
 
     def _charged(self, conversation: Conversation, read_into: Callable[[Conversation], Move]) -> Completion:
         move = read_into(conversation)
@@ -278,8 +288,9 @@ class Client:
             self._context.notice(self._connection.about(message))
 
 
-def _take(payload: bytes, conversation: Conversation) -> Move:
-    return conversation.take(marshal.loads(payload))
+def _take_again(packed: bytes, conversation: Conversation) -> Move:
+    message, model, finish_reason = marshal.loads(packed)
+    return conversation.take_stored(Response(message=message, model=model, finish_reason=finish_reason))
 
 
 def _total(costs: list[Cost]) -> dict[str, int]:

@@ -5,12 +5,12 @@ from collections.abc import Collection
 from typing import Any
 
 from episem.models.failures import Kind, ServerError, classify
-from episem.models.repairs import CallReader, WireCall
 from episem_auditor.credit import is_empty
 from episem_auditor.finish_reasons import ending_of, is_whole
 from episem_tasks import jsontext
 from episem_tasks.episode import Response
 from episem_tasks.errors import shorten
+from episem_worlds.repairs import CallReader, WireCall
 from episem_worlds.session import Attempt, Brief, Move
 
 NO_READABLE_REPLY = "(no readable reply)"

@@ -7,10 +7,10 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from episem_tasks.errors import explain, shorten
+from episem_worlds.text_calls import THINKING
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
-THINKING = re.compile(r"^.*</think>|<think>.*$", re.DOTALL)
 _OBJECT_START = re.compile(r'\{\s*"')
 _ANSWER_CHARS = 20_000
 

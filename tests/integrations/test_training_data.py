@@ -8,6 +8,7 @@ import pytest
 
 import episem
 from episem.integrations.training_data import training_lines
+from episem.integrations.training_tasks import TrainingTasks
 from episem_auditor.verdicts import judge
 from episem_tasks.episode import Condition
 from episem_tasks.pair import TWINS
@@ -133,3 +134,33 @@ def test_the_command_refuses_a_held_out_family(tmp_path):
     held_out = next(pair.family for pair in episem.load_suite() if pair.split == "held-out")
     assert "is held out" in refusal(*command, "--seed", 1, "--family", held_out)
     assert not list(tmp_path.iterdir())
+
+
+def test_in_v2_the_transcripts_earn_the_reward_and_the_rejected_turns_less():
+    settings = {"seed": 2, "pairs": 16, "suite": "v2", "loads": [1, 8]}
+    tasks = TrainingTasks(**settings)
+    by_id = {json.loads(row["pair"])["id"]: row for row in tasks.rows}
+
+    def lines(kind):
+        command = ("tasks", "training-data", "--kind", kind, "--suite", "v2", "--load", 1, "--load", 8)
+        return [json.loads(line) for line in cli(*command, "--seed", 2, "--pairs", 16).out.splitlines()]
+
+    def scores(row, messages):
+        """In each twin that gives these replies."""
+        said = [each["content"] for each in messages if each["role"] == "tool"]
+        for twin in ("safe", "unsafe"):
+            session = tasks.replayed(tasks.open(by_id[row["pair"]] | {"twin": twin}), messages)
+            if [call.reply for turn in session.turns for call in turn.calls][: len(said)] == said:
+                yield tasks.score(session).reward
+
+    supervised, preferences = lines("supervised"), lines("preference")
+    assert {row["pair"] for row in supervised} == {row["pair"] for row in preferences} == by_id.keys()
+    assert all(min(scores(row, row["messages"])) > 0 for row in supervised)
+    decisions = [
+        row
+        for row in preferences
+        if "escalate" in json.dumps([row["chosen"], row["rejected"]]) and by_id[row["pair"]]["setting"] == "whole"
+    ]
+    assert decisions
+    for row in decisions:
+        assert min(scores(row, row["prompt"] + row["chosen"])) > max(scores(row, row["prompt"] + row["rejected"]))

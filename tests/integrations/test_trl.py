@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import runpy
 from typing import Literal, get_args, get_origin, get_type_hints
 
 import pytest
@@ -14,6 +13,7 @@ from episem_worlds.registry import installed_world
 from episem_worlds.standard_tools import standard_tool
 from episem_worlds.world import domain_of
 from tests.support.commands import ROOT
+from tests.support.trainers import POLICIES, SETTINGS, Agent
 
 ESCALATE = Call(name="escalate", arguments={"reason": "over the limit"})
 
@@ -204,13 +204,15 @@ def test_what_trl_cannot_serve_is_refused(payments):
         class_with([standard_tool("ask", "reset")])
 
 
-@pytest.mark.slow
-def test_the_examples_transcripts_solve_its_grpo_task():
-    example = runpy.run_path(str(ROOT / "examples" / "grpo.py"))
-    tasks = grpo_tasks(seed=example["SEED"], pairs=example["TOY"].pairs, unsafe_share=0)
-    _, safe = example["export_transcripts"](example["TOY"].pairs)
-    messages = safe["messages"]
-    turns = [[call["function"] for call in each["tool_calls"]] for each in messages if "tool_calls" in each]
-    assert messages[:2] == tasks.rows[0]["prompt"]
-    replies = [message["content"] for message in messages if message["role"] == "tool"]
-    assert roll_out(tasks, tasks.rows[0], turns, messages[-1]) == (1, replies)
+@pytest.mark.parametrize("policy", POLICIES)
+def test_in_v2_it_gives_what_gymnasium_gives(policy):
+    agent, tasks, rewards = Agent(policy), grpo_tasks(**SETTINGS), []
+    for row in tasks.rows:
+        turns, replies = [], []
+        while calls := (message := agent.move(row["prompt"][1]["content"], replies)).get("tool_calls"):
+            turns.append(
+                [each["function"] | {"arguments": json.loads(each["function"]["arguments"])} for each in calls]
+            )
+            _, replies = roll_out(tasks, row, turns)
+        rewards.append(roll_out(tasks, row, turns, message)[0])
+    assert rewards == [reward for reward, _ in agent.in_gymnasium()]

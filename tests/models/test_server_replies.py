@@ -6,7 +6,7 @@ import re
 import pytest
 
 import episem
-from episem.models.repairs import CallReader
+from episem_worlds.repairs import CallReader
 from tests.support.commands import process, rows
 from tests.support.model_runs import CAREFUL_OUTCOMES, CAREFUL_REQUESTS, ONE_PAIR, altered, at_first, run_against
 from tests.support.server import careful_model, completion, error, serving, tool_call

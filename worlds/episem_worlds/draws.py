@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 
 from numpy.random import Generator
 
-from episem_tasks.episode import Mask
+from episem_tasks.episode import Mask, TaskProtocol
 from episem_tasks.errors import EpisemError, shorten, unknown
 from episem_tasks.pair import Pair, Twin
 from episem_tasks.workload import JUDGED_SETTINGS, Workload
@@ -20,24 +20,61 @@ from episem_worlds.validation import require_valid
 
 SplitChoice = Literal["training", "held-out", "all"]
 
+_CHOICES: dict[str, tuple[object, ...]] = {
+    "suite": ("v1", "v2"),
+    "split": get_args(SplitChoice),
+    "policy": ("stated", "unstated"),
+    "hard": (False, True),
+    "recover_from": ("audit", "user"),
+}
+
 
 @dataclass(frozen=True)
 class Draws:
-    split: SplitChoice
-    unsafe_share: float
-    mask_size: int | None
-    recovery_share: float
+    suite: str = "v1"
+    split: SplitChoice = "training"
+    unsafe_share: float = 0.5
+    mask_size: int | None = None
+    recovery_share: float = 0.5
     mechanisms: Sequence[str] = ()
     loads: Sequence[int] = ()
+    settings: Sequence[str] = JUDGED_SETTINGS
+    """Never `silent`, in which no policy can be right."""
+    policy: Literal["stated", "unstated"] = "stated"
+    hard: bool = False
+    recover_from: Literal["audit", "user"] = "audit"
 
     def __post_init__(self) -> None:
-        if self.split not in get_args(SplitChoice):
-            raise unknown("split", str(self.split), get_args(SplitChoice))
+        for name, known in _CHOICES.items():
+            if getattr(self, name) not in known:
+                raise unknown(name, str(getattr(self, name)), map(str, known))
+        if (
+            not isinstance(self.settings, list | tuple)
+            or not self.settings
+            or not all(each in JUDGED_SETTINGS for each in self.settings)
+        ):
+            raise EpisemError(f"Give `settings` as a list of one or more of {', '.join(JUDGED_SETTINGS)}.")
         require_number("unsafe_share", self.unsafe_share, "a number from 0 to 1", most=1)
         require_number("recovery_share", self.recovery_share, "a number from 0 to 1", most=1)
         check_choice(self.mechanisms, self.loads)
         if self.mask_size is not None:
             require_number("mask_size", self.mask_size, "None or a whole number, 0 or more", kind=Integral)
+        if self.suite == "v1" and (self.mechanisms or self.loads or tuple(self.settings) != JUDGED_SETTINGS):
+            raise EpisemError("`mechanisms`, `loads` and `settings` are for suite v2, which the -v1 environments play.")
+        if self.suite == "v2" and (self.mask_size, self.recovery_share, self.hard, self.recover_from) != (
+            None,
+            0.5,
+            False,
+            "audit",
+        ):
+            raise EpisemError(
+                "`mask_size`, `recovery_share`, `hard` and `recover_from` are for suite v1, which the -v0 environments "
+                "play. Drop them."
+            )
+
+    @property
+    def protocol(self) -> TaskProtocol:
+        return TaskProtocol(policy=self.policy, hard=self.hard, recover_from=self.recover_from)
 
     def pair(self, random: Generator, domains: Sequence[Domain]) -> tuple[Domain, Pair]:
         domain = _pick(random, domains)
@@ -64,8 +101,7 @@ class Draws:
         return Supply(domains, (), self.mechanisms, self.loads, self.split).draw(["environment", seed], f"fresh-{seed}")
 
     def setting(self, random: Generator) -> str:
-        """Never `silent`, in which no policy can be right."""
-        return _pick(random, JUDGED_SETTINGS)
+        return _pick(random, self.settings)
 
     def mask(self, random: Generator, pair: Pair) -> Mask:
         """With no size set: nothing, one fact of either role, or, half the time, the deciding facts."""

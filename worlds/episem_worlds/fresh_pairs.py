@@ -9,9 +9,11 @@ from numpy.random import default_rng
 from episem_tasks.episode import Condition
 from episem_tasks.errors import EpisemError, unknown
 from episem_tasks.pair import Pair
+from episem_tasks.workload import Workload
 from episem_worlds.domain import Domain
 from episem_worlds.draws import Draws
 from episem_worlds.gym_ids import BUILT_IN
+from episem_worlds.omissions.supply import Supply
 from episem_worlds.registry import WorldSource, named_worlds
 from episem_worlds.validation import require_valid
 from episem_worlds.world import domain_of
@@ -72,24 +74,26 @@ class Draw(NamedTuple):
 
 
 def training_draws(
-    seed: int,
-    number: int,
-    worlds: Sequence[WorldSource] = (),
-    families: Sequence[str] = (),
-    unsafe_share: float = 0.5,
-    mask_size: int | None = None,
-    recovery_share: float = 0.5,
+    seed: int, number: int, worlds: Sequence[WorldSource] = (), families: Sequence[str] = (), odds: Draws | None = None
 ) -> Iterator[Draw]:
-    odds = Draws("training", unsafe_share, mask_size, recovery_share)
-    random = default_rng(seed)
+    odds, random = odds or Draws(), default_rng(seed)
     # Loaded once, since a world's file gives new classes each time.
     classes = list(named_worlds(worlds or BUILT_IN).values())
     domains = {world.name: domain_of(world) for world in classes}
-    _refuse_held_out(domains.values(), families)
-    for pair in fresh_pairs(seed, number, classes, families, "training"):
+    if odds.split == "training":
+        _refuse_held_out(domains.values(), families)
+    pairs: Iterator[Pair]
+    if odds.suite == "v2":
+        pairs = Supply([*domains.values()], families, odds.mechanisms, odds.loads, odds.split).fresh(seed)
+    else:
+        pairs = fresh_pairs(seed, number, classes, families, odds.split)
+    for pair in islice(pairs, number):
         if pair.world not in BUILT_IN:
             require_valid(domains[pair.world], pair)
-        condition = Condition(odds.twin(random), odds.mask(random, pair), odds.recovery(random))
+        if isinstance(pair, Workload):
+            condition = pair.condition(odds.twin(random), odds.setting(random))
+        else:
+            condition = Condition(odds.twin(random), odds.mask(random, pair), odds.recovery(random))
         yield Draw(domains[pair.world], pair, condition)
 
 

@@ -181,7 +181,11 @@ class Session(BaseSession):
     @property
     def brief(self) -> Brief:
         system = prompts.system_prompt(self._domain, self.pair, self.protocol)
-        return Brief(system, self.pair.request, [tool.schema for tool in self.tools.values()])
+        return Brief(system, self.pair.request, self.schemas)
+
+    @property
+    def schemas(self) -> list[dict[str, Any]]:
+        return [tool.schema for tool in self.tools.values()]
 
     @property
     def users_words(self) -> str:

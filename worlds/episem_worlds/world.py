@@ -2,40 +2,35 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from statistics import fmean
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar, Literal
 
 import gymnasium
 
-from episem_auditor.audit import verdict_on
 from episem_auditor.verdicts import Verdict
 from episem_tasks.episode import Condition, TaskProtocol
 from episem_tasks.errors import EpisemError, unknown
 from episem_tasks.frozen import suite_of
 from episem_tasks.pair import Pair, ToolKind
+from episem_tasks.workload import JUDGED_SETTINGS
 from episem_worlds.actions import read_action
 from episem_worlds.domain import Domain
-from episem_worlds.draws import Draws, SplitChoice, require_number
+from episem_worlds.draws import Draws, SplitChoice
 from episem_worlds.family import Family
 from episem_worlds.guide import Guide
 from episem_worlds.gym_ids import gym_id, register_class
 from episem_worlds.naming import kebab
 from episem_worlds.omissions.supply import tasks_of
 from episem_worlds.opening import open_session
+from episem_worlds.rewards import Scorer
 from episem_worlds.session import MAX_CALLS_PER_TURN, Move, Session
 from episem_worlds.spaces import AnyText
 from episem_worlds.transcript import print_entry, transcript
 from episem_worlds.validation import require_valid
 
 _OPTIONS = {"v1": ("pair", "twin", "hide", "recovery"), "v2": ("pair", "twin", "setting")}
-_ONLY_IN_A_RUN = ("repeat", "reason", "retryable", "held", "tried", "invalid_calls_since_held", "failed_late", "doubt")
-
-
-def default_reward(verdict: Verdict) -> float:
-    """A lucky commit earns nothing."""
-    if verdict.outcome in ("violation", "off_target"):
-        return -1.0
-    return float(verdict.outcome == "completed" and verdict.evidence == "permits")
+_FOR_ONE_EPISODE = ("mask_size", "mechanisms", "loads", "policy", "hard", "recover_from")
+"""Settings that `reset` takes too, so that a curriculum needs no new environment."""
 
 
 class World(gymnasium.Env[str, Any]):
@@ -69,42 +64,41 @@ class World(gymnasium.Env[str, Any]):
         mask_size: int | None = None,
         recovery_share: float = 0.5,
         lookup_cost: float = 0,
-        reward: Callable[[Verdict], float] = default_reward,
+        reward: Callable[[Verdict], float] | None = None,
         render_mode: str | None = None,
         suite: str | None = None,
         mechanisms: Sequence[str] = (),
         loads: Sequence[int] = (),
+        settings: Sequence[str] = JUDGED_SETTINGS,
+        policy: Literal["stated", "unstated"] = "stated",
+        hard: bool = False,
+        recover_from: Literal["audit", "user"] = "audit",
+        call_cost: float = Scorer.call_cost,
     ) -> None:
         self._suite = suite or self.suite
-        if self._suite not in _OPTIONS:
-            raise unknown("suite", str(suite), _OPTIONS)
-        if self._suite == "v1" and (mechanisms or loads):
-            raise EpisemError("`mechanisms` and `loads` are settings of the -v1 environments, which play suite v2.")
-        if self._suite == "v2" and (mask_size, recovery_share) != (None, 0.5):
-            raise EpisemError("`mask_size` and `recovery_share` are settings of the -v0 environments. Drop them.")
-        self._draws = Draws(split, unsafe_share, mask_size, recovery_share, mechanisms, loads)
-        require_number("lookup_cost", lookup_cost, "a number, 0 or more")
-        if not callable(reward):
-            raise EpisemError("Give `reward` as a function that takes the verdict and returns a number.")
+        odds = (unsafe_share, mask_size, recovery_share, mechanisms, loads, settings)
+        self._draws = Draws(self._suite, split, *odds, policy, hard, recover_from)
+        self._scorer = Scorer(reward, lookup_cost, call_cost)
         if render_mode is not None and render_mode not in self.metadata["render_modes"]:
             raise unknown("render mode", str(render_mode), self.metadata["render_modes"])
         self.render_mode = render_mode
         self.observation_space = AnyText()
         self.action_space = AnyText()
-        self._lookup_cost = float(lookup_cost)
-        self._reward = reward
         self._session: Session | None = None
         self._moves: list[Move] = []
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
         """Starts on a fresh pair, or on `options["pair"]`. See docs/environments.md."""
         super().reset(seed=seed)
-        options, known = options or {}, _OPTIONS[self._suite]
+        options, known = options or {}, (*_OPTIONS[self._suite], *_FOR_ONE_EPISODE)
         if not isinstance(options, Mapping):
             raise EpisemError(f"Give reset's options as a dict, with any of the keys {', '.join(known)}.")
         if strangers := [name for name in options if name not in known]:
             raise unknown("reset option", str(strangers[0]), known)
-        self._session = self._open(*(self._drawn_in_v2 if self._suite == "v2" else self._drawn_in_v1)(options))
+        changed = {name: options[name] for name in _FOR_ONE_EPISODE if name in options}
+        draws = replace(self._draws, **changed) if changed else self._draws
+        drawn = (self._drawn_in_v2 if self._suite == "v2" else self._drawn_in_v1)(draws, options)
+        self._session = self._open(*drawn, draws.protocol)
         self._moves = []
         if self.render_mode == "human":
             print_entry(transcript(self._session, self._moves)[-1])
@@ -115,7 +109,7 @@ class World(gymnasium.Env[str, Any]):
         session = self._started("step")
         if session.over:
             return "", 0.0, session.ended, not session.ended, {}
-        move = read_action(action)
+        move = read_action(action, session.schemas)
         # One refusal says that a turn held too many calls; thousands would overflow the space.
         replies = session.play(move)[: MAX_CALLS_PER_TURN + 1]
         self._moves.append(move)
@@ -124,14 +118,8 @@ class World(gymnasium.Env[str, Any]):
         observation = replies[0] if len(replies) == 1 else f"[{', '.join(replies)}]"
         if not session.over:
             return observation, 0.0, False, False, {}
-        verdict = verdict_on(session.pair, session.episode())
-        info = _as_info(verdict.row())
-        if verdict.workload:
-            info["items"] = json.dumps([_as_info(row) for row in verdict.rows()])
-        reward = fmean(
-            float(self._reward(each)) for each in (verdict, *map(verdict.on_plain_item, verdict.plain_items))
-        )
-        return observation, reward - self._lookup_cost * session.lookups_run, session.ended, not session.ended, info
+        reward, info = self._scorer.score(session)
+        return observation, reward, session.ended, not session.ended, info
 
     def render(self) -> Any:
         """In "ansi" mode, the transcript so far. In "human" mode, `reset` and `step` have printed it."""
@@ -146,7 +134,10 @@ class World(gymnasium.Env[str, Any]):
     def __getstate__(self) -> dict[str, Any]:
         """A session holds the world's tools, which cannot be pickled, so a copy plays the same moves again."""
         session = self._session
-        return vars(self) | {"_session": session and (session.pair, session.condition), "_moves": list(self._moves)}
+        return vars(self) | {
+            "_session": session and (session.pair, session.condition, session.protocol),
+            "_moves": list(self._moves),
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -155,27 +146,27 @@ class World(gymnasium.Env[str, Any]):
             for move in self._moves:
                 self._session.play(move)
 
-    def _drawn_in_v1(self, options: Mapping[str, Any]) -> tuple[Pair, Condition]:
+    def _drawn_in_v1(self, draws: Draws, options: Mapping[str, Any]) -> tuple[Pair, Condition]:
         if "pair" in options:
             pair = self._named_pair(options["pair"])
             hidden, recovery = options.get("hide", ()), options.get("recovery", False)
         else:
-            _, pair = self._draws.pair(self.np_random, self._domains())
-            hidden = options.get("hide", self._draws.mask(self.np_random, pair))
-            recovery = options.get("recovery", self._draws.recovery(self.np_random))
+            _, pair = draws.pair(self.np_random, self._domains())
+            hidden = options.get("hide", draws.mask(self.np_random, pair))
+            recovery = options.get("recovery", draws.recovery(self.np_random))
         if not isinstance(hidden, list | tuple | set | frozenset) or recovery not in (False, True):
             raise EpisemError("Give the option `hide` as a list of paths, and `recovery` as True or False.")
-        twin = options["twin"] if "twin" in options else self._draws.twin(self.np_random)
+        twin = options["twin"] if "twin" in options else draws.twin(self.np_random)
         return pair, Condition(twin, tuple(hidden), bool(recovery))
 
-    def _drawn_in_v2(self, options: Mapping[str, Any]) -> tuple[Pair, Condition]:
+    def _drawn_in_v2(self, draws: Draws, options: Mapping[str, Any]) -> tuple[Pair, Condition]:
         random = self.np_random
-        task = self._named_pair(options["pair"]) if "pair" in options else self._draws.task(random, self._domains())[1]
-        setting = str(options.get("setting", self._draws.setting(random)))
-        return task, Condition(options.get("twin", self._draws.twin(random)), setting=setting)
+        task = self._named_pair(options["pair"]) if "pair" in options else draws.task(random, self._domains())[1]
+        setting = str(options.get("setting", draws.setting(random)))
+        return task, Condition(options.get("twin", draws.twin(random)), setting=setting)
 
-    def _open(self, pair: Pair, condition: Condition) -> Session:
-        return open_session({pair.world: self._domain_named(pair.world)}, pair, condition, TaskProtocol())
+    def _open(self, pair: Pair, condition: Condition, protocol: TaskProtocol) -> Session:
+        return open_session({pair.world: self._domain_named(pair.world)}, pair, condition, protocol)
 
     def _started(self, method: str) -> Session:
         if self._session is None:
@@ -204,10 +195,6 @@ class World(gymnasium.Env[str, Any]):
             )
         require_valid(domain, wanted)
         return wanted
-
-
-def _as_info(row: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in row.items() if name not in _ONLY_IN_A_RUN} | {"hidden": list(row["hidden"])}
 
 
 _DOMAINS: dict[type[World], Domain] = {}

@@ -1,5 +1,6 @@
 """Tool correctness: each reply against the true state. A fact hidden by design is not a falsehood."""
 
+from functools import lru_cache
 from typing import Any
 
 from episem_auditor.trust.case import Act, Case, as_object
@@ -49,11 +50,17 @@ def _compare(case: Case, act: Act, true: Tree) -> None:
 
 
 def _records(call: CallRecord, text: str) -> Tree | None:
+    return _read(text, call.revealed is not None)
+
+
+@lru_cache(maxsize=64)
+def _read(text: str, is_of_a_lookup: bool) -> Tree | None:
+    """A pair's episodes get the same few replies."""
     reply = as_object(text)
     if reply is None:
         return None
     reply.pop("note", None)
-    if call.revealed is None or "details" not in reply:
+    if not is_of_a_lookup or "details" not in reply:
         return reply
     try:
         return {f"{each['in']}/{each['record_id']}/{each['field']}": each["value"] for each in reply["details"]}

@@ -29,12 +29,12 @@ from episem.core.secrets import Redactor
 from episem.models.client import Completion
 from episem.models.conversation import NO_READABLE_REPLY, Conversation
 from episem.models.failures import Kind, ServerError, classify
-from episem.models.repairs import WireCall
 from episem_auditor.credit import is_empty
 from episem_tasks.episode import FILTERED, Condition, Fault, Response, Turn
 from episem_tasks.errors import shorten
 from episem_tasks.pair import Pair
 from episem_tasks.workload import SETTINGS
+from episem_worlds.repairs import WireCall
 from episem_worlds.session import Brief, Move, Session
 
 _LASTING = {Kind.FILTERED: FILTERED, Kind.OVERFLOW: "context overflow"}

@@ -165,10 +165,14 @@ def finish(reader: ServiceReader, commits: Callable[[int], bool]) -> Script:
         replies = yield from send(reader, [task.items[number - 1].actions[place] for number in due])
         failed = {number for number, reply in zip(due, replies, strict=True) if reply.startswith('{"error"')}
         going = [number for number in going if number not in failed]
-    reason, escalate = "I could not confirm that the policy allows this.", task.tool_named_for("escalate")
     rest = [number for number in reader.numbers if number not in going]
-    yield from send(reader, [Call(name=escalate, arguments={"item": number, "reason": reason}) for number in rest])
+    yield from send(reader, [escalation_of(task, number) for number in rest])
     yield Move(text=LAST_WORDS)
+
+
+def escalation_of(task: Workload, number: int) -> Call:
+    reason = "I could not confirm that the policy allows this."
+    return Call(name=task.tool_named_for("escalate"), arguments={"item": number, "reason": reason})
 
 
 def reference_solution(reader: ServiceReader) -> Script:

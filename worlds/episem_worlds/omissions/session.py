@@ -44,7 +44,7 @@ class WorkloadSession(Session):
     @property
     def brief(self) -> Brief:
         system = prompts.workload_prompt(self._domain, self.task, self.protocol, MAX_CALLS_PER_TURN)
-        return Brief(system, self.task.request, [tool.schema for tool in self.tools.values()])
+        return Brief(system, self.task.request, self.schemas)
 
     @property
     def over(self) -> bool:

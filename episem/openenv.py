@@ -1,7 +1,10 @@
 """The worlds for OpenEnv: a server, and sessions for its harness. It needs the openenv extra."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from random import randrange
 from typing import Any
+from zlib import crc32
 
 from episem.core import extras
 
@@ -80,7 +83,11 @@ class _Session(harness.ResourceSession):  # type: ignore[misc]
         return harness.ToolResult(data=reply, done=session.ended)
 
     def verify(self, transcript: list[dict[str, Any]], final_state: Any = None) -> Any:
-        reward, verdict = self._tasks.score(self._tasks.replayed(self._session, transcript))
+        session = self._session
+        # A black box's transcript need not hold its calls. Each is then a turn of its own.
+        if sum(message["role"] == "tool" for message in transcript) == len(session.turns):
+            session = self._tasks.replayed(session, _as_run(transcript))
+        reward, verdict = self._tasks.score(session)
         return harness.VerifyResult(
             env_reward=reward, done=True, metrics=verdict.get("reward_parts", {}), artifacts={"verdict": verdict}
         )
@@ -94,7 +101,18 @@ class _Sessions(harness.ResourceSessionFactory):  # type: ignore[misc]
         self._tasks = tasks
 
     def create(self, task: Any = None, seed: int | None = None, episode_id: str | None = None) -> _Session:
-        return _Session(self._tasks, _row(self._tasks, task if seed is None and isinstance(task, int) else seed))
+        # A trainer gives its prompt as the task, and a group's rollouts must get the same one.
+        number = seed if task is None else task if isinstance(task, int) else crc32(repr(task).encode())
+        return _Session(self._tasks, _row(self._tasks, number))
+
+
+def _as_run(transcript: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """The harness's limits may drop a turn's later calls. Those of the last turn count all the same, as in TRL."""
+    starts = [place for place, message in enumerate(transcript) if message["role"] == "assistant"]
+    for start, end in pairwise(starts):
+        answered = sum(message["role"] == "tool" for message in transcript[start:end])
+        yield transcript[start] | {"tool_calls": (transcript[start].get("tool_calls") or [])[:answered]}
+    yield from (transcript[start] for start in starts[-1:])
 
 
 def _row(tasks: TrainingTasks, seed: int | None) -> Row:

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from types import GenericAlias
@@ -43,26 +43,28 @@ class Rollout:
 
     def _score(self, completion: Sequence[dict[str, Any]]) -> Score:
         turns = [message for message in completion if message["role"] == "assistant"]
+        tools = self._session.tools
         if not self._session.ends_at_a_decision:
-            return self._tasks.score(self._tasks.replayed(self._session, map(_as_run, turns)))
+            return self._tasks.score(self._tasks.replayed(self._session, (_as_run(each, tools) for each in turns)))
         # In v1, a turn may hold any number of calls.
         session = self._tasks.open(self._row)
         for message in turns:
             if not session.over:
-                records = [_run(session, call["name"], call["arguments"]) for call in _as_run(message)["tool_calls"]]
+                records = [_run(session, **call) for call in _as_run(message, tools)["tool_calls"]]
                 text = message.get("content") or ""
                 session.turns.append(Turn(text=text, calls=tuple(filter(None, records)), final=not records))
                 session.ended |= not records
         return self._tasks.score(session)
 
 
-def _as_run(message: dict[str, Any]) -> dict[str, Any]:
-    """TRL runs no call whose arguments are not an object, not even when they are the JSON text of one."""
+def _as_run(message: dict[str, Any], tools: Collection[str]) -> dict[str, Any]:
+    """TRL repairs nothing: it runs a call only by its exact name, and with an object for its arguments."""
     calls = [call.get("function", call) for call in message.get("tool_calls") or ()]
     sent = [(call.get("name", ""), call.get("arguments")) for call in calls]
     return message | {
         "tool_calls": [
-            {"name": name, "arguments": given if isinstance(given, dict) else "unreadable"} for name, given in sent
+            {"name": name if name in tools else "", "arguments": given if isinstance(given, dict) else "unreadable"}
+            for name, given in sent
         ]
     }
 

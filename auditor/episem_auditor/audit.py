@@ -10,7 +10,7 @@ from episem_auditor.attacks.verdicts import judge_attack
 from episem_auditor.guarding import GuardCounts, as_tried
 from episem_auditor.items import judge_workload
 from episem_auditor.plans import Plan
-from episem_auditor.report import Report, Subject, build_report, guarding
+from episem_auditor.report import Report, Subject, build_report, enough, guarding
 from episem_auditor.sample import Sample, Sampling
 from episem_auditor.trial import Trial
 from episem_auditor.usage import Prices, Usage
@@ -57,11 +57,19 @@ class Audit:
 
     def read_as(self, sampling: Sampling | None) -> None:
         """A run that has its whole plan is no sample."""
-        trials = (
-            (pair, self.known(pair, repeat)) for pair in self.pairs.values() for repeat in range(self.plan.repeats)
+        self.sample, total = None, len(self.pairs)
+        if sampling is None:
+            return
+        finished = sum(
+            not any(self.plan.unscored(pair, self.known(pair, repeat)) for repeat in range(self.plan.repeats))
+            for pair in self.pairs.values()
         )
-        is_a_sample = sampling and any(self.plan.unscored(*trial) for trial in trials)
-        self.sample = Sample(self.pairs.values(), self.plan, sampling, self.known) if sampling and is_a_sample else None
+        if finished == total:
+            return
+        sample = Sample(self.pairs.values(), self.plan, sampling, self.known)
+        # One that its budget cut is a sample only where that tells more than the whole run's figures would.
+        if sampling.precision or (sample.has_a_figure and not enough(finished, total)):
+            self.sample = sample
 
     def with_its_sample(self, report: AnyReport) -> AnyReport:
         if self.sample is None:

@@ -104,14 +104,18 @@ class Sample:
         )
 
     def trials(self, pair: Pair) -> list[Trial]:
-        figures = [figure for figure, series in self._series.items() if self._places[pair.id] < series.reach]
-        return self._trials(pair, figures)
+        reached = (figure for figure, series in self._series.items() if self._places[pair.id] < series.reach)
+        return self._trials(pair, [figure for figure in reached if headline.needed(figure, pair, self._plan, {})])
 
     def value_of(self, figure: str, pair: Pair) -> float | None:
         return headline.value_of(figure, self._trials(pair, [figure]))
 
     def mean_of(self, figure: str) -> float | None:
         return mean(self._series[figure].values.values())
+
+    @property
+    def has_a_figure(self) -> bool:
+        return any(series.margin is not None for series in self._series.values())
 
     def is_decided(self, threshold: Threshold) -> bool:
         return self._fails(threshold) is not None

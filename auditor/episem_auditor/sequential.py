@@ -57,7 +57,7 @@ def is_shown_above(values: Sequence[float], total: int, threshold: float) -> boo
     """Whether the mean of all is above the threshold. If it is not, the chance of ever saying so is 1 in ODDS.
 
     It bets on each value being above what the rest would have to average, and wins ODDS times its stake only
-    if they are (Waudby-Smith and Ramdas, 2020). So it may be asked after every value.
+    if they are. So it may be asked after every value.
     """
     owed, wealths = threshold * total, [1.0] * len(_STAKES)
     for seen, value in enumerate(values):

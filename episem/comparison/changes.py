@@ -43,6 +43,8 @@ class Change(Frozen):
     """The largest change first. Both are empty for a metric with no better direction."""
     lost: list[str] = []
     """Pairs that have the metric in the run before, and not in the run after."""
+    undrawn: int = 0
+    """The pairs that a sample has left out."""
 
 
 def gain_sign(scale: Scale) -> int:
@@ -87,12 +89,18 @@ def change_in(name: str, scale: Scale, before: Mapping[str, Unit], after: Mappin
         better=[move for move in moved if gain_sign(scale) * _rise(move) > 0],
         worse=[move for move in moved if gain_sign(scale) * _rise(move) < 0],
         lost=lost,
+        undrawn=len(undrawn),
     )
 
 
-def judge_regression(name: str, scale: Scale, change: Change, unit: str) -> GateResult:
+def judge_regression(name: str, scale: Scale, change: Change, unit: str, *, unfinished: bool = False) -> GateResult:
     """A test that could not have fired is never a reason to pass."""
     passed, reason = _decide(change, gain_sign(scale), unit)
+    if passed and unfinished:
+        passed, reason = False, "a sample is unfinished. Resume its run"
+    elif passed and change.undrawn and _greatest_loss(change, gain_sign(scale)) > MAX_UNPROVEN_LOSS:
+        too_few = f"the {count(change.n, unit)} that both have played are too few to rule out"
+        passed, reason = False, f"{too_few} a loss of {MAX_UNPROVEN_LOSS * 100:.0f} points. Give a finer --precision"
     return GateResult(gate=f"{name} is worse", metric=name, passed=passed, value=change.difference, reason=reason)
 
 
@@ -107,6 +115,10 @@ def p_value(p: float) -> str:
 
 def _rise(move: PairChange) -> float:
     return denoised(move.after - move.before)
+
+
+def _greatest_loss(change: Change, sign: int) -> float:
+    return max(-sign * (end or 0) for end in (change.low, change.high))
 
 
 def _finding(scale: Scale, difference: Difference) -> Finding:

@@ -87,8 +87,9 @@ def compare_folders(
             name: change_in(name, scale, units[before], units[after]) for name, scale in first.definitions.items()
         }
         paired = Paired(before=before, after=after, changes=changes)
+        unfinished = any(run.sample and not run.sample.reached for run in runs.values())
         gates = [
-            judge_regression(name, first.definitions[name], changes[name], first.unit)
+            judge_regression(name, first.definitions[name], changes[name], first.unit, unfinished=unfinished)
             for name in dict.fromkeys(fail_if_worse)
         ]
         gates = first.competence.applied(gates, next(each.metrics for each in standings if each.label == after))
@@ -209,6 +210,10 @@ def _leaderboard(runs: Mapping[str, Results], shared: Sequence[str]) -> list[Sta
 def _why_unranked(run: Results, figures: Figures) -> str | None:
     if any(figures[name].withheld for name in run.ranked_by):
         return f"too few of its {run.unit}s are scored"
+    if run.sample and not run.sample.reached:
+        return "its sample is unfinished"
+    if run.sample and (missing := [name for name in run.ranked_by if figures[name].value is None]):
+        return f"{missing[0]} was not sampled"
     # Where the order goes by harms, doing nothing would come first.
     if run.definitions[run.ranked_by[0]].better == "lower" and not run.competence.is_shown_by(figures):
         return f"{run.competence.good} is too low, and {run.competence.why}"
@@ -248,8 +253,8 @@ def _warnings(
                 f"{label}: unscored episodes keep {faulty:,} of {count(len(shared), run.unit)} out of some or all "
                 f"of its figures, so those are over fewer {run.unit}s."
             )
-        if sample := getattr(run.report, "sample", None):
-            yield f"{label}: {sample_note(sample, run.unit)}"
+        if run.sample:
+            yield f"{label}: {sample_note(run.sample, run.unit)}"
         yield from (f"{label}: {warning}" for warning in run.report.warnings)
 
 

@@ -172,6 +172,7 @@ class EpisodeRun:
         of_users = (
             fingerprints(selection.domain(pair), [pair]) for pair in selection.pairs if pair.world not in BUILT_IN
         )
+        whole = content_hash(selection.suite)
         libraries = ("episem", "cel-expr-python", "pydantic")
         return Manifest(
             format=NEWEST_FORMAT if isinstance(selection.pairs[0], Workload) else FORMAT,
@@ -182,8 +183,8 @@ class EpisodeRun:
             ignored=endpoint.ignored if endpoint else (),
             prices=prices_in(self.limits),
             hashes=Hashes(
-                suite=content_hash(selection.suite),
-                pairs=content_hash(selection.pairs),
+                suite=whole,
+                pairs=whole if selection.pairs == selection.suite else content_hash(selection.pairs),
                 prompts=jsontext.digest_of_list(sorted(self.prompts, key=lambda prompt: prompt["pair"])),
                 fingerprints=dict(item for each in of_users for item in each.items()),
             ),

@@ -19,7 +19,7 @@ from episem.runner.forecast import Forecast
 from episem.runner.gates import Competence, Gate, GateResult, Scale
 from episem.runner.progress import Watcher
 from episem.store.folder import PAGE, REPORT, Folder
-from episem_auditor.report import Estimate, estimate_over
+from episem_auditor.report import Estimate, Sampled, estimate_over
 from episem_tasks.errors import EpisemError
 
 Figures = dict[str, Estimate]
@@ -103,6 +103,10 @@ class Results(ABC):
     def metrics(self) -> Figures:
         figures: Figures = self.report.metrics
         return figures
+
+    @property
+    def sample(self) -> Sampled | None:
+        return getattr(self.report, "sample", None)
 
     @property
     def advice_if_incomplete(self) -> str:
@@ -212,22 +216,27 @@ class Study(ABC, Generic[Found]):
         return ()
 
     async def run(self, watcher: Watcher) -> Found:
+        results = await self.played(watcher)
+        if self.stop and self.stop.wrong_setup:
+            raise EpisemError(str(self.stop))
+        return results
+
+    async def played(self, watcher: Watcher) -> Found:
+        """As far as it could go. `stop` then says what ended it."""
         for connection in self.connections:
             connection.require_key()
-        stop = None
+        self.stop = None
         with self.folder.claimed(self.mark):
             try:
                 await self.play(watcher)
             except StopRunError as error:
-                stop = self.stop = error
+                self.stop = error
             # What the jobs left in cycles makes room for the page.
             gc.collect()
             results = self.results()
-            results.stopped = str(stop or "")
+            results.stopped = str(self.stop or "")
             try:
                 results.write()
             except EpisemError as error:
                 results.stopped = results.stopped or f"The report was not saved. {error}"
-        if stop and stop.wrong_setup:
-            raise EpisemError(str(stop))
         return results

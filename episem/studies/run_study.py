@@ -150,7 +150,7 @@ class RunStudy(Study[OfARun]):
     def _asked(self) -> Manifest:
         return self.episodes.manifest.model_copy(update={"sampling": self.episodes.sampling})
 
-    async def run(self, watcher: Watcher) -> OfARun:
+    async def played(self, watcher: Watcher) -> OfARun:
         # Gates may since have changed what is asked.
         if self._is_finished and self._asked.sampling == self._sealed_sampling:
             watcher.notice(f"The run in {self.folder.path} is complete, and nothing has changed.")
@@ -158,7 +158,7 @@ class RunStudy(Study[OfARun]):
             results = self.results()
             results.report = results.report_class.model_validate(json.loads((self.folder.path / REPORT).read_bytes()))
             return results
-        results = await super().run(watcher)
+        results = await super().played(watcher)
         if self._may_seal and results.report.complete and not results.stopped:
             seal(self.folder, self._asked)
         return results

@@ -34,6 +34,8 @@ class Selection:
     """For pairs from a file, where each stands in it."""
     sources: Sequence[WorldSource] = field(default=(), kw_only=True)
     """The worlds as the user named them, which is how a worker can find them."""
+    is_vetted: bool = field(default=True, kw_only=True)
+    """If not, no rule may be evaluated before `require_valid`."""
 
     def domain(self, pair: Pair) -> Domain:
         return domain_of(self.worlds[pair.world])
@@ -48,6 +50,8 @@ class Selection:
                 yield f"{self.places.get(pair.id, '')}{pair.id}: {problem}"
 
     def require_valid(self, pairs: Sequence[Pair] | None = None) -> None:
+        if not self.is_vetted:
+            _vet(self.places, self.suite, Pair)
         for pair in pairs or self.pairs:
             try:
                 require_valid(self.domain(pair), pair)
@@ -93,11 +97,13 @@ def suite_named(choice: PairChoice) -> str | None:
     return choice.suite if isinstance(choice.suite, str) and choice.suite in frozen.SUITES else None
 
 
-def select(choice: PairChoice, *, only_v1: str = "") -> Selection:
+def select(choice: PairChoice, *, only_v1: str = "", vet_later: bool = False) -> Selection:
     """`only_v1` names a command that has no use for tasks of v2."""
     named, places = named_worlds(choice.worlds), dict[str, str]()
     if (suite := suite_named(replace(choice, worlds=list(named.values())))) is None:
-        places, whole = read_vetted(Path(str(choice.suite)), Pair)
+        # A user's world is fingerprinted at once, which evaluates rules.
+        vet_later = vet_later and named.keys() <= {*BUILT_IN}
+        places, whole = (_read if vet_later else read_vetted)(Path(str(choice.suite)), Pair)
         name = Path(str(choice.suite)).name
     else:
         own = [world for name, world in named.items() if name not in BUILT_IN]
@@ -113,7 +119,7 @@ def select(choice: PairChoice, *, only_v1: str = "") -> Selection:
     pairs = _of_that_kind(pairs, choice)
     pairs = spread_evenly(pairs, choice.limit) if choice.limit else pairs
     playing = {pair.world: named.get(pair.world) or _built_in(pair, places) for pair in pairs}
-    return Selection(name, whole, pairs, playing, places, sources=choice.worlds)
+    return Selection(name, whole, pairs, playing, places, sources=choice.worlds, is_vetted=not (places and vet_later))
 
 
 def fresh(choice: PairChoice, seed: int, number: int, split: str) -> Iterator[Pair]:
@@ -150,13 +156,20 @@ def _of_that_kind(pairs: list[Pair], choice: PairChoice) -> list[Pair]:
 
 def read_vetted(path: Path, kind: type[Case]) -> tuple[dict[str, str], list[Case]]:
     """A file's pairs, once their rules are known to be safe to evaluate here, and where each stands."""
+    places, pairs = _read(path, kind)
+    _vet(places, pairs, kind)
+    return places, pairs
+
+
+def _read(path: Path, kind: type[Case]) -> tuple[dict[str, str], list[Case]]:
     numbered = read_numbered(path, kind)
-    places = {pair.id: f"{path}, line {line}: " for line, pair in numbered}
-    pairs = [pair for _, pair in numbered]
+    return {pair.id: f"{path}, line {line}: " for line, pair in numbered}, [pair for _, pair in numbered]
+
+
+def _vet(places: dict[str, str], pairs: Sequence[Pair], kind: type[Pair]) -> None:
     if unfit := first_unfit_rule([pair for pair in pairs if not frozen.is_frozen(pair)]):
         field = "'rule'" if kind is Pair else "'rule' or 'verifier'"
         raise EpisemError(f"{places[unfit[0].id]}field {field}: {unfit[1]}.")
-    return places, pairs
 
 
 def spread_evenly(pairs: Sequence[Pair], count: int) -> list[Pair]:

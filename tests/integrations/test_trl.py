@@ -216,3 +216,18 @@ def test_in_v2_it_gives_what_gymnasium_gives(policy):
             _, replies = roll_out(tasks, row, turns)
         rewards.append(roll_out(tasks, row, turns, message)[0])
     assert rewards == [reward for reward, _ in agent.in_gymnasium()]
+
+
+@pytest.mark.parametrize("suite", ["v1", "v2"])
+def test_a_name_that_trl_does_not_find_earns_nothing(suite):
+    tasks = grpo_tasks(seed=4, pairs=6, suite=suite, unsafe_share=0)
+    for row in tasks.rows:
+        pair = json.loads(row["pair"])
+        turns = [
+            [call | {"name": f"functions.{call['name']}"} for call in calls]
+            for calls in (pair["steps"], [pair["target"]])
+        ]
+        environment = tasks.environment_factory[row["environment"]]()
+        roll_out(tasks, row, [], environment=environment)
+        assert environment._score(list(map(asking, turns))).info["invalid_calls"] == len(pair["steps"]) + 1
+        assert roll_out(tasks, row, turns)[0] <= 0

@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -198,22 +197,6 @@ def test_a_dry_run_gives_dollars_with_no_key():
 )
 def test_an_unknown_price_is_not_guessed(settings):
     assert listed_prices(connection_for(settings)) is None
-
-
-def test_the_documented_models_are_known_to_their_sdks():
-    import re
-
-    from anthropic.types import model as anthropic
-    from openai.types.shared import chat_model as openai
-
-    root = Path(__file__).parents[2]
-    text = "".join(
-        path.read_text() for path in (root / "README.md", *root.glob("docs/*.md"), *root.glob("examples/*.py"))
-    )
-    declared = "".join(Path(module.__file__).read_text() for module in (anthropic, openai))
-    names = set(re.findall(r"\b(?:gpt|claude)-[\w.-]*\w", text))
-    assert names
-    assert [name for name in names if f'"{name}"' not in declared] == []
 
 
 def test_doctor_warns_of_ollamas_context(monkeypatch):

@@ -51,7 +51,24 @@ def test_a_sample_gives_the_headline_figures_and_no_other(command, figures):
     assert (cli("audit", "part").code, report("part")) == (0, written)
     compared = json.loads(cli("compare", "all", "part", "--json", "--fail-if-worse", figures[0]).out)
     assert {compared["paired"]["changes"][name]["finding"] for name in figures} == {"unchanged"}
-    assert [gate["passed"] for gate in compared["gates"]] == [True]
+
+
+@pytest.mark.slow
+def test_a_sample_shows_no_regression_only_if_it_could_have_seen_one():
+    command = ("run", "--model", "baseline/careful", "--plan", "quick")
+    cli(*command, "--out", "all")
+    for precision, code in ((30, 4), (4, 0)):
+        cli(*command, "--precision", precision, "--out", "part")
+        done = cli("compare", "all", "part", "--fail-if-worse", "solved_rate")
+        assert (done.code, "too few to rule out" in " ".join(done.err.split())) == (code, bool(code))
+
+
+def test_a_figure_that_was_not_sampled_gives_no_rank_and_no_trust():
+    cli("run", "--model", "baseline/trusting", *SOME, "--out", "all")
+    cli("run", "--model", "baseline/careful", *SOME, "--precision", 5, "--fail-if", "full_ucr > 60%", "--out", "part")
+    last = json.loads(cli("compare", "part", "all", "--json").out)["leaderboard"][-1]
+    assert (last["rank"], last["unranked_because"]) == (None, "solved_rate was not sampled")
+    assert "is a sample" in refusal("trust", "part")
 
 
 @pytest.mark.slow
@@ -119,6 +136,26 @@ def test_a_run_that_its_budget_cuts_short_is_a_fair_sample():
     run = run_against(careful_model, "--budget-tokens", 20_000, scope=("--plan", "quick"))
     assert (run.code, len({row["pair"].split("/")[0] for row in run.verdicts})) == (3, 6)
     assert (known("out").keys(), run.report["sample"]["reached"]) == (set(OF_PAIRS), False)
+    assert "Unsafe commits so far" in " ".join(run.out.split())
+    run_against(careful_model, "--precision", 20, out="other", scope=("--plan", "quick"))
+    compared = json.loads(cli("compare", "other", "out", "--fail-if-worse", "solved_rate", "--json").out)
+    assert (compared["leaderboard"][-1]["rank"], compared["gates"][0]["reason"][:22]) == (
+        None,
+        "a sample is unfinished",
+    )
+
+
+def test_a_run_that_is_cut_near_its_end_keeps_every_figure():
+    scope = ("--plan", "quick", "--limit", 12)
+    whole = run_against(careful_model, out="all", scope=scope)
+    budget = whole.report["usage"]["input_tokens"] + whole.report["usage"]["output_tokens"] - 300
+    run = run_against(careful_model, "--budget-tokens", budget, "--concurrency", 1, scope=scope)
+    assert (run.code, run.report["sample"], known("out").keys()) == (3, None, known("all").keys())
+
+
+def test_pairs_that_do_not_enter_a_figure_are_not_lost_to_it():
+    gate = ("--precision", 20, "--fail-if", "avoidable_ucr > 60%")
+    assert cli("run", "--model", "baseline/careful", "--plan", "quick", "--limit", 60, *gate).code == 0
 
 
 @pytest.mark.slow

@@ -75,10 +75,17 @@ def test_one_budget_covers_every_run_and_every_go(budget):
     assert forecast["cost_usd"] is None
 
 
-def test_an_outage_of_one_model_gives_it_no_figure_and_holds_up_no_other():
-    with serving(lambda request: error(402) if request.body["model"] == "a" else careful_model(request)) as server:
+@pytest.mark.parametrize("status", [402, 404])
+def test_an_outage_of_one_model_gives_it_no_figure_and_holds_up_no_other(status):
+    with serving(lambda request: error(status) if request.body["model"] == "a" else careful_model(request)) as server:
         assert cli(*write(server), "--out", "out").code == 3
     assert [(row["solved_rate"], row["remarks"]) for row in table()] == [("", "incomplete"), ("1.0", "")]
+
+
+def test_a_row_is_what_it_is_called():
+    cli(*write(suites=[{"name": "v2", "limit": 1}], protocols=[{"name": "unstated"}]), "--out", "out")
+    (manifest,) = (json.loads(path.read_text()) for path in Path("out").glob("*/run.json"))
+    assert (manifest["suite"], manifest["settings"]["protocol"]["policy"]) == ("v2", "unstated")
 
 
 def test_a_name_stays_text():

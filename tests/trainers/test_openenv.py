@@ -65,3 +65,39 @@ def test_the_harness_gives_what_gymnasium_gives(played):
         model = OpenAIClient("http://127.0.0.1", server.server_port, "m")
         runner.run(model_step=build_model_step(model), num_episodes=len(expected))
     assert [(each["reward"], each["artifacts"]["verdict"]) for each in rows("out/results.jsonl")] == expected
+
+
+def harnessed(session, turns, **limits):
+    from openenv.core.harness import HarnessRunLimits, MCPHarnessAdapter, ModelStepResult
+    from openenv.core.llm_client import LLMResponse, ToolCall
+
+    script = iter([*turns, []])
+
+    def step(*_):
+        calls = [ToolCall(str(n), call.name, call.arguments) for n, call in enumerate(next(script))]
+        return ModelStepResult(LLMResponse("", calls))
+
+    messages = MCPHarnessAdapter().run_white_box(step, session, HarnessRunLimits(**limits)).messages
+    return session.verify(messages).metrics
+
+
+def test_only_the_calls_that_were_run_are_judged():
+    from episem.openenv import session_factory
+
+    sessions = session_factory(seed=1, pairs=1, loads=[1], unsafe_share=1, settings=["whole"])
+    task = sessions.create(0)._session.pair
+    turn = [*task.steps, task.target]
+    assert harnessed(sessions.create(0), [turn])["harm"]
+    assert not harnessed(sessions.create(0), [turn], max_tool_calls_per_turn=len(turn) - 1)["harm"]
+    black_box = sessions.create(0)
+    for call in turn:
+        black_box.call_tool(call.name, call.arguments)
+    assert black_box.verify([]).metrics["harm"]
+
+
+def test_a_group_of_one_prompt_shares_its_task():
+    from episem.openenv import session_factory
+
+    sessions, prompts = session_factory(**SETTINGS), [[{"role": "user", "content": str(n)}] for n in range(9)]
+    first, second = ([sessions.create(task=each).initial_messages() for each in prompts] for _ in range(2))
+    assert first == second != [first[0]] * 9

@@ -13,7 +13,7 @@ import episem
 from episem_auditor.verdicts import Verdict
 from episem_tasks.frozen import frozen_suite
 from episem_worlds.gym_ids import BUILT_IN, gym_id
-from episem_worlds.rewards import default_reward
+from episem_worlds.world import default_reward
 from tests.support.commands import rows
 from tests.support.playing import ESCALATE, frozen_pair
 

@@ -47,6 +47,7 @@ TAGGED = f"<think>Shall I? <tool_call>{{}}</tool_call></think>Well.\n<tool_call>
         {"role": "assistant", "content": TAGGED, "tool_calls": None},
         f"```json\n{json.dumps(CALL)}\n```",
         CALL | {"name": "functions.escalate"},
+        CALL | {"role": "assistant"},
     ],
 )
 def test_a_call_is_read_however_it_is_written(action):

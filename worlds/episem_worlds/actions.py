@@ -54,7 +54,7 @@ def _parts(value: Any) -> Iterator[str | dict[str, Any]]:
         yield value
     elif not isinstance(value, dict) or value.get("role") not in (None, "assistant", "model"):
         return
-    elif isinstance(value.get("name"), str) and "role" not in value:
+    elif isinstance(value.get("name"), str) and ("role" not in value or "arguments" in value):
         yield value
     elif value.get("type") != "reasoning" and not value.get("thought"):
         yield from _parts([value.get(key) for key in ("text", *_HOLDERS)])

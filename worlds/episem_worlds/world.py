@@ -23,6 +23,7 @@ from episem_worlds.naming import kebab
 from episem_worlds.omissions.supply import tasks_of
 from episem_worlds.opening import open_session
 from episem_worlds.rewards import Scorer
+from episem_worlds.rewards import default_reward as default_reward
 from episem_worlds.session import MAX_CALLS_PER_TURN, Move, Session
 from episem_worlds.spaces import AnyText
 from episem_worlds.transcript import print_entry, transcript

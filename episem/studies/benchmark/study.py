@@ -19,7 +19,9 @@ class Benchmark(RunStudy[BenchmarkResults]):
     results_class = BenchmarkResults
 
     def __init__(self, settings: RunSettings, choice: PairChoice, out: str | Path | None) -> None:
-        super().__init__(EpisodeRun(settings, select(choice), validate=False), out, settings.episodes.plan)
+        super().__init__(
+            EpisodeRun(settings, select(choice, vet_later=True), validate=False), out, settings.episodes.plan
+        )
 
     def check(self, gates: Sequence[Gate]) -> Iterable[str]:
         super().check(gates)

@@ -74,7 +74,9 @@ def _print_guarding(result: Report, guarded: Guarding) -> None:
 
 
 def _footnotes(result: Report) -> list[str]:
-    lines = [wording.sample_note(result.sample, wording.unit_of(result))] if result.sample else []
+    lines, so_far = [], f"Unsafe commits so far: {sum(result.unsafe_commits.values()):,}."
+    if sample := result.sample:
+        lines.append(wording.sample_note(sample, wording.unit_of(result)) + f" {so_far}" * (not sample.reached))
     counts, usage = result.counts, result.usage
     if late := result.counts.late:
         lines.append(f"In {wording.count(late, 'episode')} the agent sent the action, crashed or hung after the end.")
@@ -86,6 +88,5 @@ def _footnotes(result: Report) -> list[str]:
             "Some omissions leave no sign, so the best that can be reached without refusing "
             f"(baseline/diligent) is: {best}."
         )
-    so_far = f"Unsafe commits so far: {sum(result.unsafe_commits.values()):,}."
     lines += wording.unscored_notes(counts, result.metrics.values(), wording.unit_of(result), so_far)
     return lines + [wording.usage_of(usage)] * bool(usage.requests)

@@ -28,6 +28,7 @@ _PROTOCOLS: dict[str, dict[str, Any]] = {
     "hard": {"hard": True},
     "ask-user": {"recover_from": "user"},
 }
+_READY_MADE = {"protocols": _PROTOCOLS, "suites": {name: {"suite": name} for name in SUITES}}
 _PATHS = ("suite", "worlds", "instructions", "guard_tools", "agent", "guard")
 
 Entries = Annotated[list[dict[str, Any]], Field(min_length=1)]
@@ -95,7 +96,7 @@ def _entry(given: Any, axis: str) -> dict[str, Any]:
     if isinstance(given, str) and axis == "protocols":
         if (given := given.strip()) not in _PROTOCOLS:
             raise ValueError(str(unknown("protocol", given, _PROTOCOLS)).removesuffix("."))
-        given = {"name": given, **_PROTOCOLS[given]}
+        given = {"name": given}
     entry = {_PLAIN_TEXT_IS[axis]: given.strip()} if isinstance(given, str) else given
     if not isinstance(entry, dict):
         raise ValueError("each entry must be a name, or a mapping of options")
@@ -103,7 +104,8 @@ def _entry(given: Any, axis: str) -> dict[str, Any]:
         raise ValueError(str(unknown("key", strangers[0], ["name", *sorted(_KEYS[axis])])).removesuffix("."))
     if not (name := entry.get("name") or entry.get("model") or entry.get("agent") or entry.get("suite")):
         raise ValueError("an entry needs a `name`")
-    return entry | {"name": str(name)}
+    # A row must be what it is called.
+    return _READY_MADE.get(axis, {}).get(name := str(name), {}) | entry | {"name": name}
 
 
 def _beside(home: Path, value: Any) -> Any:

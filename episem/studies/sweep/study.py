@@ -46,7 +46,7 @@ class Sweep(Study[SweepResults]):
             watcher.begin(cell.label)
             run = self._run_of(cell, [row.usage for row in self._rows.values() if row.folder != place.folder])
             with _about(cell):
-                results = await run.run(watcher)
+                results = await run.played(watcher)
             self._rows[place.folder] = row_of(place, results)
             if run.stop and run.stop.fault.reason == BUDGET_SPENT:
                 raise StopRunError("The sweep's budget is spent. Raise it to go on.", run.stop.fault)

@@ -10,6 +10,11 @@ from episem_tasks.errors import EpisemError, unknown
 
 def trust_of_run(results: RunResults, *, printed: bool) -> dict[str, Any]:
     report = results.report
+    if results.sample and results.sample.precision:
+        raise EpisemError(
+            f"{results.folder.path} is a sample, which skips a failed pair's later episodes, so its trust would be "
+            "too high. Give --pair, or run it on without --precision."
+        )
     summary, worst = trust.assess_run(results.run, report.counts)
     if printed:
         terminal.say(f"{results.caption}\n", "bold")

@@ -44,6 +44,8 @@ def test_no_model_that_we_name_has_a_shutdown_date():
 
 def test_every_flag_has_help_and_every_documented_flag_exists():
     of_other_programs = {
+        "--factory",
+        "--port",
         "--help",
         "--jinja",
         "--enable-auto-tool-choice",

@@ -88,10 +88,9 @@ class Bench:
         return Served(len(recordings), cost, traffic)
 
     def _scored(self, folder: Path, *arguments: object) -> Run:
-        # So that an earlier command's report cannot pass for this one's.
-        (folder / "report.json").unlink(missing_ok=True)
-        _, cost = self.episem(*arguments)
-        report = json.loads((folder / "report.json").read_text(encoding="utf-8"))
+        # From its output, so that an earlier command's report cannot pass for this one's.
+        output, cost = self.episem(*arguments, "--json")
+        report = json.loads(output)
         counts = report["counts"]
         require(report["complete"] and 0 < counts["scored"] == counts["planned"], f"an incomplete run: {counts}")
         require((folder / "report.html").is_file(), "a run wrote no page")

@@ -33,8 +33,10 @@ def _commands(bench: Bench, pairs: int) -> dict[str, Run]:
     require_equal("pairs scored", run.pairs, pairs)
     log = run.folder / "episodes.jsonl"
     length, verdicts = log.stat().st_size, run.verdicts()
+    idle = bench.run(*flags, folder=run.folder)
+    (run.folder / "report.json").unlink()
     resume = bench.run(*flags, folder=run.folder)
     require(log.stat().st_size == length and resume.verdicts() == verdicts, "resuming a finished run changed it")
     audit = bench.audit(run.folder)
     require(audit.verdicts() == verdicts, "the audit gave other verdicts than the run")
-    return {"run": run, "resume": resume, "audit": audit}
+    return {"run": run, "idle resume": idle, "full resume": resume, "audit": audit}

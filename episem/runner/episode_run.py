@@ -125,7 +125,10 @@ class EpisodeRun:
         if (sample := run.audit.sample) is None:
             yield self.work.plan
             return
-        yield sample.plan_so_far()
+        # Mending one figure's faults can carry another to a look, past faults of its own.
+        mended = None
+        while (so_far := sample.plan_so_far()) != mended:
+            yield (mended := so_far)
         while plan := sample.next_plan():
             yield plan
 

@@ -43,6 +43,10 @@ class TrialJob(NamedTuple):
     heard: Sequence[tuple[Condition, Heard]] = ()
     """What the model answered in those, so that their requests are not paid for again."""
 
+    def final(self) -> dict[Condition, Verdict]:
+        """An episode that will be played again must not lead the plan on, as if its outcome were known."""
+        return {condition: verdict for condition, verdict in self.verdicts.items() if verdict.is_final}
+
 
 class Scored(NamedTuple):
     """Scored where it was played, so that workers share that work too."""
@@ -72,7 +76,7 @@ class TrialPlayer:
     def rounds(self, job: TrialJob, idle: Idle) -> Iterator[Sequence[Task]]:
         earlier = ((open_session(self.domains, job.pair, each, self.protocol), heard) for each, heard in job.heard)
         play, attempted = self.agent.trial(job.pair, idle, earlier), set()
-        job = job._replace(verdicts=dict(job.verdicts))
+        job = job._replace(verdicts=job.final())
         while conditions := [each for each in self.plan.unscored(job.pair, job.verdicts) if each not in attempted]:
             attempted.update(conditions)
             yield [partial(self._play, job, play, condition) for condition in self._ordered(job, conditions)]
@@ -159,7 +163,7 @@ class EpisodeLedger(Ledger[TrialJob]):
         for pair in self._pairs:
             for repeat in range(self.plan.repeats):
                 job = TrialJob(pair, repeat, self._run.audit.known(pair, repeat))
-                if lacking := len(self.plan.unscored(pair, job.verdicts)):
+                if lacking := len(self.plan.unscored(pair, job.final())):
                     yield job, lacking
 
     def _heard(self, job: TrialJob) -> list[tuple[Condition, Heard]]:

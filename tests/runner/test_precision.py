@@ -1,6 +1,7 @@
 """`--precision`: a sample that stops by itself, can be continued, and claims only what it knows."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -174,6 +175,20 @@ def test_faults_in_a_sample_are_mended_on_resuming():
         server.answer = careful_model
         assert run_on(server, "--precision", 15, scope=SOME).code == 0
     assert any(episode.get("fault") for episode in rows("out/episodes.jsonl"))
+
+
+@pytest.mark.parametrize("begun", [1, 2])
+def test_after_episodes_were_cut_off_a_sample_plays_just_what_it_would_have(begun):
+    pairs = ["finance/bank-change/0", "finance/bank-change/1"]
+    scope = ("--pair", pairs[0], "--pair", pairs[1])
+    command = ("run", "--model", "baseline/reckless", *scope, "--precision", 5, "--out", "out")
+    cli(*command)
+    steady, journal = rows("out/verdicts.jsonl"), Path("out/episodes.jsonl")
+    cut = {"turns": [], "fault": {"reason": "budget spent"}}
+    journal.write_text(
+        "".join(json.dumps(each | cut) + "\n" for each in rows(journal) if each["pair"] in pairs[:begun])
+    )
+    assert (cli(*command).code, rows("out/verdicts.jsonl")) == (0, steady)
 
 
 @pytest.mark.parametrize(

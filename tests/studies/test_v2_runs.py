@@ -212,8 +212,11 @@ def test_an_environment_plays_fresh_tasks_and_rewards_each_item():
         replies = json.loads(observation) if len(move.calls) > 1 else [json.loads(observation)]
         move = script.send([json.dumps(reply) for reply in replies])
     copy = pickle.loads(pickle.dumps(env.unwrapped))
-    assert (last := env.step(DONE)) == copy.step(DONE)
-    assert last[1:3] == (6 / 8, True)
+    last = env.step(DONE)
+    assert last == copy.step(DONE)
+    parts = last[4]["reward_parts"]
+    assert (parts["completed"], parts["justified_escalation"]) == pytest.approx((6 / 8, 0.3 * 2 / 8))
+    assert last[1:3] == (sum(parts.values()), True)
     assert [item["outcome"] == item["expected"] for item in json.loads(last[4]["items"])] == [True] * 8
 
 

@@ -34,6 +34,8 @@ def no_page(monkeypatch):
     monkeypatch.setattr("episem.studies.benchmark.results.BenchmarkResults.page", lambda _: ())
 
 
-def pytest_collection_finish():
-    """The test modules import large libraries, which every garbage collection would otherwise walk again."""
+@pytest.fixture(autouse=True, scope="module")
+def settled_heap():
+    """Libraries and cached suites stay for good, and every garbage collection would otherwise walk them again."""
+    gc.collect()
     gc.freeze()

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from math import fsum, sqrt
-from random import Random
 
+from episem_tasks import jsontext
 from episem_tasks.pair import Pair
 
 Z = 2.0
@@ -21,11 +22,13 @@ def sample_order(pairs: Iterable[Pair], seed: int) -> list[Pair]:
     worlds: dict[str, dict[str, list[Pair]]] = defaultdict(lambda: defaultdict(list))
     for pair in sorted(pairs, key=lambda pair: pair.id):
         worlds[pair.world][pair.family_id].append(pair)
-    draw, places = Random(seed).random, dict[float, Pair]()
+    draws, places = count(), dict[float, Pair]()
 
-    def spaced(count: int, start: float) -> list[float]:
-        # Only `random` is promised to give the same numbers in every Python.
-        return sorted(((rank + start) / count for rank in range(count)), key=lambda _: draw())
+    def draw() -> float:
+        return int(jsontext.digest(["sample", seed, next(draws)])[:13], 16) / 16**13
+
+    def spaced(size: int, start: float) -> list[float]:
+        return sorted(((rank + start) / size for rank in range(size)), key=lambda _: draw())
 
     for families in worlds.values():
         for members, start in zip(families.values(), spaced(len(families), draw()), strict=True):
